@@ -1,0 +1,1 @@
+"""What RocketMQ 4.9.8 does, as nodes on a virtual clock."""

@@ -1,0 +1,115 @@
+"""ACL checks (PlainAccessValidator, PlainPermissionManager). Every refusal is code 1."""
+
+import hmac
+from typing import TYPE_CHECKING, NoReturn
+
+from engine.conf.acl import PUB, SUB, Account, Acl
+from engine.protocol.bodies import Heartbeat
+from engine.protocol.codes import Request, Response
+from engine.protocol.command import Command
+from engine.protocol.errors import Refusal
+from engine.protocol.names import RETRY_PREFIX, TRACE_TOPIC
+from engine.protocol.signing import signature
+from engine.runtime.events import AccessDenied, AclLoaded
+from engine.runtime.network import Channel
+
+if TYPE_CHECKING:
+    from engine.broker.broker import Broker
+
+POLL_PERIOD = 5000
+ADMIN_REQUESTS = frozenset(
+    {
+        Request.UPDATE_AND_CREATE_TOPIC,
+        Request.UPDATE_BROKER_CONFIG,
+        Request.DELETE_TOPIC_IN_BROKER,
+        Request.UPDATE_AND_CREATE_SUBSCRIPTIONGROUP,
+        Request.DELETE_SUBSCRIPTIONGROUP,
+    }
+)
+# For each request, the header fields that name a topic and a group. A batch send is not among them.
+_SENDS: dict[int, tuple[str, str]] = {
+    Request.SEND_MESSAGE: ("topic", "group"),
+    Request.SEND_MESSAGE_V2: ("b", "a"),
+}
+_READS: dict[int, tuple[str, str]] = {
+    Request.PULL_MESSAGE: ("topic", "consumerGroup"),
+    Request.UPDATE_CONSUMER_OFFSET: ("topic", "consumerGroup"),
+    Request.QUERY_MESSAGE: ("topic", ""),
+    Request.CONSUMER_SEND_MSG_BACK: ("", "group"),
+    Request.UNREGISTER_CLIENT: ("", "consumerGroup"),
+    Request.GET_CONSUMER_LIST_BY_GROUP: ("", "consumerGroup"),
+}
+
+
+def needs(request: Command) -> dict[str, int]:
+    """The permission that a request needs on each resource. A group stands as its retry topic."""
+    fields = request.fields()
+    if request.code == Request.HEART_BEAT:
+        return {
+            resource: SUB
+            for data in request.body_as(Heartbeat).consumer_data_set
+            for resource in (
+                RETRY_PREFIX + data.group_name,
+                *(sub.topic for sub in data.subscription_data_set),
+            )
+        }
+    topic_field, group_field = _SENDS.get(request.code) or _READS.get(request.code, ("", ""))
+    topic, group = fields.get(topic_field), fields.get(group_field)
+    groups = {RETRY_PREFIX + group: SUB} if group else {}
+    if request.code in _SENDS and topic:
+        return groups if topic.startswith(RETRY_PREFIX) else {topic: PUB}
+    return ({topic: SUB} if topic else {}) | groups
+
+
+def lacking(account: Account, needed: dict[str, int]) -> str | None:
+    """Being admin stops counting for resources as soon as the account lists any."""
+    if account.admin and not account.perms:
+        return None
+    for resource, permission in needed.items():
+        is_group = resource.startswith(RETRY_PREFIX)
+        default = account.default_group_perm if is_group else account.default_topic_perm
+        if not account.perms.get(resource, default) & permission:
+            return f"group:{resource.removeprefix(RETRY_PREFIX)}" if is_group else f"topic:{resource}"
+    return None
+
+
+class Access:
+    def __init__(self, broker: "Broker") -> None:
+        self.broker = broker
+        self.acl: Acl = broker.machine.acl()
+        broker.every(POLL_PERIOD, self.poll)
+
+    def poll(self) -> None:
+        if (acl := self.broker.machine.acl()) is not self.acl:
+            self.acl = acl
+            self.broker.emit(AclLoaded(self.broker.name, len(acl.accounts)))
+
+    def check(self, channel: Channel, request: Command) -> None:
+        host = channel.remote.rpartition(":")[0]
+        # RocketMQ replicates on a port of its own, which ACL does not guard.
+        if request.code == Request.REPLICATE or any(pattern.matches(host) for pattern in self.acl.whitelist):
+            return
+        fields = request.fields()
+        key = fields.get("AccessKey")
+
+        def deny(cause: str, message: str, resource: str = "") -> NoReturn:
+            self.broker.emit(AccessDenied(self.broker.name, channel.peer, key or "", cause, resource, message))
+            raise Refusal(Response.SYSTEM_ERROR, f"org.apache.rocketmq.acl.common.AclException: {message}")
+
+        if key is None:
+            deny("no_key", "No accessKey is configured")
+        if (account := self.acl.accounts.get(key)) is None:
+            deny("unknown_key", f"No acl config for {key}")
+        if account.whitelist.matches(host):
+            return
+        given = fields.get("Signature", "").encode("utf-8", "replace")
+        if not hmac.compare_digest(signature(request, account.secret_key).encode(), given):
+            deny("signature", f"Check signature failed for accessKey={key}")
+        if request.code in ADMIN_REQUESTS and not account.admin:
+            deny(
+                "admin",
+                f"Need admin permission for request code={request.code:d}, but accessKey={key} is not",
+            )
+        needed = needs(request)
+        if needed.get(TRACE_TOPIC) != PUB and (resource := lacking(account, needed)):
+            deny("permission", f"No default permission for {resource}", resource)

@@ -1,0 +1,98 @@
+"""A running broker: its parts put together. Each part answers its own requests."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from engine.broker.access import Access
+from engine.broker.configuration import Configuration
+from engine.broker.delays import Delays
+from engine.broker.groups import SubscriptionGroups
+from engine.broker.locks import Locks
+from engine.broker.members import Members
+from engine.broker.offsets import Offsets
+from engine.broker.pulls import Pulls
+from engine.broker.queries import Queries
+from engine.broker.registrar import Registrar
+from engine.broker.replication import Follower, Leader
+from engine.broker.retention import Retention
+from engine.broker.sends import Sends
+from engine.broker.stats import Stats
+from engine.broker.topics import TopicTable
+from engine.broker.transactions import Transactions
+from engine.broker.writer import Writer
+from engine.conf.acl import Acl
+from engine.conf.settings import typed
+from engine.protocol.command import Command
+from engine.protocol.record import pack_host
+from engine.runtime.network import Channel, Network
+from engine.runtime.node import Node
+from engine.store.index import Index
+from engine.store.store import Store
+from engine.store.tables import Tables
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a broker finds on its machine."""
+
+    store: Store
+    index: Index
+    tables: Tables
+    name_servers: Callable[[], Sequence[str]]  # as the NAMESRV_ADDR environment variable
+    acl: Callable[[], Acl]
+    write_conf: Callable[[dict[str, str]], None]
+
+
+class Broker(Node):
+    def __init__(self, name: str, network: Network, values: dict[str, str], machine: Surroundings) -> None:
+        self.conf = typed(values)
+        super().__init__(name, network, self.conf.broker_ip1)
+        self.machine = machine
+        self.store = machine.store
+        self.started_at = self.clock.now
+        self.address = self.conf.address
+        self.store_host = pack_host(self.address)
+
+        self.configuration = Configuration(self, values)
+        self.topics = TopicTable(self)
+        self.groups = SubscriptionGroups(self)
+        self.offsets = Offsets(self)
+        self.members = Members(self)
+        self.locks = Locks(self)
+        self.stats = Stats(self)
+        self.writer = Writer(self)
+        self.sends = Sends(self)
+        self.pulls = Pulls(self)
+        self.queries = Queries(self)
+        self.delays = Delays(self)
+        self.transactions = Transactions(self)
+        self.retention = Retention(self)
+        self.leader = Leader(self)
+        self.follower = Follower(self) if self.conf.is_slave else None
+        self.access = Access(self) if self.conf.acl_enable else None
+        self.registrar = Registrar(self)
+
+        (self.store.root / "abort").touch()  # still there at the next start if this run ends badly
+        for address in (self.address, self.conf.vip_address, self.conf.ha_address):
+            self.listen(address)
+        self.registrar.register()
+
+    def dispatch(self, channel: Channel, request: Command) -> Command | None:
+        if self.access is not None and request.code in self.handlers:
+            self.access.check(channel, request)
+        return super().dispatch(channel, request)
+
+    def shut_down(self) -> None:
+        try:
+            if not self.conf.is_slave:
+                # Stopping wakes the checker once (ServiceThread.shutdown). It creates its topic, which
+                # writes topics.json: this is how a broker that never got a message comes to store TBW102.
+                self.transactions.check()
+            self.registrar.unregister()
+            self.offsets.save()
+            self.delays.save()
+            self.store.checkpoint()
+            self.store.flushed = self.store.log.end
+            (self.store.root / "abort").unlink(missing_ok=True)
+        finally:
+            self.end()

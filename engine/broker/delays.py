@@ -1,0 +1,79 @@
+"""Delay levels (ScheduleMessageService): one queue of SCHEDULE_TOPIC_XXXX for each, so each is in due order."""
+
+from typing import TYPE_CHECKING
+
+from engine.protocol.bodies import DelayOffsets
+from engine.protocol.codes import Request, Response
+from engine.protocol.command import success
+from engine.protocol.errors import Refusal
+from engine.protocol.names import RETRY_PREFIX, SCHEDULE_TOPIC
+from engine.protocol.record import Record
+from engine.runtime.events import MessageDelayed
+from engine.runtime.scheduler import Timer
+
+if TYPE_CHECKING:
+    from engine.broker.broker import Broker
+
+RETRY_WHEN_REFUSED = 10_000
+
+
+class Delays:
+    def __init__(self, broker: "Broker") -> None:
+        self.broker = broker
+        self.file = broker.machine.tables.delays
+        self.delivered = dict(self.file.content.offset_table)  # by level: the next offset to deliver
+        self._alarms: dict[int, Timer] = {}
+        broker.handlers[Request.GET_ALL_DELAY_OFFSET] = lambda *_: success(body=DelayOffsets(dict(self.delivered)))
+        broker.every(broker.conf.flush_delay_offset_interval, self.save, first=10_000)
+        for queue_id in broker.store.queues.get(SCHEDULE_TOPIC, {}):
+            self.wake(queue_id)
+
+    def park(self, record: Record) -> Record:
+        """The record to store for one that asks for a delay. A level past the last becomes the last."""
+        broker, text = self.broker, record.properties["DELAY"]
+        if not text.removeprefix("-").isdecimal() or len(text) > 10:
+            raise Refusal(Response.SYSTEM_ERROR, f'java.lang.NumberFormatException: For input string: "{text}"')
+        level = min(int(text), len(broker.store.delays))
+        if level <= 0:
+            return record
+        if not record.topic.startswith(RETRY_PREFIX):
+            broker.emit(MessageDelayed(broker.name, record.topic, int(text), level, broker.store.delay_of(level)))
+        return record.moved(
+            SCHEDULE_TOPIC,
+            level - 1,
+            DELAY=str(level),
+            REAL_TOPIC=record.topic,
+            REAL_QID=str(record.queue_id),
+        )
+
+    def wake(self, queue_id: int) -> None:
+        # A level that the conf no longer has is never served: its messages wait for ever.
+        if queue_id not in self._alarms and queue_id < len(self.broker.store.delays) and not self.broker.conf.is_slave:
+            self._set_alarm(queue_id, self.broker.clock.now)
+
+    def _set_alarm(self, queue_id: int, date: int) -> None:
+        self._alarms[queue_id] = self.broker.at(date, lambda: self._deliver(queue_id), "delay")
+
+    def _deliver(self, queue_id: int) -> None:
+        broker, level, now = self.broker, queue_id + 1, self.broker.clock.now
+        queue = broker.store.queues[SCHEDULE_TOPIC][queue_id]
+        offset = min(max(self.delivered.get(level, 0), queue.min), queue.max)
+        while offset < queue.max:
+            due = queue.entry(offset).tag_code
+            # Further off than the level's whole delay means that the level was shortened: deliver now.
+            if now < due <= now + broker.store.delay_of(level):
+                return self._set_alarm(queue_id, due)
+            parked = broker.store.message(SCHEDULE_TOPIC, queue_id, offset)
+            if parked and (real := parked.unparked()) and not broker.writer.put_own(real):
+                return self._set_alarm(queue_id, now + RETRY_WHEN_REFUSED)
+            offset = self.delivered[level] = offset + 1
+        del self._alarms[queue_id]
+
+    def save(self) -> None:
+        """Between saves, a crash makes the broker deliver these messages again."""
+        if self.delivered != self.file.content.offset_table or not self.file.data:
+            self.file.save(DelayOffsets(dict(sorted(self.delivered.items()))))
+
+    def copy(self, master: DelayOffsets) -> None:
+        self.delivered = dict(master.offset_table)
+        self.save()

@@ -1,0 +1,41 @@
+"""Which messages a subscription lets through, on the broker's side."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from engine.conf.settings import BrokerConf
+from engine.protocol.bodies import Subscription
+from engine.protocol.codes import Response
+from engine.protocol.errors import Refusal
+
+Predicate = Callable[[Mapping[str, str]], bool]
+
+
+class Filter(NamedTuple):
+    """Tags are matched by hash, from the consume queue alone. SQL92 has to read each message."""
+
+    tag_codes: frozenset[int] | None = None
+    predicate: Predicate | None = None
+
+
+EVERYTHING = Filter()
+
+
+@lru_cache(maxsize=256)
+def compile_sql(expression: str) -> Predicate:
+    from engine.broker.sql92 import compile_expression  # building the parser is slow
+
+    return compile_expression(expression)
+
+
+def require_sql_enabled(conf: BrokerConf, subscription: Subscription) -> None:
+    if not conf.enable_property_filter:
+        message = f"The broker does not support consumer to filter message by {subscription.expression_type}"
+        raise Refusal(Response.SYSTEM_ERROR, message)
+
+
+def filter_for(subscription: Subscription) -> Filter:
+    if subscription.expression_type != "TAG":
+        return Filter(predicate=compile_sql(subscription.sub_string))
+    return EVERYTHING if subscription.sub_string == "*" else Filter(frozenset(subscription.code_set))

@@ -1,0 +1,62 @@
+"""Subscription groups (SubscriptionGroupManager). Each broker has its own table, and none is copied between masters."""
+
+from typing import TYPE_CHECKING
+
+from engine.broker.topics import require_master
+from engine.protocol import headers
+from engine.protocol.bodies import DataVersion, GroupConfig, Groups
+from engine.protocol.codes import Request
+from engine.protocol.command import Command, success
+from engine.protocol.names import BUILT_IN_GROUPS, is_system_group
+from engine.runtime.events import GroupChanged
+from engine.runtime.network import Channel
+
+if TYPE_CHECKING:
+    from engine.broker.broker import Broker
+
+
+class SubscriptionGroups:
+    def __init__(self, broker: "Broker") -> None:
+        self.broker = broker
+        self.file = broker.machine.tables.groups
+        stored = self.file.content
+        self.table = {name: GroupConfig(name) for name in BUILT_IN_GROUPS} | stored.subscription_group_table
+        self.version = stored.data_version
+        broker.handlers |= {
+            Request.UPDATE_AND_CREATE_SUBSCRIPTIONGROUP: self.on_update,
+            Request.DELETE_SUBSCRIPTIONGROUP: self.on_delete,
+            Request.GET_ALL_SUBSCRIPTIONGROUP_CONFIG: lambda *_: success(body=Groups(dict(self.table), self.version)),
+        }
+
+    def find(self, name: str) -> GroupConfig | None:
+        if name not in self.table and (self.broker.conf.auto_create_subscription_group or is_system_group(name)):
+            self.table[name] = GroupConfig(name)
+            self._changed(name, "auto_created")
+        return self.table.get(name)
+
+    def _changed(self, name: str, change: str) -> None:
+        self.version = DataVersion(self.version.counter + 1, self.broker.clock.now)
+        self.file.save(Groups(dict(self.table), self.version))
+        self.broker.emit(GroupChanged(self.broker.name, name, change))
+
+    def on_update(self, channel: Channel, request: Command) -> Command:
+        require_master(self.broker.conf)
+        group = request.body_as(GroupConfig)
+        self.table[group.group_name] = group
+        self._changed(group.group_name, "updated")
+        return success()
+
+    def on_delete(self, channel: Channel, request: Command) -> Command:
+        require_master(self.broker.conf)
+        asked = request.header_as(headers.DeleteGroup)
+        if self.table.pop(asked.group_name, None):
+            self._changed(asked.group_name, "deleted")
+        if asked.remove_offset:
+            self.broker.offsets.forget(asked.group_name)
+        return success()
+
+    def copy(self, master: Groups) -> None:
+        if master.data_version != self.version:
+            self.table, self.version = dict(master.subscription_group_table), master.data_version
+            self.file.save(master)
+            self.broker.clock.touch()

@@ -1,0 +1,128 @@
+"""How far each group has got in each queue (ConsumerOffsetManager), and resetting that."""
+
+from typing import TYPE_CHECKING
+
+from engine.protocol import headers
+from engine.protocol.bodies import GroupList, GroupOffsets, MessageQueue, NewOffsets
+from engine.protocol.codes import Request, Response
+from engine.protocol.command import Command, success
+from engine.protocol.errors import Refusal
+from engine.protocol.names import RETRY_PREFIX
+from engine.runtime.events import StartedFrom
+from engine.runtime.network import Channel
+
+if TYPE_CHECKING:
+    from engine.broker.broker import Broker
+
+
+class Offsets:
+    def __init__(self, broker: "Broker") -> None:
+        self.broker = broker
+        self.file = broker.machine.tables.offsets
+        self.table = {key: dict(queues) for key, queues in self.file.content.offset_table.items()}
+        self._unsaved = True
+        broker.handlers |= {
+            Request.QUERY_CONSUMER_OFFSET: self.on_query,
+            Request.UPDATE_CONSUMER_OFFSET: self.on_update,
+            Request.INVOKE_BROKER_TO_RESET_OFFSET: self.on_reset,
+            Request.QUERY_TOPIC_CONSUME_BY_WHO: self.on_who_consumes,
+            Request.GET_ALL_CONSUMER_OFFSET: lambda *_: success(body=self.content()),
+        }
+        broker.every(broker.conf.flush_consumer_offset_interval, self._save_changes, first=10_000)
+
+    def content(self) -> GroupOffsets:
+        return GroupOffsets({key: dict(sorted(queues.items())) for key, queues in self.table.items()})
+
+    def get(self, group: str, topic: str, queue_id: int) -> int | None:
+        return self.table.get(f"{topic}@{group}", {}).get(queue_id)
+
+    def commit(self, group: str, topic: str, queue_id: int, offset: int) -> None:
+        """Any offset is taken, from anyone, backwards too."""
+        queues = self.table.setdefault(f"{topic}@{group}", {})
+        if queues.get(queue_id) != offset:
+            queues[queue_id] = offset
+            self._changed()
+
+    def pairs(self) -> list[tuple[str, str]]:
+        """Each (topic, group) that has an offset."""
+        return [(topic, group) for topic, _, group in (key.partition("@") for key in self.table)]
+
+    def forget(self, group: str) -> None:
+        self.table = {key: queues for key, queues in self.table.items() if key.partition("@")[2] != group}
+        self._changed()
+
+    def copy(self, master: GroupOffsets) -> None:
+        merged = self.table | {key: dict(queues) for key, queues in master.offset_table.items()}
+        if merged != self.table:
+            self.table = merged
+            self._changed()
+            self.save()
+
+    def _changed(self) -> None:
+        self._unsaved = True
+        self.broker.clock.touch()
+
+    def _save_changes(self) -> None:
+        if self._unsaved:
+            self.save()
+
+    def save(self) -> None:
+        self.file.save(self.content())
+        self._unsaved = False
+
+    def on_update(self, channel: Channel, request: Command) -> Command:
+        asked = request.header_as(headers.GroupOffset)
+        if asked.commit_offset is None:
+            raise Refusal(Response.SYSTEM_ERROR, "the custom field <commitOffset> is null")
+        self.commit(asked.consumer_group, asked.topic, asked.queue_id, asked.commit_offset)
+        return success()
+
+    def on_query(self, channel: Channel, request: Command) -> Command:
+        """A new group is sent to 0 while the queue is young, so consumeFromWhere is never consulted."""
+        broker, asked = self.broker, request.header_as(headers.GroupOffset)
+        offset = self.get(asked.consumer_group, asked.topic, asked.queue_id)
+        if offset is not None and offset >= 0:
+            return success(headers.Offset(offset))
+        queue = broker.store.queue(asked.topic, asked.queue_id)
+        young = True
+        if queue is not None and queue.max > 0:
+            young = queue.min == 0 and broker.store.log.end - queue.entry(0).position <= broker.conf.memory_window
+            if not asked.topic.startswith(RETRY_PREFIX):
+                backlog = queue.max - queue.min
+                broker.emit(StartedFrom(broker.name, asked.consumer_group, asked.topic, young, backlog, queue.min))
+        if not young:
+            raise Refusal(Response.QUERY_NOT_FOUND, "Not found, V3_0_6_SNAPSHOT maybe this group consumer boot first")
+        return success(headers.Offset(0))
+
+    def on_who_consumes(self, channel: Channel, request: Command) -> Command:
+        topic = request.header_as(headers.Topic).topic
+        online = [name for name, group in self.broker.members.groups.items() if topic in group.subscriptions]
+        stored = [group for its_topic, group in self.pairs() if its_topic == topic]
+        return success(body=GroupList(tuple(dict.fromkeys(online + stored))))
+
+    def on_reset(self, channel: Channel, request: Command) -> Command:
+        """Changes nothing here: it tells the members, which save the new offsets (Broker2Client.resetOffset)."""
+        broker, asked = self.broker, request.header_as(headers.ResetOffset)
+        topic = broker.topics.table.get(asked.topic)
+        if topic is None:
+            message = f"[reset-offset] reset offset failed, no topic in this broker. topic={asked.topic}"
+            raise Refusal(Response.SYSTEM_ERROR, message)
+        offsets = {}
+        for queue_id in range(topic.write_queue_nums):
+            current = self.get(asked.group, asked.topic, queue_id)
+            if current is None:
+                raise Refusal(Response.SYSTEM_ERROR, f"THe consumer group <{asked.group}> not exist")
+            if asked.timestamp == -1:
+                wanted = broker.store.bounds(asked.topic, queue_id)[1]
+            else:
+                wanted = broker.store.offset_by_time(asked.topic, queue_id, asked.timestamp)
+            queue = MessageQueue(asked.topic, broker.conf.broker_name, queue_id)
+            offsets[queue] = wanted if asked.is_force else min(wanted, current)
+        group = broker.members.groups.get(asked.group)
+        if group is None:
+            where = f"Group: {asked.group} Topic: {asked.topic} Timestamp: {asked.timestamp}"
+            raise Refusal(Response.CONSUMER_NOT_ONLINE, f"Consumer not online, so can not reset offset, {where}")
+        for member in group.members:
+            header = headers.ResetOffset(asked.topic, asked.group, asked.timestamp)
+            broker.tell(member, Command(Request.RESET_CONSUMER_CLIENT_OFFSET, header, NewOffsets(offsets)))
+        return success(body=NewOffsets(offsets))

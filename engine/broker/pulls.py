@@ -1,0 +1,165 @@
+"""Pulls (PullMessageProcessor). "Push" is a pull that the broker holds until there is something to send."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from engine.broker.filters import Filter, filter_for, require_sql_enabled
+from engine.broker.reading import Batch, read
+from engine.protocol import fastjson, headers
+from engine.protocol.bodies import (
+    BROADCASTING,
+    GroupConfig,
+    MessageQueue,
+    OffsetMoved,
+    Subscription,
+    subscribe,
+)
+from engine.protocol.codes import FAQ, Request, Response
+from engine.protocol.command import Command
+from engine.protocol.errors import Malformed, Refusal
+from engine.protocol.headers import PULL_COMMITS, PULL_SUBSCRIBES, PULL_SUSPENDS
+from engine.protocol.names import MASTER_ID, OFFSET_MOVED_TOPIC, READ, java_hash
+from engine.protocol.record import Record
+from engine.runtime.events import OffsetCorrected
+from engine.runtime.network import Channel
+
+if TYPE_CHECKING:
+    from engine.broker.broker import Broker
+
+HOLD_CHECK_PERIOD = 5000
+
+
+class Held(NamedTuple):
+    channel: Channel
+    request: Command
+    wanted: Filter
+    until: int
+
+
+class Pulls:
+    def __init__(self, broker: "Broker") -> None:
+        self.broker = broker
+        self.held: dict[tuple[str, int], list[Held]] = {}
+        broker.handlers[Request.PULL_MESSAGE] = self.on_pull
+        broker.every(HOLD_CHECK_PERIOD, self.release_expired)
+
+    def on_pull(self, channel: Channel, request: Command, *, first_time: bool = True) -> Command | None:
+        broker, conf, pull = self.broker, self.broker.conf, request.header_as(headers.Pull)
+        group = self._admit(pull, channel)
+        wanted = self._filter(pull, group)
+        batch = read(broker.store, conf, pull, wanted)
+        if first_time and pull.sys_flag & PULL_COMMITS and not conf.is_slave:
+            broker.offsets.commit(pull.consumer_group, pull.topic, pull.queue_id, pull.commit_offset)
+        if batch.code == Response.PULL_NOT_FOUND and first_time and pull.sys_flag & PULL_SUSPENDS:
+            self._hold(channel, request, pull, wanted)
+            return None
+        suggested = MASTER_ID
+        if conf.slave_read_enable:
+            suggested = group.which_broker_when_consume_slowly if batch.far_behind else group.broker_id
+        if batch.code == Response.PULL_OFFSET_MOVED:
+            if conf.is_slave and not conf.offset_check_in_slave:  # a slave may just be behind
+                batch, suggested = (
+                    Batch(Response.PULL_RETRY_IMMEDIATELY, batch.status, pull.queue_offset),
+                    group.broker_id,
+                )
+            else:
+                self._offset_moved(pull, batch.next_offset)
+        if batch.messages:
+            broker.stats.count_get(pull.topic, pull.consumer_group, len(batch.messages))
+        header = headers.Pulled(batch.next_offset, *broker.store.bounds(pull.topic, pull.queue_id), suggested)
+        return Command(batch.code, header, b"".join(batch.messages), batch.status)
+
+    def _admit(self, pull: headers.Pull, channel: Channel) -> GroupConfig:
+        broker, name = self.broker, pull.consumer_group
+        if not broker.conf.broker_permission & READ:
+            raise Refusal(Response.NO_PERMISSION, f"the broker[{broker.ip}] pulling message is forbidden")
+        if (group := broker.groups.find(name)) is None:
+            raise Refusal(Response.SUBSCRIPTION_GROUP_NOT_EXIST, f"subscription group [{name}] does not exist, {FAQ}")
+        if not group.consume_enable:
+            raise Refusal(Response.NO_PERMISSION, f"subscription group no permission, {name}")
+        if (topic := broker.topics.table.get(pull.topic)) is None:
+            raise Refusal(Response.TOPIC_NOT_EXIST, f"topic[{pull.topic}] not exist, apply first please! {FAQ}")
+        if not topic.perm & READ:
+            raise Refusal(Response.NO_PERMISSION, f"the topic[{pull.topic}] pulling message is forbidden")
+        if not 0 <= pull.queue_id < topic.read_queue_nums:
+            raise Refusal(
+                Response.SYSTEM_ERROR,
+                f"queueId[{pull.queue_id}] is illegal, topic:[{pull.topic}] "
+                f"topicConfig.readQueueNums:[{topic.read_queue_nums}] consumer:[/{channel.remote}]",
+            )
+        return group
+
+    def _filter(self, pull: headers.Pull, group: GroupConfig) -> Filter:
+        carried = pull.sys_flag & PULL_SUBSCRIBES
+        subscription = (
+            subscribe(pull.topic, pull.subscription or "", pull.expression_type or "TAG")
+            if carried
+            else self._group_subscription(pull, group)
+        )
+        try:
+            wanted = filter_for(subscription)
+        except Malformed:
+            if carried:
+                raise Refusal(Response.SUBSCRIPTION_PARSE_FAILED, "parse the consumer's subscription failed") from None
+            message = "The broker's consumer filter data is not exist!Your expression may be wrong!"
+            raise Refusal(Response.FILTER_DATA_NOT_EXIST, message) from None
+        if wanted.predicate is not None:
+            require_sql_enabled(self.broker.conf, subscription)
+        return wanted
+
+    def _group_subscription(self, pull: headers.Pull, group: GroupConfig) -> Subscription:
+        """The group's, from the latest heartbeat of any member. It need not be this member's."""
+        online = self.broker.members.groups.get(pull.consumer_group)
+        if online is None:
+            raise Refusal(Response.SUBSCRIPTION_NOT_EXIST, f"the consumer's group info not exist{FAQ}")
+        if online.settings.message_model == BROADCASTING and not group.consume_broadcast_enable:
+            message = f"the consumer group[{pull.consumer_group}] can not consume by broadcast way"
+            raise Refusal(Response.NO_PERMISSION, message)
+        if (subscription := online.subscriptions.get(pull.topic)) is None:
+            raise Refusal(Response.SUBSCRIPTION_NOT_EXIST, f"the consumer's subscription not exist{FAQ}")
+        if subscription.sub_version < pull.sub_version:
+            raise Refusal(Response.SUBSCRIPTION_NOT_LATEST, "the consumer's subscription not latest")
+        return subscription
+
+    def _offset_moved(self, pull: headers.Pull, moved_to: int) -> None:
+        broker, group = self.broker, pull.consumer_group
+        queue = MessageQueue(pull.topic, broker.conf.broker_name, pull.queue_id)
+        broker.emit(OffsetCorrected(broker.name, group, queue, pull.queue_offset, moved_to))
+        body = fastjson.dumps(OffsetMoved(group, queue, pull.queue_offset, moved_to))
+        broker.writer.put_own(broker.writer.own_record(OFFSET_MOVED_TOPIC, body, TAGS=group, KEYS=group, DELAY="0"))
+
+    def _hold(self, channel: Channel, request: Command, pull: headers.Pull, wanted: Filter) -> None:
+        conf = self.broker.conf
+        wait = pull.suspend_timeout_millis if conf.long_polling_enable else conf.short_polling_time_mills
+        self.held.setdefault((pull.topic, pull.queue_id), []).append(
+            Held(channel, request, wanted, channel.time() + wait)
+        )
+        if not conf.long_polling_enable:
+            self.broker.after(max(wait, 1), self.release_expired)
+
+    def arrived(self, record: Record) -> None:
+        key = record.topic, record.queue_id
+        if key in self.held and self.broker.conf.long_polling_enable:
+            self._release(key, [held for held in self.held[key] if _matches(held.wanted, record)])
+
+    def release_expired(self) -> None:
+        for key, waiting in list(self.held.items()):
+            self._release(key, [held for held in waiting if held.channel.time() >= held.until or not held.channel.open])
+
+    def _release(self, key: tuple[str, int], released: list[Held]) -> None:
+        if len(released) == len(self.held[key]):
+            del self.held[key]
+        else:
+            gone = set(map(id, released))
+            self.held[key] = [held for held in self.held[key] if id(held) not in gone]
+        for held in released:
+            if held.channel.open:
+                self.broker.soon(self.broker.serve, held.channel, held.request, self._pull_again)
+
+    def _pull_again(self, channel: Channel, request: Command) -> Command | None:
+        return self.on_pull(channel, request, first_time=False)
+
+
+def _matches(wanted: Filter, record: Record) -> bool:
+    if wanted.tag_codes is not None:
+        return java_hash(record.tag) in wanted.tag_codes
+    return wanted.predicate is None or wanted.predicate(record.properties)

@@ -1,0 +1,65 @@
+"""Looking up messages and offsets (QueryMessageProcessor, and the offset requests of AdminBrokerProcessor)."""
+
+from typing import TYPE_CHECKING
+
+from engine.protocol import headers
+from engine.protocol.codes import Request, Response
+from engine.protocol.command import Command, success
+from engine.protocol.errors import Refusal
+from engine.runtime.network import Channel
+from engine.runtime.tasks import Future
+from engine.store.index import Query
+
+if TYPE_CHECKING:
+    from engine.broker.broker import Broker
+
+MOST_MATCHES = 64
+
+
+class Queries:
+    def __init__(self, broker: "Broker") -> None:
+        self.broker = broker
+        broker.handlers |= {
+            Request.GET_MIN_OFFSET: self.on_offset,
+            Request.GET_MAX_OFFSET: self.on_offset,
+            Request.SEARCH_OFFSET_BY_TIMESTAMP: self.on_offset,
+            Request.VIEW_MESSAGE_BY_ID: self.on_view,
+            Request.QUERY_MESSAGE: self.on_query,
+        }
+
+    def on_offset(self, channel: Channel, request: Command) -> Command:
+        store, asked = self.broker.store, request.header_as(headers.QueueOffset)
+        if request.code == Request.SEARCH_OFFSET_BY_TIMESTAMP:
+            return success(headers.Offset(store.offset_by_time(asked.topic, asked.queue_id, asked.timestamp or 0)))
+        low, high = store.bounds(asked.topic, asked.queue_id)
+        return success(headers.Offset(low if request.code == Request.GET_MIN_OFFSET else high))
+
+    def on_view(self, channel: Channel, request: Command) -> Command:
+        offset = request.header_as(headers.Offset).offset
+        if (data := self.broker.store.log.bytes_at(offset)) is None:
+            raise Refusal(Response.SYSTEM_ERROR, f"can not find message by the offset, {offset}")
+        return success(body=data)
+
+    def on_query(self, channel: Channel, request: Command) -> None:
+        broker, asked = self.broker, request.header_as(headers.QueryMessage)
+
+        def answer(found: Future[list[int]]) -> None:
+            if found.error is not None:
+                return channel.reply(request, Command(Response.SYSTEM_ERROR, remark=str(found.error)))
+            header = headers.Queried(broker.store.last_stored, broker.store.log.end)
+            body = b"".join(broker.store.log.bytes_at(position) or b"" for position in found.result())
+            missing = Command(
+                Response.QUERY_NOT_FOUND, header, remark="can not find message, maybe time range not correct"
+            )
+            channel.reply(request, success(header, body) if body else missing)
+
+        broker.clock.errand(lambda: self._search(asked)).watch(answer)
+
+    async def _search(self, asked: headers.QueryMessage) -> list[int]:
+        """RocketMQ indexes a message's id as one more key, so either kind of query finds both."""
+        index = self.broker.machine.index
+        limit = max(min(self.broker.conf.default_query_max_num if asked.unique else asked.max_num, MOST_MATCHES), 0)
+        since, until = (min(max(time, 0), 2**63 - 1) for time in (asked.begin_timestamp, asked.end_timestamp))
+        by_key = await index.find(Query(asked.topic, key=asked.key, since=since, until=until), limit)
+        by_id = await index.find(Query(asked.topic, msg_id=asked.key, since=since, until=until), limit)
+        return [position for _, position in sorted({*by_key, *by_id})[-limit:]]

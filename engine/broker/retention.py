@@ -1,0 +1,107 @@
+"""Deleting old segments (CleanCommitLogService). Whether anyone consumed them is never asked.
+
+The disk is a simulated one: playground.diskSize, holding this commitlog and playground.diskUsedByOthers.
+"""
+
+from typing import TYPE_CHECKING
+
+from engine.protocol.names import is_system_group
+from engine.runtime.events import DiskFull, SegmentsDeleted
+from engine.runtime.scheduler import Timer
+
+if TYPE_CHECKING:
+    from engine.broker.broker import Broker
+
+HOUR = 3_600_000
+FORCED_PERCENT, FULL_PERCENT = 85, 90  # system properties in RocketMQ, not conf keys
+MOST_PER_TURN = 10
+
+
+class Retention:
+    def __init__(self, broker: "Broker") -> None:
+        self.broker = broker
+        self.disk_full = False
+        self._modified: dict[int, int] = {}
+        self._alarm: Timer | None = None
+        broker.every(10_000, self._check_disk, first=1000)
+        broker.every(broker.conf.clean_resource_interval, self.clean, first=60_000)
+
+    def disk_percent(self) -> int:
+        conf, log = self.broker.conf, self.broker.store.log
+        used = log.end - log.start + conf.disk_used_by_others
+        return min(-(-used * 100 // max(conf.disk_size, 1)), 100)
+
+    def _check_disk(self) -> None:
+        full = self.disk_percent() > FULL_PERCENT
+        if full != self.disk_full:
+            self.disk_full = full
+            self.broker.clock.touch()
+            if full:
+                self.broker.emit(DiskFull(self.broker.name, self.disk_percent()))
+
+    def modified_at(self, segment: int) -> int:
+        store = self.broker.store
+        if segment + store.log.segments.size >= store.log.end:
+            return store.last_stored
+        if segment not in self._modified:
+            self._modified[segment] = store.modified_at(segment)
+        return self._modified[segment]
+
+    def _short_of_space(self) -> bool:
+        return self.disk_percent() > min(max(self.broker.conf.disk_max_used_space_ratio, 10), 95)
+
+    def _forced(self) -> bool:
+        return self.disk_percent() > FORCED_PERCENT and self.broker.conf.clean_file_forcibly_enable
+
+    def due_at(self, segment: int) -> int | None:
+        """When a full segment will go if nothing changes: once it has expired *and* there is an occasion."""
+        conf, clock = self.broker.conf, self.broker.clock
+        expired = clock.now if self._forced() else self.modified_at(segment) + conf.file_reserved_time * HOUR
+        date = max(expired, clock.now)
+        if self._short_of_space():
+            return date
+        hours = {int(word) for word in conf.delete_when.split(";") if word.isdecimal()}
+        for _ in range(24):
+            if (date + clock.zone) // HOUR % 24 in hours:
+                return date
+            date += HOUR - (date + clock.zone) % HOUR
+        return None
+
+    def clean(self) -> None:
+        self._check_disk()
+        doomed = []
+        for segment in self.broker.store.log.written()[:-1][:MOST_PER_TURN]:
+            due = self.due_at(segment)
+            if due is None or due > self.broker.clock.now:
+                self._wake_at(due)
+                break
+            doomed.append(segment)
+        if doomed:
+            self._delete(doomed)
+
+    def _wake_at(self, date: int | None) -> None:
+        """Keeps a jump from parking this chore past the time when it has work."""
+        if date is not None and (self._alarm is None or self._alarm.due != date):
+            if self._alarm is not None:
+                self._alarm.cancel()
+            self._alarm = self.broker.at(date, self.broker.clock.touch, "retention")
+
+    def _delete(self, segments: list[int]) -> None:
+        broker, reserved = self.broker, self.broker.conf.file_reserved_time
+        unexpired = self.modified_at(segments[-1]) + reserved * HOUR > broker.clock.now
+        cause = "forced" if unexpired else "space" if self._short_of_space() else "hour"
+        percent, backlog = self.disk_percent(), self._backlog()
+        broker.store.delete_segments(segments)
+        for segment in segments:
+            self._modified.pop(segment, None)
+        broker.emit(SegmentsDeleted(broker.name, len(segments), cause, percent, reserved, backlog - self._backlog()))
+
+    def _backlog(self) -> int:
+        """Messages that some group has yet to consume, counted once for each such group."""
+        broker = self.broker
+        return sum(
+            max(queue.max - max(broker.offsets.get(group, topic, queue_id) or 0, queue.min), 0)
+            for topic, group in broker.offsets.pairs()
+            if not is_system_group(group)
+            for queue_id, queue in broker.store.queues.get(topic, {}).items()
+        )

@@ -1,0 +1,162 @@
+"""Sends, and consumers handing back what they failed on (SendMessageProcessor)."""
+
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from engine.broker.topics import require_legal
+from engine.protocol import fastjson, headers
+from engine.protocol.bodies import GroupConfig, TopicConfig
+from engine.protocol.codes import FAQ, SEND_REQUESTS, Request, Response
+from engine.protocol.command import Command, success
+from engine.protocol.errors import Malformed, Refusal
+from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX, UNSENDABLE_TOPICS, WRITE
+from engine.protocol.record import Record, pack_host, split_properties, unpack_batch
+from engine.protocol.texts import topic_text
+from engine.runtime.events import DeadLettered, RetryScheduled
+from engine.runtime.network import Channel
+
+if TYPE_CHECKING:
+    from engine.broker.broker import Broker
+
+FIRST_RETRY_LEVEL = 3
+
+
+class Sends:
+    def __init__(self, broker: "Broker") -> None:
+        self.broker = broker
+        broker.handlers |= dict.fromkeys(SEND_REQUESTS, self.on_send)
+        broker.handlers[Request.CONSUMER_SEND_MSG_BACK] = self.on_send_back
+
+    def on_send(self, channel: Channel, request: Command) -> Command | None:
+        broker, conf, send = self.broker, self.broker.conf, _send_header(request)
+        topic = self._topic_for(send, channel)
+        queue_id = send.queue_id if send.queue_id >= 0 else broker.random.randrange(max(topic.write_queue_nums, 1))
+        properties = split_properties(send.properties)
+        properties["CLUSTER"] = conf.broker_cluster_name
+        waits = properties.get("WAIT", "true").lower() == "true"
+        record = Record(
+            send.topic,
+            queue_id,
+            request.body_bytes(),
+            properties,
+            send.born_timestamp,
+            pack_host(channel.remote),
+            broker.store_host,
+            send.flag,
+            send.sys_flag,
+            send.reconsume_times,
+        )
+        records = _unbatch(record) if send.batch else [self._reroute(record, send)]
+        broker.writer.put(records)
+        if "TRAN_MSG" in properties:
+            broker.transactions.prepared(records[0])
+        ids = ",".join([stored.offset_id for stored in records])
+        response = success(headers.Sent(ids, queue_id, records[0].queue_offset, conf.region_id, conf.trace_on))
+        if waits and conf.broker_role == "SYNC_MASTER":
+            return broker.leader.reply_once_copied(channel, request, response)
+        return response
+
+    def _topic_for(self, send: headers.Send, channel: Channel) -> TopicConfig:
+        """Looks at neither the topic's perm nor brokerPermission: those act through the route."""
+        topic = self.broker.topics.table.get(send.topic)
+        if send.topic in UNSENDABLE_TOPICS:
+            raise Refusal(Response.NO_PERMISSION, f"Sending message to topic[{send.topic}] is forbidden.")
+        if topic is None:
+            require_legal(send.topic)
+            topic = self.broker.topics.auto_create(send, channel.peer)
+        if topic is None:
+            raise Refusal(Response.TOPIC_NOT_EXIST, f"topic[{send.topic}] not exist, apply first please!{FAQ}")
+        # The larger of the two counts (AbstractSendMessageProcessor.msgCheck).
+        if send.queue_id >= max(topic.write_queue_nums, topic.read_queue_nums):
+            message = f"request queueId[{send.queue_id}] is illegal, {topic_text(topic)} Producer: {channel.remote}"
+            raise Refusal(Response.SYSTEM_ERROR, message)
+        return topic
+
+    def _reroute(self, record: Record, send: headers.Send) -> Record:
+        """Half messages, delayed ones and spent retries are stored elsewhere than they are addressed."""
+        if record.properties.get("TRAN_MSG", "").lower() == "true":
+            return self.broker.transactions.as_half(record)
+        record.properties.pop("WAIT", None)
+        if record.topic.startswith(RETRY_PREFIX):
+            group = self._group(record.topic.removeprefix(RETRY_PREFIX))
+            limit = group.retry_max_times if send.max_reconsume_times is None else send.max_reconsume_times
+            if record.reconsume_times >= limit:
+                return self._as_dead_letter(record, group.group_name, limit)
+        return self.broker.delays.park(record) if "DELAY" in record.properties else record
+
+    def _group(self, name: str) -> GroupConfig:
+        if (group := self.broker.groups.find(name)) is None:
+            raise Refusal(Response.SUBSCRIPTION_GROUP_NOT_EXIST, f"subscription group not exist, {name} {FAQ}")
+        return group
+
+    def _as_dead_letter(self, record: Record, group: str, limit: int) -> Record:
+        self.broker.topics.ensure(DLQ_PREFIX + group)
+        self.broker.emit(DeadLettered(self.broker.name, group, record.properties.get("RETRY_TOPIC", ""), limit))
+        return record.moved(DLQ_PREFIX + group, 0, DELAY="0")
+
+    def on_send_back(self, channel: Channel, request: Command) -> Command:
+        """A retry is a new, delayed message in the group's retry topic. The original counts as consumed."""
+        broker, asked = self.broker, request.header_as(headers.SendBack)
+        group = self._group(asked.group)
+        if not broker.conf.broker_permission & WRITE:
+            raise Refusal(Response.NO_PERMISSION, f"the broker[{broker.ip}] sending message is forbidden")
+        if group.retry_queue_nums <= 0:
+            return success()
+        retries = broker.topics.ensure(RETRY_PREFIX + asked.group, group.retry_queue_nums)
+        if not retries.perm & WRITE:
+            raise Refusal(Response.NO_PERMISSION, f"the topic[{retries.topic_name}] sending message is forbidden")
+        failed = broker.store.log.record_at(asked.offset)
+        if failed is None:
+            raise Refusal(Response.SYSTEM_ERROR, f"look message by offset failed, {asked.offset}")
+        topic = failed.properties.get("RETRY_TOPIC", failed.topic)
+        again = failed.moved(
+            retries.topic_name,
+            broker.random.randrange(group.retry_queue_nums),
+            RETRY_TOPIC=topic,
+            WAIT="false",
+            ORIGIN_MESSAGE_ID=failed.properties.get("ORIGIN_MESSAGE_ID", failed.offset_id),
+        )
+        again.reconsume_times, again.prepared_offset = failed.reconsume_times + 1, 0
+        limit = group.retry_max_times if asked.max_reconsume_times is None else asked.max_reconsume_times
+        if failed.reconsume_times >= limit or asked.delay_level < 0:
+            broker.writer.put([self._as_dead_letter(again, asked.group, limit)])
+            return success()
+        again.properties["DELAY"] = str(asked.delay_level or FIRST_RETRY_LEVEL + failed.reconsume_times)
+        parked = broker.delays.park(again)
+        broker.writer.put([parked])
+        level = parked.queue_id + 1
+        broker.emit(
+            RetryScheduled(
+                broker.name,
+                asked.group,
+                topic,
+                again.reconsume_times,
+                limit,
+                level,
+                broker.store.delay_of(level),
+            )
+        )
+        return success()
+
+
+def _send_header(request: Command) -> headers.Send:
+    if request.code != Request.SEND_MESSAGE:
+        return request.header_as(headers.Send)
+    fields = request.fields()
+    return fastjson.convert(
+        {short: fields[long] for long, short in headers.SEND_V1_NAMES.items() if long in fields}, headers.Send
+    )
+
+
+def _unbatch(batch: Record) -> list[Record]:
+    try:
+        records = [
+            replace(batch, flag=flag, body=body, properties=properties | batch.properties)
+            for flag, body, properties in unpack_batch(batch.body)
+        ]
+    except Malformed as error:
+        raise Refusal(Response.MESSAGE_ILLEGAL, str(error)) from None
+    if not records or "DELAY" in batch.properties or "TRAN_MSG" in batch.properties:
+        raise Refusal(Response.MESSAGE_ILLEGAL, "a batch cannot be empty, delayed or transactional")
+    return records

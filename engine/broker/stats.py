@@ -1,0 +1,157 @@
+"""What a broker reports about itself, its topics and its groups. Like RocketMQ's, the reports leave things out."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from engine.protocol import headers
+from engine.protocol.bodies import (
+    ConsumeStats,
+    MessageQueue,
+    Progress,
+    QueueStats,
+    StatsData,
+    Table,
+    TopicStats,
+    Window,
+)
+from engine.protocol.codes import VERSION, Request, Response
+from engine.protocol.command import Command, success
+from engine.protocol.errors import Refusal
+from engine.protocol.names import SCHEDULE_TOPIC
+from engine.protocol.record import Record
+from engine.runtime.meter import Meter
+from engine.runtime.network import Channel
+
+if TYPE_CHECKING:
+    from engine.broker.broker import Broker
+
+MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
+# A request is handled the moment it arrives, so nothing ever waits in a thread pool or for a lock.
+ALWAYS_ZERO = (
+    "EndTransactionQueueSize",
+    "dispatchBehindBytes",
+    "pageCacheLockTimeMills",
+    "pullThreadPoolQueueSize",
+    "pullThreadPoolQueueHeadWaitTimeMills",
+    "queryThreadPoolQueueSize",
+    "queryThreadPoolQueueHeadWaitTimeMills",
+    "sendThreadPoolQueueSize",
+    "sendThreadPoolQueueHeadWaitTimeMills",
+)
+FROM_CONF = (
+    "pullThreadPoolQueueCapacity",
+    "queryThreadPoolQueueCapacity",
+    "sendThreadPoolQueueCapacity",
+    "startAcceptSendRequestTimeStamp",
+)
+
+
+class Stats:
+    def __init__(self, broker: "Broker") -> None:
+        self.broker = broker
+        self.puts: defaultdict[str, Meter] = defaultdict(Meter)  # by topic
+        self.gets: defaultdict[str, Meter] = defaultdict(Meter)  # by topic@group
+        self._log_end_at_start = broker.store.log.end
+        broker.handlers |= {
+            Request.GET_TOPIC_STATS_INFO: self.on_topic_stats,
+            Request.GET_CONSUME_STATS: self.on_consume_stats,
+            Request.GET_BROKER_RUNTIME_INFO: self.on_runtime_info,
+            Request.VIEW_BROKER_STATS_DATA: self.on_stats_data,
+        }
+
+    def count_put(self, records: list[Record]) -> None:
+        self.puts[records[0].topic].add(self.broker.clock.now, len(records))
+
+    def count_get(self, topic: str, group: str, messages: int) -> None:
+        self.gets[f"{topic}@{group}"].add(self.broker.clock.now, messages)
+        self.broker.clock.touch()
+
+    def on_topic_stats(self, channel: Channel, request: Command) -> Command:
+        """Write queues only, so what is stranded beyond them does not show."""
+        broker, name = self.broker, request.header_as(headers.Topic).topic
+        if (topic := broker.topics.table.get(name)) is None:
+            raise Refusal(Response.TOPIC_NOT_EXIST, f"topic[{name}] not exist")
+        table = {}
+        for queue_id in range(topic.write_queue_nums):
+            low, high = broker.store.bounds(name, queue_id)
+            stats = QueueStats(low, high, broker.store.stored_at(name, queue_id, high - 1))
+            table[MessageQueue(name, broker.conf.broker_name, queue_id)] = stats
+        return success(body=TopicStats(table))
+
+    def on_consume_stats(self, channel: Channel, request: Command) -> Command:
+        """Read queues only, so a backlog beyond them does not count as lag."""
+        broker, asked = self.broker, request.header_as(headers.Group)
+        group, online = asked.consumer_group, broker.members.groups.get(asked.consumer_group)
+        table, tps = {}, 0.0
+        for name in [asked.topic] if asked.topic else [topic for topic, its in broker.offsets.pairs() if its == group]:
+            topic = broker.topics.table.get(name)
+            if topic is None or (online and online.subscriptions and name not in online.subscriptions):
+                continue
+            for queue_id in range(topic.read_queue_nums):
+                offset = max(broker.offsets.get(group, name, queue_id) or 0, 0)
+                progress = Progress(
+                    broker.store.bounds(name, queue_id)[1],
+                    offset,
+                    broker.store.stored_at(name, queue_id, offset - 1),
+                )
+                table[MessageQueue(name, broker.conf.broker_name, queue_id)] = progress
+            if meter := self.gets.get(f"{name}@{group}"):
+                tps += self._window(meter, MINUTE).tps
+        return success(body=ConsumeStats(table, tps))
+
+    def _window(self, meter: Meter, span: int) -> Window:
+        now = self.broker.clock.now
+        count = meter.within(now, span)
+        return Window(count, count * 1000 / min(span, max(now - self.broker.started_at, 10_000)))
+
+    def on_stats_data(self, channel: Channel, request: Command) -> Command:
+        asked = request.header_as(headers.Stats)
+        meters: dict[str, Meter] = {"TOPIC_PUT_NUMS": self.puts, "GROUP_GET_NUMS": self.gets}.get(
+            asked.stats_name
+        ) or {}
+        if (meter := meters.get(asked.stats_key)) is None:
+            raise Refusal(Response.SYSTEM_ERROR, f"The stats <{asked.stats_name}> <{asked.stats_key}> not exist")
+        return success(body=StatsData(*(self._window(meter, span) for span in (MINUTE, HOUR, DAY))))
+
+    def _tps(self, meters: dict[str, Meter]) -> str:
+        spans = (10_000, MINUTE, 10 * MINUTE)
+        return " ".join(str(sum((self._window(meter, span).tps for meter in meters.values()), 0.0)) for span in spans)
+
+    def on_runtime_info(self, channel: Channel, request: Command) -> Command:
+        broker, log, conf = self.broker, self.broker.store.log, self.broker.conf
+        puts, size = sum(meter.total for meter in self.puts.values()), log.end - self._log_end_at_start
+        up, used = broker.clock.now - broker.started_at, broker.retention.disk_percent() / 100
+        disk = conf.disk_size / 2**30
+        first = next(log.records(log.start), None)
+        table: dict[str, object] = dict.fromkeys(ALWAYS_ZERO, 0)
+        table |= {key: broker.configuration.in_force[key] for key in FROM_CONF}
+        table |= {
+            "bootTimestamp": broker.started_at,
+            "brokerVersion": VERSION,
+            "brokerVersionDesc": "V4_9_8",
+            "commitLogDirCapacity": f"Total : {disk:.1f} GiB, Free : {disk * (1 - used):.1f} GiB.",
+            "commitLogDiskRatio": used,
+            "consumeQueueDiskRatio": used,
+            "commitLogMaxOffset": log.end,
+            "commitLogMinOffset": log.start,
+            "earliestMessageTimeStamp": first.store_timestamp if first else -1,
+            "getTransferedTps": self._tps(self.gets),
+            "putTps": self._tps(self.puts),
+            "msgGetTotalTodayNow": sum(meter.total for meter in self.gets.values()),
+            "msgPutTotalTodayNow": puts,
+            "putMessageTimesTotal": puts,
+            "putMessageSizeTotal": size,
+            "putMessageAverageSize": size / max(puts, 1),
+            "remainHowManyDataToFlush": f"{log.end - broker.store.flushed} B",
+            "runtime": f"[ {up // DAY} days, {up // HOUR % 24} hours, "
+            f"{up // MINUTE % 60} minutes, {up // 1000 % 60} seconds ]",
+        }
+        midnight = (broker.clock.now + broker.clock.zone) % DAY
+        for name, meters in (("Put", self.puts), ("Get", self.gets)):
+            for day, span in (("Today", midnight), ("Yesterday", midnight + DAY)):
+                table[f"msg{name}Total{day}Morning"] = sum(
+                    m.total - m.within(broker.clock.now, span) for m in meters.values()
+                )
+        for level, offset in broker.delays.delivered.items():
+            table[f"scheduleMessageOffset_{level}"] = f"{offset},{broker.store.bounds(SCHEDULE_TOPIC, level - 1)[1]}"
+        return success(body=Table({key: str(value) for key, value in table.items()}))

@@ -1,0 +1,179 @@
+"""A broker's topics (TopicConfigManager), and how they come to exist."""
+
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from engine.conf.settings import BrokerConf
+from engine.protocol import headers, names
+from engine.protocol.bodies import DataVersion, TopicConfig, Topics
+from engine.protocol.codes import Request, Response
+from engine.protocol.command import Command, success
+from engine.protocol.errors import Refusal
+from engine.protocol.names import INHERIT, READ, TEMPLATE_TOPIC, WRITE
+from engine.runtime.events import AutoCreateRefused, TopicAutoCreated, TopicChanged
+from engine.runtime.network import Channel
+
+if TYPE_CHECKING:
+    from engine.broker.broker import Broker
+
+# RocketMQ sets no limit. Every client keeps an object for each queue, and here they share one process.
+MAX_QUEUES = 8192
+
+
+def built_in_topics(conf: BrokerConf) -> dict[str, TopicConfig]:
+    rows = [(names.SELF_TEST_TOPIC, 1, READ | WRITE)]
+    if conf.auto_create_topic_enable:
+        rows.append((TEMPLATE_TOPIC, min(conf.default_topic_queue_nums, MAX_QUEUES), READ | WRITE | INHERIT))
+    rows += [
+        (names.BENCHMARK_TOPIC, 1024, READ | WRITE),
+        (conf.broker_cluster_name, 16, INHERIT | (READ | WRITE) * conf.cluster_topic_enable),
+        (conf.broker_name, 1, INHERIT | (READ | WRITE) * conf.broker_topic_enable),
+        (names.OFFSET_MOVED_TOPIC, 1, READ | WRITE),
+        (names.SCHEDULE_TOPIC, 18, READ | WRITE),
+        (f"{conf.broker_cluster_name}_REPLY_TOPIC", 1, READ | WRITE),
+    ]
+    if conf.trace_topic_enable:
+        rows.append((conf.msg_trace_topic_name, 1, READ | WRITE))
+    return {name: TopicConfig(name, queues, queues, perm) for name, queues, perm in rows}
+
+
+def topics_at_start(conf: BrokerConf, stored: Topics) -> tuple[dict[str, TopicConfig], str]:
+    """The topics of a broker that starts now, and where its TBW102 came from.
+
+    topics.json is loaded *over* what the conf built (TopicConfigManager.decode).
+    """
+    built_in = built_in_topics(conf)
+    table = built_in | stored.topic_config_table
+    if conf.conf_overrides_template:
+        table.pop(TEMPLATE_TOPIC, None)
+        return table | {name: built_in[name] for name in built_in.keys() & {TEMPLATE_TOPIC}}, "conf"
+    return table, "topics.json" if TEMPLATE_TOPIC in stored.topic_config_table else "conf"
+
+
+def require_legal(topic: str) -> None:
+    if not topic.strip():
+        raise Refusal(Response.SYSTEM_ERROR, "The specified topic is blank.")
+    if not names.is_legal_name(topic):
+        message = f"The specified topic contains illegal characters, allowing only {names.NAME_PATTERN}"
+        raise Refusal(Response.SYSTEM_ERROR, message)
+    if len(topic) > names.MAX_TOPIC_LENGTH:
+        raise Refusal(Response.SYSTEM_ERROR, "The specified topic is longer than topic max length.")
+
+
+def require_master(conf: BrokerConf) -> None:
+    if conf.is_slave:
+        raise Refusal(
+            Response.SYSTEM_ERROR,
+            "Can't modify topic or subscription group from slave broker, please execute it from master broker.",
+        )
+
+
+class TopicTable:
+    def __init__(self, broker: "Broker") -> None:
+        self.broker = broker
+        self.file = broker.machine.tables.topics
+        self.table, self.template_from = topics_at_start(broker.conf, self.file.content)
+        self.own = frozenset(built_in_topics(broker.conf))
+        stored = self.file.content.data_version
+        self.version = stored if stored.timestamp else DataVersion(0, broker.clock.now)
+        broker.handlers |= {
+            Request.UPDATE_AND_CREATE_TOPIC: self.on_update,
+            Request.DELETE_TOPIC_IN_BROKER: self.on_delete,
+            Request.GET_ALL_TOPIC_CONFIG: lambda *_: success(body=self.content()),
+        }
+
+    def content(self) -> Topics:
+        return Topics(dict(self.table), self.version)
+
+    def bump(self) -> None:
+        self.version = DataVersion(self.version.counter + 1, self.broker.clock.now)
+        self.broker.clock.touch()
+
+    def _put(self, name: str, topic: TopicConfig | None) -> None:
+        """Saves the whole table, TBW102 as it now is in memory included."""
+        table = self.table | {name: topic} if topic else {k: v for k, v in self.table.items() if k != name}
+        self.bump()
+        self.file.save(Topics(table, self.version))
+        self.table = dict(table)
+
+    def ensure(self, name: str, queues: int = 1) -> TopicConfig:
+        """For the broker's own needs, such as retries. autoCreateTopicEnable has no say in these."""
+        if name not in self.table:
+            require_legal(name[: names.MAX_TOPIC_LENGTH])
+            self._put(name, TopicConfig(name, queues, queues))
+            self.broker.registrar.register()
+        return self.table[name]
+
+    def auto_create(self, send: headers.Send, producer: str) -> TopicConfig | None:
+        broker, enabled = self.broker, self.broker.conf.auto_create_topic_enable
+        template = self.table.get(send.default_topic)
+        if template is not None and send.default_topic == TEMPLATE_TOPIC and not enabled:
+            # Not undone when the switch goes back on (TopicConfigManager.createTopicInSendMessageMethod).
+            template = self.table[TEMPLATE_TOPIC] = replace(template, perm=READ | WRITE)
+        if template is None or not template.perm & INHERIT:
+            if send.topic.startswith(names.RETRY_PREFIX):
+                return self.ensure(send.topic)
+            perm = template.perm if template else None
+            broker.emit(AutoCreateRefused(broker.name, send.topic, enabled, perm, self.template_from))
+            return None
+        queues = max(min(send.default_topic_queue_nums, template.write_queue_nums), 0)
+        self._put(
+            send.topic,
+            TopicConfig(send.topic, queues, queues, template.perm & ~INHERIT, template.topic_filter_type),
+        )
+        broker.emit(
+            TopicAutoCreated(
+                broker.name,
+                send.topic,
+                producer,
+                queues,
+                send.default_topic_queue_nums,
+                template.write_queue_nums,
+                self.template_from,
+                int(broker.configuration.reported["defaultTopicQueueNums"]),
+            )
+        )
+        broker.registrar.register()
+        return self.table[send.topic]
+
+    def _require_changeable(self, topic: str) -> None:
+        require_master(self.broker.conf)
+        require_legal(topic)
+        if names.is_system_topic(topic) or topic in self.own:
+            raise Refusal(Response.SYSTEM_ERROR, f"The topic[{topic}] is conflict with system topic.")
+
+    def on_update(self, channel: Channel, request: Command) -> Command:
+        asked = request.header_as(headers.CreateTopic)
+        self._require_changeable(asked.topic)
+        if max(asked.read_queue_nums, asked.write_queue_nums) > MAX_QUEUES:
+            raise Refusal(Response.SYSTEM_ERROR, f"mqplay allows a topic at most {MAX_QUEUES} queues on a broker")
+        old = self.table.get(asked.topic)
+        new = TopicConfig(
+            asked.topic,
+            asked.read_queue_nums,
+            asked.write_queue_nums,
+            asked.perm,
+            asked.topic_filter_type,
+            asked.topic_sys_flag,
+        )
+        self._put(asked.topic, new)
+        self.broker.emit(TopicChanged(self.broker.name, asked.topic, old, new))
+        self.broker.registrar.register(only=asked.topic)
+        return success()
+
+    def on_delete(self, channel: Channel, request: Command) -> Command:
+        """The groups' offsets stay, and the name server is told by the admin client, not from here."""
+        name = request.header_as(headers.Topic).topic
+        self._require_changeable(name)
+        if old := self.table.get(name):
+            self._put(name, None)
+            self.broker.store.delete_topic(name)
+            self.broker.emit(TopicChanged(self.broker.name, name, old, None))
+        return success()
+
+    def copy(self, master: Topics) -> None:
+        if master.data_version != self.version:
+            self.table, self.version = dict(master.topic_config_table), master.data_version
+            self.file.save(master)
+            self.broker.clock.touch()

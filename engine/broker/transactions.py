@@ -1,0 +1,138 @@
+"""Transactional messages (TransactionalMessageServiceImpl, EndTransactionProcessor).
+
+A half message waits in RMQ_SYS_TRANS_HALF_TOPIC. Commit copies it to its real topic. Commit and rollback
+both note its offset in RMQ_SYS_TRANS_OP_HALF_TOPIC. The checker asks a producer about each half with no
+such note, and puts a copy at the back of the queue to be looked at next time.
+"""
+
+from typing import TYPE_CHECKING
+
+from engine.protocol import headers
+from engine.protocol import record as codec
+from engine.protocol.codes import Request, Response
+from engine.protocol.command import Command, success
+from engine.protocol.errors import Refusal
+from engine.protocol.names import GIVEN_UP_TOPIC, HALF_TOPIC, OP_TOPIC, TRANSACTION_GROUP
+from engine.protocol.record import COMMIT, ROLLBACK, TRANSACTION_MASK, Record
+from engine.runtime.events import TransactionStep
+from engine.runtime.network import Channel
+
+if TYPE_CHECKING:
+    from engine.broker.broker import Broker
+
+
+def _checks(half: Record) -> int:
+    text = half.properties.get("TRANSACTION_CHECK_TIMES", "0")
+    return int(text) if text.isdecimal() else 0
+
+
+class Transactions:
+    def __init__(self, broker: "Broker") -> None:
+        self.broker = broker
+        self._turn = 0
+        self.ended: dict[int, int] = {}  # a half's offset, and the offset of the note that ended it
+        low, high = broker.store.bounds(OP_TOPIC, 0)
+        for offset in range(max(self._progress(OP_TOPIC), low), high):
+            note = broker.store.message(OP_TOPIC, 0, offset)
+            if note and note.body.isdigit():
+                self.ended[int(note.body)] = offset
+        broker.handlers[Request.END_TRANSACTION] = self.on_end
+        if not broker.conf.is_slave:
+            broker.every(broker.conf.transaction_check_interval, self.check, label="transaction_check")
+
+    def _progress(self, topic: str) -> int:
+        low, high = self.broker.store.bounds(topic, 0)
+        return min(max(self.broker.offsets.get(TRANSACTION_GROUP, topic, 0) or 0, low), high)
+
+    def undecided(self) -> int:
+        start, end = self._progress(HALF_TOPIC), self.broker.store.bounds(HALF_TOPIC, 0)[1]
+        return end - start - sum(start <= offset < end for offset in self.ended)
+
+    def as_half(self, record: Record) -> Record:
+        if self.broker.conf.reject_transaction_message:
+            raise Refusal(
+                Response.NO_PERMISSION,
+                f"the broker[{self.broker.ip}] sending transaction message is forbidden",
+            )
+        half = record.moved(HALF_TOPIC, 0, REAL_TOPIC=record.topic, REAL_QID=str(record.queue_id))
+        half.sys_flag &= ~TRANSACTION_MASK
+        return half
+
+    def prepared(self, record: Record) -> None:
+        if record.topic == HALF_TOPIC:
+            self._report(record, "prepared")
+
+    def _report(self, half: Record, step: str) -> None:
+        topic, group = half.properties.get("REAL_TOPIC", ""), half.properties.get("PGROUP", "")
+        self.broker.emit(TransactionStep(self.broker.name, topic, half.msg_id, step, _checks(half), group))
+
+    def on_end(self, channel: Channel, request: Command) -> Command | None:
+        broker, asked = self.broker, request.header_as(headers.EndTransaction)
+        if broker.conf.is_slave:
+            return Command(Response.SLAVE_NOT_AVAILABLE)
+        if asked.commit_or_rollback not in (COMMIT, ROLLBACK):
+            return None
+        half = broker.store.log.record_at(asked.commit_log_offset)
+        if half is None or half.topic != HALF_TOPIC or (real := half.unparked()) is None:
+            raise Refusal(Response.SYSTEM_ERROR, "Find prepared transaction message failed")
+        if half.properties.get("PGROUP") != asked.producer_group:
+            raise Refusal(Response.SYSTEM_ERROR, "The producer group wrong")
+        if half.queue_offset != asked.tran_state_table_offset:
+            raise Refusal(Response.SYSTEM_ERROR, "The transaction state table offset wrong")
+        if asked.commit_or_rollback == COMMIT:
+            real.sys_flag, real.prepared_offset = real.sys_flag | COMMIT, half.physical_offset
+            broker.writer.put([real])
+        note = broker.writer.own_record(OP_TOPIC, str(half.queue_offset).encode(), TAGS="d", WAIT="true")
+        broker.writer.put([note])
+        self.ended[half.queue_offset] = note.queue_offset
+        self._report(half, "committed" if asked.commit_or_rollback == COMMIT else "rolled_back")
+        return success()
+
+    def check(self) -> None:
+        broker = self.broker
+        broker.topics.ensure(HALF_TOPIC)
+        start = offset = self._progress(HALF_TOPIC)
+        end = broker.store.bounds(HALF_TOPIC, 0)[1]
+        while offset < end and (offset in self.ended or self._look_at(broker.store.message(HALF_TOPIC, 0, offset))):
+            offset += 1
+        if offset < end:
+            broker.clock.touch()
+        if offset != start:
+            self.ended = {half: note for half, note in self.ended.items() if half >= offset}
+            notes_done = min(self.ended.values(), default=broker.store.bounds(OP_TOPIC, 0)[1])
+            broker.offsets.commit(TRANSACTION_GROUP, HALF_TOPIC, 0, offset)
+            if notes_done:
+                broker.offsets.commit(TRANSACTION_GROUP, OP_TOPIC, 0, notes_done)
+
+    def _look_at(self, half: Record | None) -> bool:
+        """Returns whether the checker may go on to the next half."""
+        if half is None:
+            return True
+        broker, conf = self.broker, self.broker.conf
+        age, checks = broker.clock.now - half.born_timestamp, _checks(half)
+        if checks >= max(conf.transaction_check_max, 1) or age > conf.file_reserved_time * 3_600_000:
+            broker.topics.ensure(GIVEN_UP_TOPIC)
+            broker.writer.put_own(half.moved(GIVEN_UP_TOPIC, 0))
+            self._report(half, "given_up")
+            return True
+        immunity = half.properties.get("CHECK_IMMUNITY_TIME_IN_SECONDS", "")
+        if 0 <= age <= (int(immunity) * 1000 if immunity.isdecimal() else conf.transaction_time_out):
+            return False
+        again = half.moved(HALF_TOPIC, 0, TRANSACTION_CHECK_TIMES=str(checks + 1))
+        if not broker.writer.put_own(again):
+            return False
+        self._ask_producer(again)
+        return True
+
+    def _ask_producer(self, half: Record) -> None:
+        """Any live member of the producer group will do. The check counts even when there is none."""
+        channels = list(self.broker.members.producers.get(half.properties.get("PGROUP", ""), {}))
+        real = half.unparked()
+        self._report(half, "checked" if channels else "unchecked")
+        if channels and real:
+            self._turn += 1
+            header = headers.CheckTransaction(
+                half.queue_offset, half.physical_offset, half.msg_id, half.msg_id, half.offset_id
+            )
+            request = Command(Request.CHECK_TRANSACTION_STATE, header, codec.encode(real))
+            self.broker.tell(channels[self._turn % len(channels)], request)

@@ -1,0 +1,174 @@
+"""The application's side of a consumer, and what the client does when it fails.
+
+A concurrent consumer hands a failed message back to the broker and moves on. An orderly one holds up the
+queue and tries again itself. A broadcasting one drops the message.
+"""
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from engine.client.ledger import Ledger
+from engine.client.owned import OwnedQueue
+from engine.client.sending import Message
+from engine.protocol import headers
+from engine.protocol.codes import Request
+from engine.protocol.command import Command
+from engine.protocol.errors import MqError
+from engine.protocol.names import MASTER_ID, RETRY_PREFIX
+from engine.protocol.record import Record
+from engine.runtime.events import DuplicateDelivered, MessageConsumed
+from engine.runtime.meter import Meter
+from engine.runtime.tasks import Future, Steps
+
+if TYPE_CHECKING:
+    from engine.client.consumer import Consumer
+
+DEFAULT_RETRIES = 16
+AFTER_FAILED_HAND_BACK = 5000
+LOCK_TRUSTED_FOR = 30_000
+
+
+class Consuming:
+    def __init__(self, consumer: "Consumer", ledger: Ledger) -> None:
+        self.consumer = consumer
+        self.ledger = ledger
+        self.meter = Meter()
+        self._inbox: deque[tuple[OwnedQueue, Record]] = deque()
+        self._working = False
+        self._free_at = 0.0
+        self._new_pace: Future[None] = Future()
+
+    def submit(self, owned: OwnedQueue, records: list[Record]) -> None:
+        if self.consumer.spec.orderly:
+            if not owned.draining:
+                owned.draining = True
+                self.consumer.spawn(self._work_in_order(owned))
+            return
+        self._inbox.extend((owned, record) for record in records)
+        if not self._working:
+            self._working = True
+            self.consumer.spawn(self._work())
+
+    def pace_changed(self) -> None:
+        stalled, self._new_pace = self._new_pace, Future()
+        stalled.resolve(None)
+
+    def _work(self) -> Steps[None]:
+        while self._inbox:
+            owned, record = self._inbox.popleft()
+            if owned.dropped:
+                continue
+            if self.consumer.spec.rate is not None:
+                yield from self._take_time()
+            if self._handle(owned, record) or self.consumer.broadcasting:
+                owned.finish(record)
+            elif not owned.dropped:
+                self.consumer.spawn(self._hand_back(owned, record))
+        self._working = False
+
+    def _work_in_order(self, owned: OwnedQueue) -> Steps[None]:
+        consumer, limit = self.consumer, self.consumer.settings.max_reconsume_times
+        while owned.pending:
+            if consumer.rebalance.locking and (
+                owned.locked_at is None or consumer.clock.uptime - owned.locked_at > LOCK_TRUSTED_FOR
+            ):
+                yield consumer.sleep(1000)
+                continue
+            record = next(iter(owned.pending.values()))
+            yield from self._take_time()
+            if owned.dropped:
+                break
+            # With no limit set, it tries for ever.
+            if self._handle(owned, record) or (
+                0 <= limit <= record.reconsume_times and (yield from self._send_as_retry(record, 0))
+            ):
+                owned.finish(record)
+            else:
+                record.reconsume_times += 1
+                yield consumer.sleep(consumer.settings.suspend_current_queue_time_millis)
+        owned.draining = False
+
+    def _take_time(self) -> Steps[None]:
+        consumer = self.consumer
+        while consumer.spec.rate == 0:
+            yield self._new_pace
+        if consumer.spec.rate is not None:
+            began = self._free_at if self._free_at >= consumer.clock.now else consumer.clock.now
+            self._free_at = began + 1000 / consumer.spec.rate
+            if int(self._free_at) > consumer.clock.now:
+                yield consumer.sleep_until(int(self._free_at))
+
+    def _handle(self, owned: OwnedQueue, record: Record) -> bool:
+        """The listener. Returns whether it succeeded."""
+        consumer, spec, tally = self.consumer, self.consumer.spec, self.consumer.tally
+        tally.received += 1
+        self.meter.add(consumer.clock.now)
+        topic = (
+            record.properties.get("RETRY_TOPIC", record.topic)
+            if record.topic.startswith(RETRY_PREFIX)
+            else record.topic
+        )
+        key = record.properties.get("KEYS") if spec.idempotent else None
+        identity = f"{topic}#{key or record.msg_id}"
+        before = self.ledger.handled_from(identity)
+        if before is not None and spec.idempotent:
+            outcome = "ignored"
+            tally.ignored += 1
+        elif spec.fail_rate and consumer.random.random() < spec.fail_rate:
+            outcome = "failed"
+            tally.failed += 1
+        else:
+            outcome = "ok" if before is None else "duplicate"
+            tally.duplicates += before is not None
+            self.ledger.note(identity, record)
+        if outcome in ("duplicate", "ignored"):
+            cause = "read_twice" if before == record.physical_offset else "stored_twice"
+            consumer.emit(DuplicateDelivered(consumer.name, consumer.group, topic, cause, spec.idempotent))
+        consumer.emit(
+            MessageConsumed(
+                consumer.name,
+                consumer.group,
+                record.msg_id,
+                owned.queue,
+                record.queue_offset,
+                record.reconsume_times,
+                outcome,
+            )
+        )
+        return outcome != "failed"
+
+    @property
+    def _retry_limit(self) -> int:
+        limit = self.consumer.settings.max_reconsume_times
+        return DEFAULT_RETRIES if limit == -1 else limit
+
+    def _hand_back(self, owned: OwnedQueue, record: Record) -> Steps[None]:
+        consumer = self.consumer
+        address = consumer.brokers.get(owned.queue.broker_name, {}).get(MASTER_ID, "")
+        header = headers.SendBack(
+            consumer.group, record.physical_offset, 0, self._retry_limit, record.topic, record.msg_id
+        )
+        try:
+            yield from consumer.ask(address, Command(Request.CONSUMER_SEND_MSG_BACK, header), 5000)
+        except MqError:
+            if not (yield from self._send_as_retry(record, 1)):
+                record.reconsume_times += 1
+                yield consumer.sleep(AFTER_FAILED_HAND_BACK)
+                return self.submit(owned, [record])
+        owned.finish(record)
+
+    def _send_as_retry(self, record: Record, step: int) -> Steps[bool]:
+        """An ordinary send to the retry topic, on whichever broker has it."""
+        properties = {"RETRY_TOPIC": record.topic, "ORIGIN_MESSAGE_ID": record.offset_id} | record.properties
+        properties["DELAY"] = str(3 + record.reconsume_times)
+        properties.pop("TRAN_MSG", None)
+        message = Message(RETRY_PREFIX + self.consumer.group, record.plain_body(), properties)
+        message.reconsume_times, message.max_reconsume_times = (
+            record.reconsume_times + step,
+            self._retry_limit,
+        )
+        try:
+            yield from self.consumer.send(message)
+        except MqError:
+            return False
+        return True

@@ -1,0 +1,46 @@
+"""A queue that a consumer owns (ProcessQueue): what has been pulled from it and is not yet done with."""
+
+from dataclasses import dataclass, field
+
+from engine.protocol.bodies import MessageQueue
+from engine.protocol.errors import MqError
+from engine.protocol.names import MASTER_ID
+from engine.protocol.record import Record
+from engine.runtime.tasks import Future
+
+
+@dataclass(slots=True, eq=False)
+class OwnedQueue:
+    queue: MessageQueue
+    next_offset: int  # of the next pull
+    offset: int  # to be saved: everything before it is done with
+    pending: dict[int, Record] = field(default_factory=dict)  # by queue offset, oldest first
+    dropped: bool = False
+    locked_at: int | None = None
+    pull_from: int = MASTER_ID  # as the broker last suggested
+    pulled_from: int = MASTER_ID
+    error: MqError | None = None
+    draining: bool = False  # an orderly consumer is working through it
+    has_room: Future[None] | None = None
+    _last_taken: int = -1
+
+    def take(self, record: Record) -> None:
+        self.pending[record.queue_offset] = record
+        self._last_taken = record.queue_offset
+
+    def finish(self, record: Record) -> None:
+        """The offset moves only up to the oldest unfinished message, however many later ones are done."""
+        self.pending.pop(record.queue_offset, None)
+        if not self.dropped:
+            self.offset = max(self.offset, next(iter(self.pending), self._last_taken + 1))
+        self._wake_puller()
+
+    def drop(self) -> None:
+        self.dropped = True
+        self.pending.clear()
+        self._wake_puller()
+
+    def _wake_puller(self) -> None:
+        if self.has_room is not None:
+            self.has_room.resolve(None)
+            self.has_room = None

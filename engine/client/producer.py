@@ -1,0 +1,154 @@
+"""A built-in producer: RocketMQ's client, with a small application on top that sends steadily or on request."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from engine.client.client import NameServers
+from engine.client.sending import Message, Sender, SendResult, check_topic
+from engine.client.settings import Decision, ProducerSpec
+from engine.protocol import headers
+from engine.protocol import record as codec
+from engine.protocol.bodies import Heartbeat, ProducerData
+from engine.protocol.codes import ClientError, Request
+from engine.protocol.command import Command
+from engine.protocol.errors import MqError
+from engine.protocol.names import MASTER_ID, READ, TEMPLATE_TOPIC, WRITE, is_system_topic
+from engine.runtime.meter import Meter
+from engine.runtime.network import Channel, Network
+from engine.runtime.tasks import Steps
+
+_DECISIONS = {"commit": codec.COMMIT, "rollback": codec.ROLLBACK, "unknown": codec.UNDECIDED}
+# An application would look in its database. This one reads its answer off the message.
+ANSWER_PROPERTY = "onCheck"
+
+
+@dataclass
+class ProducerTally:
+    """Kept across restarts."""
+
+    made: int = 0
+    sent: int = 0
+    failed: int = 0
+
+
+class Producer(Sender):
+    def __init__(
+        self, name: str, network: Network, name_servers: NameServers, spec: ProducerSpec, tally: ProducerTally
+    ) -> None:
+        super().__init__(name, network, name_servers, spec.settings)
+        self.spec = spec
+        self.tally = tally
+        self.meter = Meter()
+        self.last_error: MqError | None = None
+        self._steady_run = 0
+        self.handlers[Request.CHECK_TRANSACTION_STATE] = self._on_check
+        self.every(spec.settings.poll_name_server_interval, self._poll_routes, label="routes")
+        self.every(spec.settings.heartbeat_broker_interval, self._heartbeat, first=1000)
+        self._poll_routes()
+        self.adopt(spec)
+
+    def adopt(self, spec: ProducerSpec) -> None:
+        """Changes what the application does. RocketMQ's own settings take a restart."""
+        self.spec = spec
+        self._steady_run += 1
+        if spec.topic and spec.rate > 0:
+            self.spawn(self._keep_sending(self._steady_run))
+
+    def shut_down(self) -> None:
+        self.unregister(headers.Unregister(self.client_id, producer_group=self.producer_group))
+        self.end()
+
+    def _poll_routes(self) -> None:
+        self.spawn(self.refresh_routes([TEMPLATE_TOPIC, *self.sends_to]))
+
+    def _heartbeat(self) -> None:
+        self.forget_offline_brokers()
+        self.send_heartbeat(Heartbeat(self.client_id, (ProducerData(self.producer_group),)))
+
+    def _keep_sending(self, run: int) -> Steps[None]:
+        spec, due = self.spec, float(self.clock.now)
+        while True:
+            # Sends are synchronous, and time lost to a slow one is not made up.
+            due = max(due + 1000 / spec.rate, self.clock.now)
+            if int(due) > self.clock.now:
+                yield self.sleep_until(int(due))
+            if run != self._steady_run:
+                return
+            number = self.tally.made
+            message = self.compose(spec.topic, size=spec.size)
+            message.properties["KEYS"] = f"{self.name}-{number}"
+            if spec.tags:
+                message.properties["TAGS"] = spec.tags[number % len(spec.tags)]
+            if spec.shards:
+                message.sharding_key = f"order-{number % spec.shards}"
+                message.properties["KEYS"] += f" {message.sharding_key}"
+            with suppress(MqError):
+                yield from self.deliver(message)
+
+    def compose(self, topic: str, body: bytes | None = None, size: int = 0) -> Message:
+        if body is None:
+            body = f"message {self.tally.made} from {self.name}".encode()
+        self.tally.made += 1
+        return Message(topic, body.ljust(size, b".")[:size] if size else body, {"WAIT": "true"})
+
+    def deliver(self, message: Message) -> Steps[SendResult]:
+        """Sends as the application does: again after a failure, if it is set to. It cannot know what was stored."""
+        count, resends = len(message.batched) or 1, self.spec.resend
+        while True:
+            try:
+                result = yield from self.send(message)
+            except MqError as error:
+                if resends > 0:
+                    resends -= 1
+                    continue
+                self.tally.failed += count
+                self.last_error = error
+                raise
+            self.tally.sent += count
+            self.meter.add(self.clock.now, count)
+            self.last_error = None
+            return result
+
+    def deliver_in_transaction(self, message: Message, local: Decision, on_check: Decision) -> Steps[SendResult]:
+        message.properties.pop("DELAY", None)
+        message.properties |= {"TRAN_MSG": "true", "PGROUP": self.producer_group, ANSWER_PROPERTY: on_check}
+        result = yield from self.deliver(message)
+        address, position = codec.parse_offset_id(result.offset_id)
+        decision = _DECISIONS[local] if result.status == "SEND_OK" else codec.ROLLBACK
+        header = headers.EndTransaction(self.producer_group, result.queue_offset, position, decision, result.msg_id)
+        self.tell(
+            self.brokers[result.queue.broker_name].get(MASTER_ID, address),
+            Command(Request.END_TRANSACTION, header),
+        )
+        return result
+
+    def _on_check(self, channel: Channel, request: Command) -> None:
+        asked = request.header_as(headers.CheckTransaction)
+        answer = _DECISIONS.get(codec.decode(request.body_bytes()).properties.get(ANSWER_PROPERTY, ""), codec.UNDECIDED)
+        header = headers.EndTransaction(
+            self.producer_group,
+            asked.tran_state_table_offset,
+            asked.commit_log_offset,
+            answer,
+            asked.msg_id,
+            True,
+        )
+        self.tell(channel, Command(Request.END_TRANSACTION, header))
+
+    def create_topic(self, topic: str, queues: int, key: str = TEMPLATE_TOPIC) -> Steps[list[str]]:
+        """On every master that has the topic `key`, whatever that topic's own size (MQAdminImpl.createTopic)."""
+        check_topic(topic)
+        if is_system_topic(topic):
+            raise MqError(ClientError.UNSPECIFIED, f"The topic[{topic}] is conflict with system topic.")
+        created, failure = [], MqError(ClientError.UNSPECIFIED, "Not found broker, maybe key is wrong")
+        for data in (yield from self.fetch_route(key)).broker_datas:
+            if MASTER_ID in data.broker_addrs:
+                header = headers.CreateTopic(topic, queues, queues, READ | WRITE, key)
+                try:
+                    yield from self.ask(data.broker_addrs[MASTER_ID], Command(Request.UPDATE_AND_CREATE_TOPIC, header))
+                    created.append(data.broker_name)
+                except MqError as error:
+                    failure = error
+        if not created:
+            raise failure
+        return created

@@ -1,0 +1,114 @@
+"""The pull loop of one owned queue (DefaultMQPushConsumerImpl.pullMessage)."""
+
+from typing import TYPE_CHECKING
+
+from engine.client.owned import OwnedQueue
+from engine.protocol import headers
+from engine.protocol import record as codec
+from engine.protocol.codes import ClientError, Request, Response
+from engine.protocol.command import Command
+from engine.protocol.errors import MqError
+from engine.protocol.headers import PULL_COMMITS, PULL_SUSPENDS
+from engine.protocol.names import MASTER_ID
+from engine.runtime.events import PullFailed, PullSourceChanged
+from engine.runtime.tasks import Future, Steps
+
+if TYPE_CHECKING:
+    from engine.client.consumer import Consumer
+
+HOLD, TIMEOUT, AFTER_ERROR = 15_000, 30_000, 3000
+# RocketMQ asks again at once, and only the network slows it. Here the network takes no time.
+AFTER_NO_PROGRESS = 1000
+ANSWERS = frozenset(
+    {Response.SUCCESS, Response.PULL_NOT_FOUND, Response.PULL_RETRY_IMMEDIATELY, Response.PULL_OFFSET_MOVED}
+)
+
+
+def keep_pulling(consumer: "Consumer", owned: OwnedQueue) -> Steps[None]:
+    queue = owned.queue
+    while not owned.dropped:
+        if len(owned.pending) > consumer.settings.pull_threshold_for_queue:
+            owned.has_room = Future()
+            yield owned.has_room
+            continue
+        try:
+            response = yield from _pull(consumer, owned)
+        except MqError as error:
+            if not owned.dropped and (owned.error is None or owned.error.code != error.code):
+                consumer.emit(
+                    PullFailed(
+                        consumer.name,
+                        consumer.group,
+                        queue.topic,
+                        queue.broker_name,
+                        error.code,
+                        error.message,
+                    )
+                )
+            owned.error = error
+            yield consumer.sleep(AFTER_ERROR)
+            continue
+        if owned.dropped:
+            return
+        pulled, asked = response.header_as(headers.Pulled), (owned.next_offset, owned.pull_from)
+        owned.error, owned.next_offset, owned.pull_from = (
+            None,
+            pulled.next_begin_offset,
+            pulled.suggest_which_broker_id,
+        )
+        if response.code == Response.SUCCESS:
+            _accept(consumer, owned, response.body_bytes())
+        elif response.code == Response.PULL_OFFSET_MOVED:
+            consumer.offsets.move(owned, pulled.next_begin_offset)
+        else:
+            if not owned.pending and owned.offset < owned.next_offset:  # what was filtered out counts as consumed
+                owned.offset = owned.next_offset
+                consumer.clock.touch()
+            if response.code == Response.PULL_RETRY_IMMEDIATELY and asked == (
+                owned.next_offset,
+                owned.pull_from,
+            ):
+                yield consumer.sleep(AFTER_NO_PROGRESS)
+
+
+def _pull(consumer: "Consumer", owned: OwnedQueue) -> Steps[Command]:
+    queue = owned.queue
+    if queue.broker_name not in consumer.brokers:
+        yield from consumer.refresh_route(queue.topic)
+    found = consumer.address_for_reading(queue.broker_name, owned.pull_from)
+    if found is None:
+        raise MqError(ClientError.BROKER_NOT_EXIST, f"The broker[{queue.broker_name}] not exist")
+    broker_id, address = found
+    if broker_id != owned.pulled_from:
+        owned.pulled_from = broker_id
+        cause = "back" if broker_id == MASTER_ID else "master_gone" if owned.pull_from == MASTER_ID else "behind"
+        consumer.emit(PullSourceChanged(consumer.name, queue.broker_name, broker_id, cause))
+    commits = owned.offset > 0 and broker_id == MASTER_ID and not consumer.broadcasting
+    subscription = consumer.subscriptions[queue.topic]
+    header = headers.Pull(
+        consumer.group,
+        queue.topic,
+        queue.queue_id,
+        owned.next_offset,
+        consumer.settings.pull_batch_size,
+        PULL_SUSPENDS | PULL_COMMITS * commits,
+        owned.offset,
+        HOLD,
+        subscription.sub_version,
+        subscription.expression_type,
+    )
+    response: Command = yield consumer.call(address, Command(Request.PULL_MESSAGE, header), TIMEOUT, hangs_up=False)
+    if response.code not in ANSWERS:
+        raise response.refusal()
+    return response
+
+
+def _accept(consumer: "Consumer", owned: OwnedQueue, data: bytes) -> None:
+    """The broker matched tag hashes, for the group. This matches the tags themselves, for this member."""
+    tags = consumer.subscriptions[owned.queue.topic].tags_set
+    records = list(codec.decode_all(data))
+    wanted = [record for record in records if record.tag in tags] if tags else records
+    consumer.tally.filtered += len(records) - len(wanted)
+    for record in wanted:
+        owned.take(record)
+    consumer.consuming.submit(owned, wanted)

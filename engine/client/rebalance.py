@@ -1,0 +1,163 @@
+"""A consumer's own rebalance (RebalanceImpl): every 20 s, and whenever a broker says that the members changed."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from engine.client.owned import OwnedQueue
+from engine.client.pulling import keep_pulling
+from engine.client.strategies import share
+from engine.protocol import headers
+from engine.protocol.bodies import Lock, Locked, Members, MessageQueue
+from engine.protocol.codes import Request
+from engine.protocol.command import Command
+from engine.protocol.errors import MqError
+from engine.protocol.names import MASTER_ID, RETRY_PREFIX
+from engine.runtime.events import Rebalanced
+from engine.runtime.scheduler import Timer
+from engine.runtime.tasks import Steps
+
+if TYPE_CHECKING:
+    from engine.client.consumer import Consumer
+
+PERIOD = 20_000
+LOCK_RENEWAL = 20_000
+
+
+class Rebalance:
+    def __init__(self, consumer: "Consumer") -> None:
+        self.consumer = consumer
+        self.locking = consumer.spec.orderly and not consumer.broadcasting
+        self.members: dict[str, tuple[str, ...]] = {}  # by topic, as last heard
+        self._queue_counts: dict[str, int] = {}
+        self._timer: Timer | None = None
+        self._running = self._again = False
+        consumer.handlers[Request.NOTIFY_CONSUMER_IDS_CHANGED] = lambda *_: self.request()
+        if self.locking:
+            consumer.every(LOCK_RENEWAL, self._renew_locks, first=1000)
+
+    def request(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer = self.consumer.every(PERIOD, self._begin, label="rebalance")
+        self._begin()
+
+    def _begin(self) -> None:
+        self._again = True
+        if not self._running:
+            self._running = True
+            self.consumer.spawn(self._run())
+
+    def _run(self) -> Steps[None]:
+        while self._again:
+            self._again = False
+            for topic in self.consumer.subscriptions:
+                yield from self._rebalance(topic)
+        self._running = False
+
+    def _rebalance(self, topic: str) -> Steps[None]:
+        consumer, cached = self.consumer, self.consumer.routes.get(topic)
+        members = (consumer.client_id,) if consumer.broadcasting else (yield from self._ask_members(topic))
+        if cached is None or members is None:
+            return  # a route fetched just now is used at the next turn
+        queues = cached.route.readable(topic)
+        strategy = consumer.settings.allocate_message_queue_strategy
+        mine = dict.fromkeys(share(strategy, consumer.client_id, members, queues))
+        lost = [owned for queue, owned in consumer.owned.items() if queue.topic == topic and queue not in mine]
+        for owned in lost:
+            consumer.offsets.save(owned)
+            self.release(owned)
+        gained = []
+        for queue in mine:
+            if queue not in consumer.owned and (taken := (yield from self._take(queue))):
+                gained.append(taken)
+        if gained or lost:
+            consumer.clock.touch()
+            consumer.renew_subscription(topic)
+        for owned in gained:
+            consumer.spawn(keep_pulling(consumer, owned))
+        before, count_before = self.members.get(topic), self._queue_counts.get(topic, 0)
+        self.members[topic], self._queue_counts[topic] = members, len(queues)
+        if (gained or lost or before is None) and not topic.startswith(RETRY_PREFIX):
+            joined = tuple(member for member in members if member not in before) if before else (consumer.client_id,)
+            consumer.emit(
+                Rebalanced(
+                    consumer.name,
+                    consumer.group,
+                    topic,
+                    consumer.client_id,
+                    members,
+                    len(queues),
+                    "BROADCASTING" if consumer.broadcasting else strategy,
+                    tuple(owned.queue for owned in gained),
+                    tuple(owned.queue for owned in lost),
+                    joined,
+                    tuple(member for member in before or () if member not in members),
+                    count_before,
+                )
+            )
+
+    def _ask_members(self, topic: str) -> Steps[tuple[str, ...] | None]:
+        consumer = self.consumer
+        if topic not in consumer.routes:
+            yield from consumer.refresh_routes([topic])
+        if (address := consumer.any_broker_of(topic)) is None:
+            return None
+        try:
+            response = yield from consumer.ask(
+                address, Command(Request.GET_CONSUMER_LIST_BY_GROUP, headers.Group(consumer.group))
+            )
+        except MqError:
+            if len(consumer.routes[topic].route.broker_datas) > 1:
+                consumer.clock.touch()  # next time it may ask a broker that answers
+            return None
+        return tuple(sorted(response.body_as(Members).consumer_id_list))
+
+    def _take(self, queue: MessageQueue) -> Steps[OwnedQueue | None]:
+        consumer = self.consumer
+        try:
+            if self.locking and not (yield from self._lock(queue.broker_name, [queue])):
+                return None
+            offset = yield from consumer.offsets.starting_offset(queue)
+        except MqError:
+            return None
+        owned = OwnedQueue(queue, offset, offset, locked_at=consumer.clock.uptime if self.locking else None)
+        consumer.owned[queue] = owned
+        return owned
+
+    def release(self, owned: OwnedQueue) -> None:
+        owned.drop()
+        del self.consumer.owned[owned.queue]
+        self.unlock([owned.queue])
+
+    def _lock_request(self, code: Request, queues: list[MessageQueue]) -> Command:
+        return Command(code, body=Lock(self.consumer.group, self.consumer.client_id, tuple(queues)))
+
+    def _lock(self, broker: str, queues: list[MessageQueue]) -> Steps[tuple[MessageQueue, ...]]:
+        """Only a master grants locks, so an orderly consumer stops when the master does."""
+        if (address := self.consumer.brokers.get(broker, {}).get(MASTER_ID)) is None:
+            return ()
+        response = yield from self.consumer.ask(address, self._lock_request(Request.LOCK_BATCH_MQ, queues), 1000)
+        return response.body_as(Locked).queues
+
+    def unlock(self, queues: list[MessageQueue]) -> None:
+        for broker, its_queues in _by_broker(queues if self.locking else []).items():
+            if address := self.consumer.brokers.get(broker, {}).get(MASTER_ID):
+                self.consumer.tell(address, self._lock_request(Request.UNLOCK_BATCH_MQ, its_queues))
+
+    def _renew_locks(self) -> None:
+        for broker, queues in _by_broker(list(self.consumer.owned)).items():
+            self.consumer.spawn(self._renew(broker, queues))
+
+    def _renew(self, broker: str, queues: list[MessageQueue]) -> Steps[None]:
+        with suppress(MqError):
+            granted = yield from self._lock(broker, queues)
+            for queue in queues:
+                if owned := self.consumer.owned.get(queue):
+                    owned.locked_at = self.consumer.clock.uptime if queue in granted else None
+
+
+def _by_broker(queues: list[MessageQueue]) -> dict[str, list[MessageQueue]]:
+    grouped: dict[str, list[MessageQueue]] = {}
+    for queue in queues:
+        grouped.setdefault(queue.broker_name, []).append(queue)
+    return grouped

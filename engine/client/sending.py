@@ -1,0 +1,247 @@
+"""Sending one message (DefaultMQProducerImpl): check it, find a route, take the next queue, try up to three times."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from engine.client.client import Client, NameServers
+from engine.client.settings import ClientSettings, ProducerSettings
+from engine.protocol import headers, names
+from engine.protocol import record as codec
+from engine.protocol.bodies import MessageQueue
+from engine.protocol.codes import FAQ, ClientError, Request, Response
+from engine.protocol.command import Command
+from engine.protocol.errors import MqError, Refusal
+from engine.runtime.events import Attempt, MessageSent, SendDegraded, SendFailed, SendRetried
+from engine.runtime.network import Network
+from engine.runtime.tasks import Steps
+
+STATUSES: dict[int, str] = {
+    Response.SUCCESS: "SEND_OK",
+    Response.FLUSH_DISK_TIMEOUT: "FLUSH_DISK_TIMEOUT",
+    Response.FLUSH_SLAVE_TIMEOUT: "FLUSH_SLAVE_TIMEOUT",
+    Response.SLAVE_NOT_AVAILABLE: "SLAVE_NOT_AVAILABLE",
+}
+WORTH_RETRYING = frozenset(
+    {Response.TOPIC_NOT_EXIST, Response.SERVICE_NOT_AVAILABLE, Response.SYSTEM_ERROR, Response.NO_PERMISSION}
+)
+
+
+@dataclass(slots=True)
+class Message:
+    topic: str
+    body: bytes
+    properties: dict[str, str] = field(default_factory=dict)
+    sharding_key: str | None = None
+    queue: MessageQueue | None = None
+    reconsume_times: int = 0
+    max_reconsume_times: int | None = None
+    batched: tuple[str, ...] = ()  # the ids of the messages packed in its body
+
+
+class SendResult(NamedTuple):
+    status: str
+    queue: MessageQueue
+    queue_offset: int
+    msg_id: str
+    offset_id: str
+
+
+def check_topic(topic: str) -> None:
+    if not topic.strip():
+        raise MqError(ClientError.UNSPECIFIED, "The specified topic is blank")
+    if len(topic) > names.MAX_TOPIC_LENGTH:
+        raise MqError(
+            ClientError.UNSPECIFIED,
+            f"The specified topic is longer than topic max length {names.MAX_TOPIC_LENGTH}.",
+        )
+    if not names.is_legal_name(topic):
+        message = f"The specified topic[{topic}] contains illegal characters, allowing only {names.NAME_PATTERN}"
+        raise MqError(ClientError.UNSPECIFIED, message)
+
+
+class Sender(Client):
+    """A client that can send. Consumers are too: they fall back on a plain send to hand a message back."""
+
+    def __init__(self, name: str, network: Network, name_servers: NameServers, settings: ClientSettings) -> None:
+        named = [address for address in settings.namesrv_addr.split(";") if address]
+        super().__init__(name, network, (lambda: named) if named else name_servers, settings.instance_name)
+        self.credentials = settings.credentials
+        self.sending = settings if isinstance(settings, ProducerSettings) else ProducerSettings()
+        self.producer_group = self.sending.producer_group or f"pg-{name}"
+        self.sends_to: dict[str, None] = {}
+        self._queues: dict[str, list[MessageQueue]] = {}
+        self._turns: dict[str, int] = {}
+        self._id_prefix = f"7F000001{self.random.getrandbits(48):012X}"
+        self._ids = 0
+
+    def own_topics(self) -> Iterable[str]:
+        return self.sends_to
+
+    def route_changed(self, topic: str) -> None:
+        self._queues.pop(topic, None)
+
+    def new_id(self) -> str:
+        """Address, process, time and a counter, as MessageClientIDSetter's."""
+        self._ids += 1
+        return f"{self._id_prefix}{(self.clock.now + (self._ids >> 16)) & 0xFFFFFFFF:08X}{self._ids & 0xFFFF:04X}"
+
+    def pack(self, messages: list[Message]) -> Message:
+        """Several messages of one topic as one request. They land side by side in one queue."""
+        if any("DELAY" in message.properties for message in messages):
+            raise MqError(ClientError.UNSPECIFIED, "TimeDelayLevel is not supported for batching")
+        ids = tuple(message.properties.setdefault("UNIQ_KEY", self.new_id()) for message in messages)
+        body = b"".join(codec.pack_batch_item(message.body, message.properties) for message in messages)
+        return Message(
+            messages[0].topic,
+            body,
+            {"WAIT": "true"},
+            messages[0].sharding_key,
+            messages[0].queue,
+            batched=ids,
+        )
+
+    def send(self, message: Message) -> Steps[SendResult]:
+        failures: list[Attempt] = []
+        try:
+            self._check(message)
+            queues = self._queues.get(message.topic) or (yield from self._find_queues(message.topic))
+            result = yield from self._send_with_retries(message, queues, failures)
+        except MqError as error:
+            cached = self.routes.get(message.topic)
+            age = self.clock.uptime - cached.fetched_at if cached else 0
+            self.emit(
+                SendFailed(
+                    self.name,
+                    message.topic,
+                    error.code,
+                    error.message,
+                    tuple(failures),
+                    self._route_kind(message.topic),
+                    age,
+                )
+            )
+            raise
+        if failures:
+            self.emit(SendRetried(self.name, message.topic, tuple(failures), result.queue))
+        if result.status != "SEND_OK":
+            self.emit(SendDegraded(self.name, result.queue.broker_name, result.status))
+        chosen_by = "caller" if message.queue else "turn" if message.sharding_key is None else "key"
+        route = self._route_kind(message.topic)
+        for offset, msg_id in enumerate(message.batched or (result.msg_id,), result.queue_offset):
+            self.emit(
+                MessageSent(
+                    self.name,
+                    msg_id,
+                    result.queue,
+                    offset,
+                    route,
+                    len(queues),
+                    chosen_by,
+                    len(failures) + 1,
+                    result.status,
+                )
+            )
+        return result
+
+    def _route_kind(self, topic: str) -> str:
+        cached = self.routes.get(topic)
+        return "none" if cached is None else "template" if cached.borrowed else "own"
+
+    def _check(self, message: Message) -> None:
+        if message.topic not in self.sends_to:
+            check_topic(message.topic)
+            if message.topic in names.UNSENDABLE_TOPICS:
+                raise MqError(ClientError.UNSPECIFIED, f"Sending message to topic[{message.topic}] is forbidden.")
+            self.sends_to[message.topic] = None
+        if not message.body:
+            raise MqError(Response.MESSAGE_ILLEGAL, "the message body length is zero")
+        if len(message.body) > self.sending.max_message_size:
+            raise MqError(
+                Response.MESSAGE_ILLEGAL,
+                f"the message body size over max value, MAX: {self.sending.max_message_size}",
+            )
+
+    def _find_queues(self, topic: str) -> Steps[list[MessageQueue]]:
+        """The topic's own route if it has one, else TBW102's (tryToFindTopicPublishInfo)."""
+        if topic not in self.routes or not self.routes[topic].route.writable(topic):
+            yield from self.refresh_route(topic)
+        if topic not in self.routes:
+            yield from self.refresh_route(topic, borrow=self.sending.default_topic_queue_nums)
+        queues = self.routes[topic].route.writable(topic) if topic in self.routes else []
+        if not queues:
+            raise MqError(ClientError.NOT_FOUND_TOPIC, f"No route info of this topic: {topic}{FAQ}")
+        self._queues[topic] = queues
+        self._turns[topic] = self.random.randrange(1 << 30)
+        return queues
+
+    def _next_queue(self, topic: str, queues: list[MessageQueue], avoid: str | None) -> MessageQueue:
+        for _ in range(len(queues) + 1):
+            self._turns[topic] += 1
+            queue = queues[self._turns[topic] % len(queues)]
+            if queue.broker_name != avoid:
+                break
+        return queue
+
+    def _send_with_retries(
+        self, message: Message, queues: list[MessageQueue], failures: list[Attempt]
+    ) -> Steps[SendResult]:
+        settings, began = self.sending, self.clock.now
+        fixed = message.queue
+        if fixed is None and message.sharding_key is not None:
+            fixed = queues[abs(names.java_hash(message.sharding_key)) % len(queues)]
+        result, avoid = None, None
+        for _ in range(1 if fixed else 1 + settings.retry_times_when_send_failed):
+            # All tries share one budget, so a try that times out is the last.
+            left = settings.send_msg_timeout - (self.clock.now - began)
+            if left <= 0:
+                break
+            queue = fixed or self._next_queue(message.topic, queues, avoid)
+            avoid = queue.broker_name
+            try:
+                result = yield from self._send_to(queue, message, left)
+            except MqError as error:
+                failures.append(Attempt(queue, error.code, error.message))
+                if result is None and (fixed or (isinstance(error, Refusal) and error.code not in WORTH_RETRYING)):
+                    raise
+            else:
+                if result.status == "SEND_OK" or not settings.retry_another_broker_when_not_store_OK:
+                    break
+        if result is None:
+            raise MqError(failures[-1].code, failures[-1].message)
+        return result
+
+    def _send_to(self, queue: MessageQueue, message: Message, timeout: int) -> Steps[SendResult]:
+        address = self.brokers.get(queue.broker_name, {}).get(names.MASTER_ID)
+        if address is None:
+            raise MqError(ClientError.BROKER_NOT_EXIST, f"The broker[{queue.broker_name}] not exist")
+        body, sys_flag, properties = message.body, 0, message.properties
+        if not message.batched:
+            if "UNIQ_KEY" not in properties:
+                properties["UNIQ_KEY"] = self.new_id()
+            if len(body) >= self.sending.compress_msg_body_over_howmuch:
+                body, sys_flag = zlib.compress(body, 5), codec.COMPRESSED | codec.ZLIB
+        if "TRAN_MSG" in properties:
+            sys_flag |= codec.PREPARED
+        header = headers.Send(
+            self.producer_group,
+            message.topic,
+            names.TEMPLATE_TOPIC,
+            self.sending.default_topic_queue_nums,
+            queue.queue_id,
+            sys_flag,
+            self.clock.now,
+            0,
+            codec.join_properties(properties),
+            message.reconsume_times,
+            message.max_reconsume_times,
+            bool(message.batched),
+        )
+        code = Request.SEND_BATCH_MESSAGE if message.batched else Request.SEND_MESSAGE_V2
+        response: Command = yield self.call(address, Command(code, header, body), timeout)
+        if response.code not in STATUSES:
+            raise response.refusal()
+        sent = response.header_as(headers.Sent)
+        msg_id = ",".join(message.batched) or properties["UNIQ_KEY"]
+        return SendResult(STATUSES[response.code], queue, sent.queue_offset, msg_id, sent.msg_id)

@@ -1,0 +1,1 @@
+"""A home folder brought to life, and snapshots of it."""

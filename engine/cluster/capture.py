@@ -1,0 +1,182 @@
+"""Taking a snapshot of the embedded cluster."""
+
+from collections.abc import Mapping
+
+from engine.broker.topics import topics_at_start
+from engine.client.ledger import ConsumerTally
+from engine.client.producer import ProducerTally
+from engine.cluster import snapshot as views
+from engine.cluster.cluster import Cluster
+from engine.cluster.effects import effect_of
+from engine.cluster.host import Host
+from engine.cluster.watched import MISSING
+from engine.conf.keys import KEYS
+from engine.conf.lint import lint
+from engine.namesrv.server import EXPIRY
+from engine.protocol.bodies import BROADCASTING, Route
+from engine.protocol.errors import MqError
+from engine.protocol.names import SCHEDULE_TOPIC, TEMPLATE_TOPIC
+
+
+class Camera:
+    """Keeps the parts of a snapshot that are slow to make and seldom change."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self._confs: dict[str, tuple[object, views.ConfView]] = {}
+
+    def capture(self) -> views.Snapshot:
+        cluster, clock = self.cluster, self.cluster.clock
+        links = cluster.network.links.items()
+        return views.Snapshot(
+            clock.now,
+            clock.zone,
+            tuple(map(self._name_server, cluster.name_servers.plans)),
+            tuple(self._broker(host) for _, host in sorted(cluster.hosts.items())),
+            tuple(map(self._producer, cluster.producers.plans)),
+            tuple(map(self._consumer, cluster.consumers.plans)),
+            tuple(views.LinkView(min(pair), max(pair), link.cut, link.delay, link.drops) for pair, link in links),
+            tuple(
+                views.TimerView(timer.owner.name, timer.label, left)
+                for left, timer in clock.upcoming()
+                if timer.owner.running
+            ),
+            {key: account.line for key, account in cluster.acl.content.accounts.items()},
+            "" if cluster.acl.problem == MISSING else cluster.acl.problem,
+        )
+
+    def _name_server(self, name: str) -> views.NameServerView:
+        roster = self.cluster.name_servers
+        routes: dict[str, Route] = {}
+        expiries = {}
+        if server := roster.nodes.get(name):
+            routes = {topic: route for topic in server.queues if (route := server.route(topic))}
+            expiries = {at: EXPIRY - (live.channel.time() - live.heard_at) for at, live in server.live.items()}
+        return views.NameServerView(name, roster.plans[name].address, roster.state(name), routes, expiries)
+
+    def _conf(self, host: Host) -> views.ConfView:
+        broker, document = host.broker, host.file.content
+        in_force = broker.configuration.in_force if broker else host.values()
+        template = broker and (broker.topics.table.get(TEMPLATE_TOPIC), broker.topics.version)
+        inputs = (document, host.file.problem, dict(in_force), broker, template, host.tables.topics.data)
+        if host.name not in self._confs or self._confs[host.name][0] != inputs:
+            values = host.values()
+            keys = [*document.settings, "autoCreateTopicEnable", "defaultTopicQueueNums"]
+            keys += [key for key in KEYS if values.get(key) != in_force.get(key)]
+            view = views.ConfView(
+                dict(in_force),
+                f"conf/{host.file.path.name}",
+                document,
+                host.file.problem,
+                {key: effect_of(host, key) for key in keys},
+                tuple(lint(document)),
+            )
+            self._confs[host.name] = inputs, view
+        return self._confs[host.name][1]
+
+    def _broker(self, host: Host) -> views.BrokerView:
+        broker, conf, tables, now = host.broker, host.conf(), host.tables, self.cluster.clock.now
+        topics, template_from = (
+            (dict(broker.topics.table), broker.topics.template_from)
+            if broker
+            else topics_at_start(conf, tables.topics.content)
+        )
+        offsets = broker.offsets.table if broker else tables.offsets.content.offset_table
+        queues = host.store.queues if host.store else {}
+        return views.BrokerView(
+            host.name,
+            conf.broker_name,
+            conf.broker_cluster_name,
+            conf.id_in_force,
+            conf.broker_role,
+            conf.address,
+            host.state,
+            self._conf(host),
+            topics,
+            groups=dict(broker.groups.table if broker else tables.groups.content.subscription_group_table),
+            queues={
+                topic: {id_: views.Bounds(q.min, q.max) for id_, q in its.items() if q.max}
+                for topic, its in queues.items()
+            },
+            offsets={key: dict(its) for key, its in offsets.items()},
+            subscriptions={name: group.subscriptions for name, group in broker.members.groups.items()}
+            if broker
+            else {},
+            rates={topic: meter.rate(now) for topic, meter in broker.stats.puts.items()} if broker else {},
+            template_from=template_from,
+            stored_template=tables.topics.content.topic_config_table.get(TEMPLATE_TOPIC),
+            tables={
+                table.path.name: views.TableView(f"store/{host.name}/config/{table.path.name}", table.data)
+                for table in tables.all
+            },
+            store=_store(host),
+            failure=host.failure,
+            replica=broker.follower.state if broker and broker.follower else None,
+        )
+
+    def _producer(self, name: str) -> views.ProducerView:
+        roster, clock = self.cluster.producers, self.cluster.clock
+        node, tally = roster.nodes.get(name), self.cluster.history.producers.get(name, ProducerTally())
+        routes = {
+            topic: views.RouteCache(cached.route, cached.borrowed, clock.uptime - cached.fetched_at)
+            for topic, cached in (node.routes.items() if node else ())
+            if node and topic in node.sends_to
+        }
+        return views.ProducerView(
+            name,
+            roster.state(name),
+            roster.plans[name].spec,
+            routes,
+            tally.sent,
+            tally.failed,
+            node.meter.rate(clock.now) if node else 0,
+            _failure(node.last_error if node else None),
+        )
+
+    def _consumer(self, name: str) -> views.ConsumerView:
+        roster = self.cluster.consumers
+        node, spec = roster.nodes.get(name), roster.plans[name].spec
+        tally = self.cluster.history.consumers.get(name, ConsumerTally())
+        owned = {
+            queue: views.Holding(its.offset, its.pulled_from, _failure(its.error))
+            for queue, its in (node.owned.items() if node else ())
+        }
+        return views.ConsumerView(
+            name,
+            roster.state(name),
+            spec.group,
+            f"127.0.0.1@{spec.settings.instance_name or name}",
+            dict.fromkeys(spec.topics, spec.sql or spec.tags),
+            spec.settings.message_model == BROADCASTING,
+            spec,
+            owned,
+            dict(node.rebalance.members) if node else {},
+            tally.received,
+            tally.failed,
+            tally.duplicates,
+            tally.ignored,
+            tally.filtered,
+            node.consuming.meter.rate(self.cluster.clock.now) if node else 0,
+        )
+
+
+def _failure(error: MqError | None) -> views.Failure | None:
+    return None if error is None else views.Failure(error.code, error.message)
+
+
+def _store(host: Host) -> views.StoreView | None:
+    store, broker = host.store, host.broker
+    if store is None:
+        return None
+    delivered: Mapping[int, int] = broker.delays.delivered if broker else host.tables.delays.content.offset_table
+    parked = store.queues.get(SCHEDULE_TOPIC, {}).items()
+    return views.StoreView(
+        store.log.start,
+        store.log.end,
+        store.flushed,
+        store.log.segments.size,
+        broker.retention.disk_percent() if broker else None,
+        bool(broker and broker.retention.disk_full),
+        sum(max(queue.max - max(delivered.get(id_ + 1, 0), queue.min), 0) for id_, queue in parked),
+        broker.transactions.undecided() if broker and not broker.conf.is_slave else 0,
+    )

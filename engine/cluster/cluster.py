@@ -1,0 +1,211 @@
+"""Everything in a home, running on one clock and one network."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from engine.client.admin import Admin
+from engine.client.consumer import Consumer
+from engine.client.ledger import ConsumerTally, Ledger
+from engine.client.producer import Producer, ProducerTally
+from engine.cluster import preflight
+from engine.cluster.home import BrokerPlan, ConsumerPlan, Home, LinkPlan, NameServerPlan, Plan, ProducerPlan
+from engine.cluster.host import Host
+from engine.cluster.roster import Roster
+from engine.cluster.watched import MISSING, WatchedFile
+from engine.conf import acl
+from engine.namesrv.server import NameServer
+from engine.runtime.driver import Driver
+from engine.runtime.events import BrokerRegistered, FileUnusable, NodeChanged, Rebalanced, ReplicaChanged
+from engine.runtime.log import Entry, Event, EventLog
+from engine.runtime.network import Link, Network
+from engine.runtime.node import LOOPBACK, Node
+from engine.runtime.scheduler import Scheduler
+from engine.store.files import OpenFiles, StartError
+
+NODE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
+ADMIN = "mqadmin"
+
+
+class Cluster:
+    def __init__(self, home: Home, plan: Plan) -> None:
+        self.home = home
+        self.plan = plan
+        self.history = home.read_history()
+        self.clock = Scheduler(plan.clock, plan.utc_offset_minutes * 60_000)
+        self.driver = Driver(self.clock)
+        self.events = EventLog(self.clock)
+        self.network = Network(self.clock, self.events, plan.seed)
+        self.files = OpenFiles()
+        self.acl = WatchedFile(home.conf / acl.FILE_NAME, acl.parse_acl, acl.Acl())
+        self.hosts: dict[str, Host] = {}
+        self.name_servers = Roster("namesrv", plan.name_servers, self._launch_name_server, self.events)
+        self.producers = Roster("producer", plan.producers, self._launch_producer, self.events)
+        self.consumers = Roster("consumer", plan.consumers, self._launch_consumer, self.events)
+        self.rosters: tuple[Roster[Any, Any], ...] = (self.name_servers, self.producers, self.consumers)
+        self.admin = Admin(ADMIN, self.network, self.name_server_addresses)
+        self._refused: set[str] = set()
+
+    def name_server_addresses(self) -> list[str]:
+        return [plan.address for plan in self.plan.name_servers.values()]
+
+    def _launch_name_server(self, name: str, plan: NameServerPlan) -> NameServer:
+        return NameServer(name, self.network, plan.address)
+
+    def _launch_producer(self, name: str, plan: ProducerPlan) -> Producer:
+        tally = self.history.producers.setdefault(name, ProducerTally())
+        return Producer(name, self.network, self.name_server_addresses, plan.spec, tally)
+
+    def _launch_consumer(self, name: str, plan: ConsumerPlan) -> Consumer:
+        tally = self.history.consumers.setdefault(name, ConsumerTally())
+        # The members of a clustered group are one application. Broadcasting members each are their own.
+        application = plan.spec.group if plan.spec.settings.message_model == "CLUSTERING" else f"@{name}"
+        ledger = self.history.ledgers.setdefault(application, Ledger())
+        return Consumer(name, self.network, self.name_server_addresses, plan.spec, tally, ledger)
+
+    def names(self) -> list[str]:
+        return [*self.hosts, *(name for roster in self.rosters for name in roster.plans), ADMIN]
+
+    def node(self, name: str) -> Node | None:
+        """The running or frozen process of that name."""
+        if name in self.hosts:
+            return self.hosts[name].broker
+        return next((roster.nodes[name] for roster in self.rosters if name in roster.nodes), None)
+
+    def addresses_in_use(self) -> set[str]:
+        """Those of stopped nodes too."""
+        return {at for host in self.hosts.values() for at in preflight.addresses_of(host.conf())} | {
+            *self.name_server_addresses()
+        }
+
+    # Files
+
+    def reload(self) -> None:
+        """Takes up whatever has changed on disk."""
+        self._reload_acl()
+        for host in self.hosts.values():
+            host.reload()
+            host.reload_tables()
+        for host in self._discover():
+            host.start()
+
+    def _reload_acl(self) -> None:
+        if self.acl.reload() and self.acl.problem and (self.acl.was_ever_good or self.acl.problem != MISSING):
+            self.events.emit(FileUnusable(f"conf/{acl.FILE_NAME}", self.acl.problem, "last_good"))
+        self.clock.touch()
+
+    def _discover(self) -> Iterator[Host]:
+        """A host for each conf file that has none yet."""
+        for path in sorted(self.home.conf.glob("*.conf")):
+            name = path.stem
+            if name in self.hosts or name.startswith((".", "#")) or not path.is_file():
+                continue
+            if name in self.names() or not NODE_NAME.fullmatch(name):
+                if name not in self._refused:
+                    self._refused.add(name)
+                    self.events.emit(FileUnusable(f"conf/{path.name}", "name", "skipped"))
+                continue
+            taken, known = self.addresses_in_use(), name in self.plan.brokers
+            host = self.hosts[name] = Host(name, self, self.plan.brokers.setdefault(name, BrokerPlan()))
+            if not known and not host.file.content.values.keys() & {"brokerIP1", "listenPort"}:
+                # A conf that names neither was written for a machine of its own, so it gets one.
+                ips = itertools.chain([LOOPBACK], (f"127.0.{n // 250}.{n % 250 + 2}" for n in itertools.count()))
+                host.plan.ip = next(ip for ip in ips if f"{ip}:10911" not in taken)
+            yield host
+
+    async def forget_host(self, name: str) -> None:
+        host = self.hosts.pop(name)
+        host.stop()
+        del self.plan.brokers[name]
+        await host.close_files()
+        self.events.emit(NodeChanged("broker", name, "removed"))
+
+    # Opening and closing
+
+    async def resume(self) -> None:
+        """Starts whatever was running, in the order that lets each find the last."""
+        self._restore_events()
+        self._reload_acl()
+        for host in list(self._discover()):
+            with suppress(StartError):  # `start` reports it
+                self.clock.now = max(self.clock.now, host.open_files()[0].last_stored)  # later, after a crash
+        plans = {name: host.plan for name, host in self.hosts.items()}
+        states = {name: plan.state for roster in self.rosters for name, plan in roster.plans.items()}
+        states |= {name: plan.state for name, plan in plans.items()}
+        awake = [name for name, state in states.items() if state != "stopped"]
+        hosts = sorted(
+            (self.hosts[name] for name in awake if name in self.hosts), key=lambda host: host.conf().is_slave
+        )
+        with self.events.muted(NodeChanged, BrokerRegistered, Rebalanced, ReplicaChanged):
+            for name in filter(self.plan.name_servers.__contains__, awake):
+                self.name_servers.start(name)
+            for host in hosts:
+                host.start()
+                await self.driver.settle()
+            for roster in self.rosters[1:]:
+                for name in filter(roster.plans.__contains__, awake):
+                    roster.start(name)
+                    await self.driver.settle()
+        for link in self.plan.links:
+            self.network.links[frozenset(link.between)] = Link(link.cut, link.delay, link.drops)
+        for name, state in states.items():
+            if state == "frozen" and (node := self.node(name)):
+                node.freeze()
+
+    def _restore_events(self) -> None:
+        kinds = {kind.__name__: kind for kind in Event.kinds()}
+        for number, time, count, plain in self.history.events:
+            with suppress(KeyError, TypeError, msgspec.ValidationError):
+                self.events.keep(Entry(number, time, msgspec.convert(plain, kinds[plain["type"]]), count))
+
+    def current_plan(self) -> Plan:
+        plan = self.plan
+        plan.clock = self.clock.now
+        plan.links = [
+            LinkPlan((min(pair), max(pair)), link.cut, link.delay, link.drops)
+            for pair, link in self.network.links.items()
+        ]
+        plans = [(name, its) for roster in self.rosters for name, its in roster.plans.items()]
+        for name, its in [*plans, *plan.brokers.items()]:
+            if node := self.node(name):
+                its.state = "running" if node.running else "frozen"
+        return plan
+
+    def save(self) -> None:
+        self.home.write_plan(self.current_plan())
+
+    def save_history(self) -> None:
+        self.history.events = [
+            (entry.number, entry.time, entry.count, msgspec.to_builtins(entry.event))
+            for entry in self.events.decisions()
+        ]
+        self.home.write_history(self.history)
+
+    async def close(self) -> None:
+        """Stops everything cleanly, and remembers it as it was."""
+        try:
+            self.save()
+            self.network.links.clear()
+            for consumer in self.consumers.nodes.values():
+                consumer.offsets.save_all()
+                consumer.end()
+            self.save_history()
+            for producer in self.producers.nodes.values():
+                producer.end()
+            for host in self.hosts.values():
+                if host.broker is not None:
+                    host.broker.thaw()
+            await self.driver.settle()
+            for host in self.hosts.values():
+                if host.broker is not None:
+                    host.broker.shut_down()
+                if host.index is not None:
+                    await host.index.catch_up()
+        finally:
+            for host in self.hosts.values():
+                await host.close_files()
+            self.home.release()

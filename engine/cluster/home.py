@@ -1,0 +1,141 @@
+"""A playground's folder, and the two files in it that are the playground's own.
+
+playground.toml   who is in the cluster and what time it is; may be edited while mqplay is closed
+history.json      counters, what the consumers' applications remember, and past events
+"""
+
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from filelock import FileLock, Timeout
+from msgspec import Struct
+
+from engine.client.ledger import ConsumerTally, Ledger
+from engine.client.producer import ProducerTally
+from engine.client.settings import ConsumerSpec, ProducerSpec
+from engine.store.files import write_atomically
+
+FORMAT = 1
+EPOCH = 1_735_725_600_000  # 2025-01-01 10:00 UTC: where a script's clock starts, so that runs repeat
+State = Literal["running", "frozen", "stopped"]
+
+
+class HomeError(Exception):
+    """`cause` is busy, newer, damaged, foreign or unusable."""
+
+    def __init__(self, cause: str, path: Path, detail: str = "") -> None:
+        super().__init__(f"{path}: {cause} {detail}")
+        self.cause, self.path, self.detail = cause, path, detail
+
+
+class NameServerPlan(Struct):
+    address: str
+    state: State = "running"
+
+
+class BrokerPlan(Struct):
+    ip: str = "127.0.0.1"  # of its machine, for when its conf has no brokerIP1
+    state: State = "running"
+
+
+class ProducerPlan(Struct):
+    spec: ProducerSpec
+    state: State = "running"
+
+
+class ConsumerPlan(Struct):
+    spec: ConsumerSpec
+    state: State = "running"
+
+
+class LinkPlan(Struct, omit_defaults=True):
+    between: tuple[str, str]
+    cut: bool = False
+    delay: int = 0
+    drops: int = 0
+
+
+class Plan(Struct):
+    format: int = FORMAT
+    seed: int = 0
+    clock: int = EPOCH
+    utc_offset_minutes: int = 0
+    links: list[LinkPlan] = []
+    name_servers: dict[str, NameServerPlan] = {}
+    brokers: dict[str, BrokerPlan] = {}
+    producers: dict[str, ProducerPlan] = {}
+    consumers: dict[str, ConsumerPlan] = {}
+
+
+class History(Struct):
+    format: int = FORMAT
+    producers: dict[str, ProducerTally] = {}
+    consumers: dict[str, ConsumerTally] = {}
+    ledgers: dict[str, Ledger] = {}
+    events: list[tuple[int, int, int, dict[str, Any]]] = []  # number, time, count, event
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.conf = self.path / "conf"
+        self.stores = self.path / "store"
+        self._plan = self.path / "playground.toml"
+        self._history = self.path / "history.json"
+        self._lock = FileLock(self.path / ".lock", timeout=0, thread_local=False)
+
+    @property
+    def is_new(self) -> bool:
+        return not self._plan.exists()
+
+    def acquire(self) -> None:
+        try:
+            self.conf.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except Timeout:
+            raise HomeError("busy", self.path) from None
+        except OSError as error:
+            raise HomeError("unusable", self.path, error.strerror or str(error)) from None
+
+    def release(self) -> None:
+        self._lock.release()
+
+    def read_plan(self) -> Plan:
+        try:
+            plain = tomllib.loads(self._plan.read_text("utf-8-sig"))
+            if "format" not in plain:
+                raise ValueError("`format` is missing")
+            self._require_known(plain["format"], self._plan)
+            return msgspec.convert(plain, Plan)
+        except (OSError, ValueError, RecursionError) as error:
+            raise HomeError("damaged", self._plan, str(error)) from None
+
+    def write_plan(self, plan: Plan) -> None:
+        import tomlkit  # only needed after the first frame
+
+        plain = {key: value for key, value in msgspec.to_builtins(plan).items() if value not in ({}, [])}
+        write_atomically(self._plan, tomlkit.dumps(plain).encode("utf-8", "replace"), sync=True)
+
+    def read_history(self) -> History:
+        """The cluster runs without it, so a damaged one is set aside and is no reason to refuse the home."""
+        try:
+            plain = msgspec.json.decode(self._history.read_bytes())
+            self._require_known(plain.get("format"), self._history)
+            return msgspec.convert(plain, History)
+        except FileNotFoundError:
+            pass
+        except (ValueError, AttributeError, RecursionError):
+            with suppress(OSError):
+                self._history.replace(self._history.with_suffix(".json.damaged"))
+        return History()
+
+    def write_history(self, history: History) -> None:
+        write_atomically(self._history, msgspec.json.encode(history))
+
+    @staticmethod
+    def _require_known(version: object, path: Path) -> None:
+        if isinstance(version, int) and version > FORMAT:
+            raise HomeError("newer", path, str(version))

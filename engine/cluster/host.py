@@ -1,0 +1,192 @@
+"""One broker's machine: its conf file and its store, which are there whether or not the broker runs."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from engine.broker.broker import Broker, Surroundings
+from engine.cluster import preflight
+from engine.cluster.effects import effect_of
+from engine.cluster.home import BrokerPlan
+from engine.cluster.watched import EMPTY, MISSING, WatchedFile
+from engine.conf.document import ConfDocument, as_typed
+from engine.conf.keys import parse_delay_levels
+from engine.conf.settings import BrokerConf, typed, with_defaults
+from engine.protocol.errors import Malformed
+from engine.runtime.events import (
+    ConfChanged,
+    FileUnusable,
+    NodeChanged,
+    PowerLost,
+    StartFailed,
+    StoreRepaired,
+    TableEdited,
+)
+from engine.store.files import StartError
+from engine.store.index import Index
+from engine.store.recovery import open_store
+from engine.store.store import Store
+from engine.store.tables import Tables
+
+if TYPE_CHECKING:
+    from engine.cluster.cluster import Cluster
+
+
+class Host:
+    def __init__(self, name: str, cluster: "Cluster", plan: BrokerPlan) -> None:
+        self.name = name
+        self.cluster = cluster
+        self.plan = plan
+        self.emit = cluster.events.emit
+        self.file = WatchedFile(cluster.home.conf / f"{name}.conf", ConfDocument, ConfDocument(b""))
+        self.root = cluster.home.stores / name
+        self.tables = Tables(self.root)
+        self.store: Store | None = None
+        self.index: Index | None = None
+        self.broker: Broker | None = None  # while it is running or frozen
+        self.failure: StartFailed | None = None
+        self.file.reload()
+
+    @property
+    def state(self) -> str:
+        return self.broker.state if self.broker else "failed" if self.failure else "stopped"
+
+    def values(self) -> dict[str, str]:
+        """What a broker that started now would take from the file."""
+        return with_defaults(self.file.content.values, self.name, self.plan.ip)
+
+    def conf(self) -> BrokerConf:
+        return self.broker.conf if self.broker else typed(self.values())
+
+    # Life and death
+
+    def open_files(self) -> tuple[Store, Index]:
+        """Reads the tables and recovers the store. Raises StartError."""
+        conf = self.conf()
+        preflight.check_conf(conf)
+        try:
+            for table in self.tables.all:
+                table.load()
+                if table.problem:
+                    self.emit(FileUnusable(f"store/{self.name}/config/{table.path.name}", table.problem, "bak"))
+            store, repairs = open_store(
+                self.root,
+                conf.mapped_file_size_commit_log,
+                conf.mapped_file_size_consume_queue,
+                parse_delay_levels(conf.message_delay_level) or (),
+                self.cluster.files,
+            )
+        except OSError as error:
+            raise StartError("store", str(error)) from None
+        for repair in repairs:
+            self.emit(StoreRepaired(self.name, *repair))
+        self.store, self.index = store, self.index or Index(store)
+        self.index.follow(store)
+        return store, self.index
+
+    def start(self) -> None:
+        """A failure is kept in `failure`, and the next change to the conf file brings another try."""
+        if self.broker is not None:
+            return
+        cluster = self.cluster
+        self.plan.state, self.failure = "running", None
+        try:
+            if not self.file.was_ever_good:
+                raise StartError("conf", self.file.problem)
+            conf = self.conf()
+            preflight.check_conf(conf)
+            running = {name: host.broker.conf for name, host in cluster.hosts.items() if host.broker}
+            preflight.check_neighbours(conf, running, cluster.network.listeners)
+            machine = Surroundings(
+                *self.open_files(), self.tables, cluster.name_server_addresses, lambda: cluster.acl.content, self.set
+            )
+            self.broker = Broker(self.name, cluster.network, self.values(), machine)
+        except StartError as error:
+            self.failure = StartFailed(self.name, error.cause, error.message, error.key, error.hint)
+        self.emit(self.failure or NodeChanged("broker", self.name, "started"))
+
+    def stop(self) -> None:
+        if self.broker is not None and not self.broker.running:
+            return self.kill()  # a frozen process cannot run its shutdown hook
+        if broker := self._let_go():
+            self.emit(NodeChanged("broker", self.name, "stopped"))
+            broker.shut_down()
+
+    def kill(self) -> None:
+        """kill -9. What was written is safe in the operating system's cache; what was only in memory is not."""
+        if broker := self._let_go():
+            self.emit(NodeChanged("broker", self.name, "killed"))
+            broker.end()
+            broker.store.flush_queues()
+
+    def power_cut(self) -> None:
+        """The cache goes too, and with it whatever had not been flushed."""
+        if broker := self._let_go():
+            broker.end(power_cut=True)
+            store = broker.store
+            lost = sum(1 for _ in store.log.records(store.flushed))
+            self.emit(PowerLost(self.name, broker.conf.flush_disk_type, lost, store.log.end - store.flushed))
+            store.cut(max(store.flushed, store.log.start))
+            broker.machine.index.follow(store)
+
+    def _let_go(self) -> Broker | None:
+        broker, self.broker, self.failure = self.broker, None, None
+        self.plan.state = "stopped"
+        return broker
+
+    async def close_files(self) -> None:
+        if self.index is not None:
+            await self.index.close()
+        self.cluster.files.close(self.root)
+        self.store = self.index = None
+        self.tables = Tables(self.root)
+
+    # Files
+
+    def set(self, values: Mapping[str, str]) -> None:
+        document = self.editable()
+        for key, value in values.items():
+            document = document.with_value(key, value)
+        self.rewrite(document)
+
+    def editable(self) -> ConfDocument:
+        """The file as it is now. One that cannot be read is never written over."""
+        self.reload()
+        if self.file.problem not in ("", MISSING, EMPTY):
+            raise Malformed(f"conf/{self.file.path.name}: {self.file.problem}")
+        return self.file.content
+
+    def rewrite(self, document: ConfDocument) -> None:
+        self.file.write(document.data or b"\n")
+        self.reload()
+
+    def reload(self) -> None:
+        """Takes up changes to the conf file, as updateBrokerConfig would."""
+        before = self.file.content
+        if not self.file.reload():
+            return
+        if self.file.problem:
+            return self.emit(FileUnusable(f"conf/{self.file.path.name}", self.file.problem, "last_good"))
+        after, values = self.file.content, self.values()
+        old, new = ({key: line.value for key, line in document.settings.items()} for document in (before, after))
+        changed = [key for key in old | new if old.get(key) != new.get(key)]
+        if self.broker is not None:
+            # A line that does not parse changes nothing. A line that is gone brings back the default.
+            taken = [key for key in changed if key in values and (key in after.values or key not in new)]
+            self.broker.configuration.update({key: values[key] for key in taken})
+        for key in changed:
+            was, now = (None if text is None else as_typed(text) for text in (old.get(key), new.get(key)))
+            self.emit(ConfChanged(self.name, as_typed(key), was, now, effect_of(self, key).value))
+        if self.failure is not None:
+            self.start()
+
+    def reload_tables(self) -> None:
+        """Notices edits. Only a start reads them into a broker."""
+        for table in self.tables.all:
+            if self.store is not None and table.changed_outside():
+                try:
+                    table.load()
+                except StartError as error:
+                    table.problem = table.problem or error.message
+                path = f"store/{self.name}/config/{table.path.name}"
+                edited = TableEdited(self.name, path, self.broker is not None)
+                self.emit(FileUnusable(path, table.problem, "bak") if table.problem else edited)

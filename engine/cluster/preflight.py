@@ -1,0 +1,64 @@
+"""What keeps a broker from starting, apart from its store (BrokerStartup, BrokerController.start)."""
+
+import re
+from collections.abc import Iterable
+
+from engine.conf.keys import parse_delay_levels
+from engine.conf.settings import BrokerConf
+from engine.runtime.network import canonical
+from engine.store.files import StartError
+
+SMALLEST_SEGMENT = 1024
+PORT_STEP = 10
+
+
+def addresses_of(conf: BrokerConf) -> set[str]:
+    """A broker takes three ports: listenPort, the one after it for slaves, and the one two before it."""
+    return {canonical(address) for address in (conf.address, conf.ha_address, conf.vip_address)}
+
+
+def free_port(ip: str, taken: Iterable[str], port: int = 10911) -> int:
+    used = set(taken)
+    while used & {canonical(f"{ip}:{port + step}") for step in (0, 1, -2)}:
+        port += PORT_STEP
+    return port
+
+
+def check_conf(conf: BrokerConf) -> None:
+    names = conf.namesrv_addr
+    if names is not None and not all(re.fullmatch(r".*:[0-9]{1,5}", part) for part in names.rstrip(";").split(";")):
+        message = (
+            f'The Name Server Address[{names}] illegal, please set it as follows, "127.0.0.1:9876;192.168.0.1:9876"'
+        )
+        raise StartError("value", message, "namesrvAddr")
+    if conf.is_slave and conf.broker_id <= 0:
+        raise StartError("slave_id", "Slave's brokerId must be > 0", "brokerId", "1")
+    if not 2 < conf.listen_port < 65535:
+        raise StartError("value", f"port out of range:{conf.listen_port}", "listenPort")
+    if parse_delay_levels(conf.message_delay_level) is None:
+        raise StartError("value", f"parseDelayLevel exception: {conf.message_delay_level}", "messageDelayLevel")
+    for key, value, least in (
+        ("mappedFileSizeCommitLog", conf.mapped_file_size_commit_log, SMALLEST_SEGMENT),
+        ("mappedFileSizeConsumeQueue", conf.mapped_file_size_consume_queue, 1),
+        ("flushConsumerOffsetInterval", conf.flush_consumer_offset_interval, 1),
+        ("flushDelayOffsetInterval", conf.flush_delay_offset_interval, 1),
+        ("cleanResourceInterval", conf.clean_resource_interval, 1),
+    ):
+        if value < least:
+            raise StartError("value", f"{key} must be at least {least}", key)
+
+
+def check_neighbours(conf: BrokerConf, running: dict[str, BrokerConf], listening: Iterable[str]) -> None:
+    """Brokers with one brokerIP1 are on one machine, and so share its folders and ports."""
+    for name, other in running.items():
+        if (canonical(other.broker_ip1), other.store_path_root_dir) == (
+            canonical(conf.broker_ip1),
+            conf.store_path_root_dir,
+        ):
+            raise StartError("store_locked", "Lock failed,MQ already started", "storePathRootDir", name)
+    taken = set(listening)
+    if clashes := sorted(addresses_of(conf) & taken):
+        port = free_port(conf.broker_ip1, taken | {f"{conf.broker_ip1}:{at.rpartition(':')[2]}" for at in clashes})
+        raise StartError(
+            "port", f"java.net.BindException: Address already in use ({clashes[0]})", "listenPort", str(port)
+        )

@@ -1,0 +1,1 @@
+"""broker.conf and plain_acl.yml, read as RocketMQ reads them."""

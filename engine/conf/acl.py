@@ -1,0 +1,105 @@
+"""plain_acl.yml: whitelists and accounts. No error from here quotes the file, which holds secrets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from engine.conf.addresses import AddressPattern, parse_pattern
+from engine.conf.document import MAX_BYTES, encoding_of
+from engine.protocol.errors import Malformed
+from engine.protocol.names import RETRY_PREFIX
+
+FILE_NAME = "plain_acl.yml"
+DENY, PUB, SUB = 1, 4, 8
+SHORTEST_KEY = 7
+_PERMISSIONS = {"PUB": PUB, "SUB": SUB, "PUB|SUB": PUB | SUB, "SUB|PUB": PUB | SUB}
+
+
+@dataclass(frozen=True)
+class Account:
+    access_key: str
+    secret_key: str = field(repr=False)
+    whitelist: AddressPattern
+    admin: bool
+    default_topic_perm: int
+    default_group_perm: int
+    perms: Mapping[str, int]  # a group stands here as its retry topic
+    line: int
+
+
+@dataclass(frozen=True)
+class Acl:
+    whitelist: tuple[AddressPattern, ...] = ()
+    accounts: Mapping[str, Account] = field(default_factory=dict)
+
+
+def load_yaml(data: bytes) -> Any:
+    """The file as plain data that remembers its comments and line numbers."""
+    from ruamel.yaml import YAML  # slow to import, and most clusters have no ACL
+    from ruamel.yaml.error import YAMLError
+
+    if len(data) > MAX_BYTES:
+        raise Malformed(f"the file is over {MAX_BYTES >> 20} MiB")
+    yaml = YAML()
+    yaml.allow_duplicate_keys = True
+    try:
+        root = yaml.load(data.decode(encoding_of(data)).removeprefix("\ufeff"))
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise Malformed(f"{f'line {mark.line + 1}: ' if mark else ''}this is not valid YAML") from None
+    if root is not None and not isinstance(root, Mapping):
+        raise Malformed("expected globalWhiteRemoteAddresses: and accounts: at the top level")
+    return root
+
+
+def parse_acl(data: bytes) -> Acl:
+    root = load_yaml(data) or {}
+    accounts: dict[str, Account] = {}
+    for entry in _items(root, "accounts"):
+        if not isinstance(entry, Mapping):
+            raise Malformed("each item under accounts: needs an accessKey and a secretKey")
+        account = _account(entry)
+        accounts.setdefault(account.access_key, account)
+    return Acl(tuple(parse_pattern(_text(item)) for item in _items(root, "globalWhiteRemoteAddresses")), accounts)
+
+
+def _items(parent: Mapping[str, Any], key: str) -> list[Any]:
+    items = parent.get(key) or []
+    if not isinstance(items, list):
+        raise Malformed(f"{key}: must be a list, with a dash before each item")
+    return items
+
+
+def _text(value: object) -> str:
+    if isinstance(value, Mapping | list):
+        raise Malformed("found a list or a mapping where plain text belongs")
+    return "" if value is None else str(value)
+
+
+def _permission(value: object) -> int:
+    """Anything that RocketMQ does not recognise, `pub` included, denies."""
+    return _PERMISSIONS.get(_text(value).strip(), DENY)
+
+
+def _account(entry: Any) -> Account:
+    line = entry.lc.line + 1
+    access_key, secret_key = _text(entry.get("accessKey")), _text(entry.get("secretKey"))
+    if min(len(access_key), len(secret_key)) < SHORTEST_KEY:
+        raise Malformed(f"line {line}: accessKey and secretKey cannot be null and length should longer than 6")
+    perms = {}
+    for key, prefix in (("groupPerms", RETRY_PREFIX), ("topicPerms", "")):
+        for item in _items(entry, key):
+            parts = [part for part in _text(item).split("=") if part]
+            if len(parts) != 2:
+                raise Malformed(f"line {line}: each item of {key} must read NAME=PERMISSION")
+            perms[prefix + parts[0].strip()] = _permission(parts[1])
+    return Account(
+        access_key,
+        secret_key,
+        parse_pattern(_text(entry.get("whiteRemoteAddress"))),
+        _text(entry.get("admin")).lower() in ("true", "yes", "on", "1"),
+        _permission(entry.get("defaultTopicPerm")),
+        _permission(entry.get("defaultGroupPerm")),
+        perms,
+        line,
+    )

@@ -1,0 +1,106 @@
+"""A broker.conf as lines: what each sets, and edits that leave every other byte alone.
+
+RocketMQ reads the file as ISO-8859-1 Java properties, whatever it was saved in. So does this, which
+is why UTF-8, GBK and CRLF files give the same values and come back from an edit as they were.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import javaproperties
+
+from engine.conf.keys import KEYS, taken_as
+from engine.protocol.errors import Malformed
+
+MAX_BYTES = 1 << 20
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_LEAD = re.compile(r"[ \t\f]*(?:\\.|[^\s=:\\])*[ \t\f]*[=:]?[ \t\f]*")
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    source: str
+    key: str | None = None  # None for a comment or a blank line
+    value: str = ""
+
+
+class ConfDocument:
+    def __init__(self, data: bytes) -> None:
+        if len(data) > MAX_BYTES:
+            raise Malformed(f"the file is over {MAX_BYTES >> 20} MiB")
+        if b"\0" in data:
+            raise Malformed("the file is UTF-16 or binary; save it as UTF-8")
+        self.data = data
+        self.lines: list[Line] = []
+        number = 1
+        try:
+            for part in javaproperties.parse(data):
+                if isinstance(part, javaproperties.KeyValue):
+                    self.lines.append(Line(number, part.source, part.key, part.value))
+                else:
+                    self.lines.append(Line(number, part.source))
+                number += len(_LINE_END.findall(part.source))
+        except javaproperties.InvalidUEscapeError as error:
+            raise Malformed(f"line {number}: Malformed \\uxxxx encoding ({error.escape})") from None
+
+    @cached_property
+    def settings(self) -> dict[str, Line]:
+        """The line that counts for each key, which is its last."""
+        return {line.key: line for line in self.lines if line.key is not None}
+
+    @cached_property
+    def values(self) -> dict[str, str]:
+        """What RocketMQ takes from the file."""
+        taken = {key: taken_as(key, line.value) for key, line in self.settings.items() if key in KEYS}
+        return {key: value for key, value in taken.items() if value is not None}
+
+    def with_value(self, key: str, value: str) -> "ConfDocument":
+        text = javaproperties.join_key_value("", value, separator="").replace("\\:", ":")
+        text = re.sub(r"(?<!^)\\([ =#!])", r"\1", text)
+        old = self.settings.get(key)
+        if old is None:
+            content = self.data.decode("latin-1")
+            newline = found[0] if (found := _LINE_END.search(content)) else "\n"
+            gap = newline if content and content[-1] not in "\r\n" else ""
+            if content.rstrip("\r\n").endswith("\\"):
+                gap += newline  # or the new line would continue the last one
+            return ConfDocument(f"{content}{gap}{javaproperties.escape(key)}={text}{newline}".encode("latin-1"))
+        body = old.source.rstrip("\r\n")
+        lead = found[0] if (found := _LEAD.match(body)) else key
+        separator = "" if lead[-1:] in " \t\f=:" else "="
+        return self._replacing([old], lead + separator + text + old.source[len(body) :])
+
+    def without(self, key: str) -> "ConfDocument":
+        return self._replacing([line for line in self.lines if line.key == key], "")
+
+    def with_line_disabled(self, number: int) -> "ConfDocument":
+        """The same with one setting turned into a comment."""
+        for line in self.lines:
+            if line.number == number and line.key is not None:
+                return self._replacing([line], re.sub(r"(^|\n)(?=.)", r"\1# ", line.source))
+        raise Malformed(f"line {number} sets nothing")
+
+    def _replacing(self, lines: list[Line], source: str) -> "ConfDocument":
+        return ConfDocument("".join(source if line in lines else line.source for line in self.lines).encode("latin-1"))
+
+
+def encoding_of(data: bytes) -> str:
+    """The encoding that a person's editor would show this file in."""
+    for encoding in ("utf-8", "gb18030"):
+        try:
+            if data.decode(encoding).encode(encoding) == data:
+                return encoding
+        except UnicodeError:
+            continue
+    return "latin-1"
+
+
+def as_typed(text: str) -> str:
+    """Undoes RocketMQ's reading of a key or value, to show what the person typed."""
+    try:
+        data = text.encode("latin-1")
+    except UnicodeEncodeError:
+        return text
+    return data.decode(encoding_of(data))

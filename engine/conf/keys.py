@@ -1,0 +1,79 @@
+"""The 185 keys of broker.conf (keys.json: type and default), the playground's own, and how values parse."""
+
+import difflib
+import json
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Key(NamedTuple):
+    type: str
+    default: str | None  # None: RocketMQ has none, or takes it from the host
+
+
+class Effect(StrEnum):
+    """What became of a value in the file."""
+
+    IN_FORCE = "in_force"
+    SOON = "soon"  # RocketMQ reads it again on a timer
+    RESTART = "restart"
+    SHADOWED = "shadowed"  # topics.json is loaded over it
+    IGNORED = "ignored"
+    UNMODELLED = "unmodelled"
+
+
+ROCKETMQ_KEYS = {
+    name: Key(*row) for name, row in json.loads(Path(__file__).with_name("keys.json").read_bytes()).items()
+}
+PLAYGROUND_KEYS = {
+    "playground.confOverridesTemplate": Key("boolean", "false"),
+    "playground.diskSize": Key("size", str(2 << 30)),
+    "playground.diskUsedByOthers": Key("size", "0"),
+    "playground.hostMemory": Key("size", str(1 << 30)),
+}
+KEYS = ROCKETMQ_KEYS | PLAYGROUND_KEYS
+
+CHOICES = {
+    "brokerRole": ("ASYNC_MASTER", "SYNC_MASTER", "SLAVE"),
+    "flushDiskType": ("ASYNC_FLUSH", "SYNC_FLUSH"),
+}
+_BITS = {"int": 31, "long": 63}
+_SIZE = re.compile(r"\s*([0-9]{1,15})\s*(?:([kmgt])i?)?b?\s*", re.IGNORECASE)
+_DELAY_UNITS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+
+
+def parse_size(text: str) -> int | None:
+    """`8MiB`, `8m` and `8388608` are the same. RocketMQ's own keys take no units."""
+    match = _SIZE.fullmatch(text)
+    return int(match[1]) << 10 * " kmgt".index((match[2] or " ").lower()) if match else None
+
+
+def parse_delay_levels(text: str) -> list[int] | None:
+    """`1s 5s 1m` in milliseconds, or None if ScheduleMessageService would refuse it."""
+    words = text.rstrip(" ").split(" ")
+    if not all(re.fullmatch(r"[0-9]{1,12}[smhd]", word) for word in words):
+        return None
+    return [int(word[:-1]) * _DELAY_UNITS[word[-1]] for word in words]
+
+
+def taken_as(name: str, text: str) -> str | None:
+    """The value that RocketMQ takes from `text`, or None if it drops the line (MixAll.properties2Object)."""
+    kind = KEYS[name].type
+    if kind == "boolean":
+        return "true" if text.lower() == "true" else "false"
+    if kind in _BITS:
+        limit = 1 << _BITS[kind]
+        is_number = re.fullmatch(r"[-+]?[0-9]{1,30}", text)
+        return str(int(text)) if is_number and -limit <= int(text) < limit else None
+    if kind == "size":
+        size = parse_size(text)
+        return None if size is None else str(size)
+    return text if name not in CHOICES or text in CHOICES[name] else None
+
+
+def nearest_key(name: str) -> str | None:
+    by_lower = {key.lower(): key for key in KEYS}
+    matches = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.85)
+    return by_lower[matches[0]] if matches else None

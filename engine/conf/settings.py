@@ -1,0 +1,137 @@
+"""The settings that the engine acts on, and which of them a running broker can take up."""
+
+from collections.abc import Mapping
+
+import msgspec
+from msgspec import field
+
+from engine.conf.keys import KEYS, Effect
+
+# RocketMQ's 1 GiB would put everything that a playground ever stores in one file.
+SEGMENT_SIZE = 8 << 20
+
+
+class BrokerConf(msgspec.Struct, rename="camel", frozen=True):
+    # Read once, at start
+    broker_name: str
+    broker_cluster_name: str
+    broker_id: int
+    broker_role: str
+    broker_ip1: str = field(name="brokerIP1")
+    broker_ip2: str = field(name="brokerIP2")
+    listen_port: int
+    store_path_root_dir: str
+    acl_enable: bool
+    default_topic_queue_nums: int
+    conf_overrides_template: bool = field(name="playground.confOverridesTemplate")
+    cluster_topic_enable: bool
+    broker_topic_enable: bool
+    trace_topic_enable: bool
+    msg_trace_topic_name: str
+    register_name_server_period: int
+    flush_consumer_offset_interval: int
+    flush_delay_offset_interval: int
+    flush_disk_type: str
+    flush_interval_commit_log: int
+    mapped_file_size_commit_log: int
+    mapped_file_size_consume_queue: int
+    message_delay_level: str
+    transaction_check_interval: int
+    clean_resource_interval: int
+    ha_send_heartbeat_interval: int
+    config_black_list: str
+    # Read again on use
+    auto_create_topic_enable: bool
+    auto_create_subscription_group: bool
+    broker_permission: int
+    max_message_size: int
+    enable_property_filter: bool
+    long_polling_enable: bool
+    short_polling_time_mills: int
+    notify_consumer_ids_changed_enable: bool
+    reject_transaction_message: bool
+    transaction_check_max: int
+    transaction_time_out: int
+    slave_read_enable: bool
+    slave_timeout: int
+    offset_check_in_slave: bool
+    access_message_in_memory_max_ratio: int
+    max_transfer_count_on_message_in_memory: int
+    max_transfer_bytes_on_message_in_memory: int
+    max_transfer_count_on_message_in_disk: int
+    max_transfer_bytes_on_message_in_disk: int
+    ha_slave_fallbehind_max: int
+    ha_transfer_batch_size: int
+    ha_housekeeping_interval: int
+    flush_commit_log_least_pages: int
+    flush_commit_log_thorough_interval: int
+    file_reserved_time: int
+    delete_when: str
+    disk_max_used_space_ratio: int
+    clean_file_forcibly_enable: bool
+    default_query_max_num: int
+    region_id: str
+    trace_on: bool
+    disk_size: int = field(name="playground.diskSize")
+    disk_used_by_others: int = field(name="playground.diskUsedByOthers")
+    host_memory: int = field(name="playground.hostMemory")
+    # Read again every two minutes, if it was set at start
+    namesrv_addr: str | None = None
+
+    @property
+    def is_slave(self) -> bool:
+        return self.broker_role == "SLAVE"
+
+    @property
+    def id_in_force(self) -> int:
+        """A master's brokerId is 0, whatever its conf says (BrokerStartup)."""
+        return self.broker_id if self.is_slave else 0
+
+    @property
+    def address(self) -> str:
+        return f"{self.broker_ip1}:{self.listen_port}"
+
+    @property
+    def vip_address(self) -> str:
+        return f"{self.broker_ip1}:{self.listen_port - 2}"
+
+    @property
+    def ha_address(self) -> str:
+        return f"{self.broker_ip2}:{self.listen_port + 1}"
+
+    @property
+    def memory_window(self) -> int:
+        """How far from the end of the commitlog a message still counts as in memory."""
+        return self.host_memory * self.access_message_in_memory_max_ratio // 100
+
+
+MODELLED = BrokerConf.__struct_encode_fields__
+READ_AT_START = frozenset(MODELLED[: MODELLED.index("autoCreateTopicEnable")])
+
+
+def usual_effect(key: str) -> Effect:
+    """What changing a key does to a running broker, before anything that its store has to say."""
+    if key not in KEYS or key == "haListenPort":  # always listenPort + 1
+        return Effect.IGNORED
+    if key not in MODELLED:
+        return Effect.UNMODELLED
+    if key == "namesrvAddr":
+        return Effect.SOON
+    return Effect.RESTART if key in READ_AT_START else Effect.IN_FORCE
+
+
+def with_defaults(values: Mapping[str, str], name: str, ip: str) -> dict[str, str]:
+    """Every key's value. What RocketMQ would take from the host comes from the broker's name and `ip`."""
+    defaults = {key: spec.default for key, spec in KEYS.items() if spec.default is not None}
+    defaults |= {
+        "brokerName": name,
+        "brokerIP1": ip,
+        "brokerIP2": values.get("brokerIP1", ip),
+        "storePathRootDir": f"store/{name}",
+        "mappedFileSizeCommitLog": str(SEGMENT_SIZE),
+    }
+    return defaults | dict(values)
+
+
+def typed(values: Mapping[str, str]) -> BrokerConf:
+    return msgspec.convert(values, BrokerConf, strict=False)

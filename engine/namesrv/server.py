@@ -1,0 +1,173 @@
+"""A name server knows only what brokers have told it, and never talks to another name server."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from engine.protocol import headers
+from engine.protocol.bodies import (
+    BrokerData,
+    ClusterInfo,
+    DataVersion,
+    QueueData,
+    Registration,
+    Route,
+    Table,
+    TopicList,
+)
+from engine.protocol.codes import FAQ, Request, Response
+from engine.protocol.command import Command, success
+from engine.protocol.errors import Refusal
+from engine.protocol.names import MASTER_ID, READ, WRITE
+from engine.runtime.events import BrokerRegistered, RouteRemoved
+from engine.runtime.network import Channel, Network
+from engine.runtime.node import Node
+
+SCAN_PERIOD = 10_000
+EXPIRY = 120_000
+ORDER_NAMESPACE = "ORDER_TOPIC_CONFIG"
+
+
+@dataclass
+class LiveBroker:
+    identity: headers.Register
+    channel: Channel
+    version: DataVersion
+    heard_at: int
+
+
+class NameServer(Node):
+    def __init__(self, name: str, network: Network, address: str) -> None:
+        super().__init__(name, network, address.rpartition(":")[0])
+        self.address = address
+        self.live: dict[str, LiveBroker] = {}  # by address
+        self.brokers: dict[str, BrokerData] = {}  # by brokerName
+        self.queues: dict[str, dict[str, QueueData]] = {}  # by topic, then brokerName
+        self.values: dict[str, dict[str, str]] = {}  # by namespace, then key
+        self.handlers |= {
+            Request.REGISTER_BROKER: self.register_broker,
+            Request.UNREGISTER_BROKER: self.unregister_broker,
+            Request.GET_ROUTEINFO_BY_TOPIC: self.get_route,
+            Request.GET_BROKER_CLUSTER_INFO: self.get_cluster_info,
+            Request.GET_ALL_TOPIC_LIST_FROM_NAMESERVER: lambda *_: success(body=TopicList(tuple(self.queues))),
+            Request.DELETE_TOPIC_IN_NAMESRV: self.delete_topic,
+            Request.WIPE_WRITE_PERM_OF_BROKER: self.change_write_perm,
+            Request.ADD_WRITE_PERM_OF_BROKER: self.change_write_perm,
+            Request.PUT_KV_CONFIG: self.put_value,
+            Request.GET_KV_CONFIG: self.get_value,
+        }
+        self.on_close.append(self._connection_closed)
+        self.listen(address)
+        self.every(SCAN_PERIOD, self.scan, first=5000)
+
+    def route(self, topic: str) -> Route | None:
+        queues = sorted(self.queues.get(topic, {}).items())
+        if not queues:
+            return None
+        return Route(tuple(self.brokers[name] for name, _ in queues), tuple(data for _, data in queues))
+
+    def register_broker(self, channel: Channel, request: Command) -> Command:
+        who = request.header_as(headers.Register)
+        topics = request.body_as(Registration).topic_config_serialize_wrapper
+        known = self.brokers.get(who.broker_name) or BrokerData(who.cluster_name, who.broker_name, {})
+        others = {id_: at for id_, at in known.broker_addrs.items() if at != who.broker_addr}
+        addresses = dict(sorted((others | {who.broker_id: who.broker_addr}).items()))
+        self.brokers[who.broker_name] = replace(known, broker_addrs=addresses)
+        before = self.live.get(who.broker_addr)
+        self.live[who.broker_addr] = LiveBroker(who, channel, topics.data_version, channel.time())
+        if before is None:
+            self.emit(BrokerRegistered(self.name, channel.peer, who.broker_addr))
+        is_news = before is None or before.version != topics.data_version or who.broker_id not in known.broker_addrs
+        # Registration only adds and overwrites: a topic that the broker no longer has stays routed.
+        if who.broker_id == MASTER_ID and is_news:
+            self.clock.touch()
+            for name, topic in topics.topic_config_table.items():
+                self.queues.setdefault(name, {})[who.broker_name] = QueueData(
+                    who.broker_name,
+                    topic.read_queue_nums,
+                    topic.write_queue_nums,
+                    topic.perm,
+                    topic.topic_sys_flag,
+                )
+        master = self.live.get(addresses.get(MASTER_ID, "")) if who.broker_id != MASTER_ID else None
+        reply = headers.Registered(master.identity.broker_addr, master.identity.ha_server_addr) if master else None
+        return success(reply or headers.Registered(), Table(self.values.get(ORDER_NAMESPACE, {})))
+
+    def unregister_broker(self, channel: Channel, request: Command) -> Command:
+        self._forget(request.header_as(headers.Register).broker_addr, "unregistered")
+        return success()
+
+    def _connection_closed(self, channel: Channel) -> None:
+        for address in [address for address, broker in self.live.items() if broker.channel is channel]:
+            self._forget(address, "closed")
+
+    def scan(self) -> None:
+        for address, broker in list(self.live.items()):
+            if broker.channel.time() - broker.heard_at > EXPIRY:
+                self._forget(address, "expired")
+                broker.channel.close()
+
+    def _forget(self, address: str, cause: str) -> None:
+        gone = self.live.pop(address, None)
+        if gone is None:
+            return
+        self.emit(RouteRemoved(self.name, gone.channel.peer, cause))
+        for name, data in list(self.brokers.items()):
+            left = {id_: at for id_, at in data.broker_addrs.items() if at != address}
+            self.brokers[name] = replace(data, broker_addrs=left)
+            if not left:  # while a slave lives, the queues stay routed for reading
+                del self.brokers[name]
+                for topic in list(self.queues):
+                    self._unroute(topic, [name])
+
+    def _unroute(self, topic: str, brokers: list[str]) -> None:
+        self.clock.touch()
+        queues = self.queues.get(topic, {})
+        for name in brokers:
+            queues.pop(name, None)
+        if not queues:
+            self.queues.pop(topic, None)
+
+    def get_route(self, channel: Channel, request: Command) -> Command:
+        topic = request.header_as(headers.Topic).topic
+        if (route := self.route(topic)) is None:
+            raise Refusal(Response.TOPIC_NOT_EXIST, f"No topic route info in name server for the topic: {topic}{FAQ}")
+        return success(body=route)
+
+    def get_cluster_info(self, channel: Channel, request: Command) -> Command:
+        clusters: dict[str, list[str]] = {}
+        for name, data in sorted(self.brokers.items()):
+            clusters.setdefault(data.cluster, []).append(name)
+        return success(body=ClusterInfo(dict(self.brokers), clusters))
+
+    def delete_topic(self, channel: Channel, request: Command) -> Command:
+        header = request.header_as(headers.Topic)
+        cluster = header.cluster_name
+        self._unroute(
+            header.topic, [name for name, data in self.brokers.items() if cluster in (None, "", data.cluster)]
+        )
+        return success()
+
+    def change_write_perm(self, channel: Channel, request: Command) -> Command:
+        """Holds only until the broker next registers a change to its topics."""
+        name = request.header_as(headers.BrokerName).broker_name
+        wipe = request.code == Request.WIPE_WRITE_PERM_OF_BROKER
+        routed = [queues for queues in self.queues.values() if name in queues]
+        for queues in routed:
+            queues[name] = replace(queues[name], perm=queues[name].perm & ~WRITE if wipe else READ | WRITE)
+        self.clock.touch()
+        return success(headers.TopicCount(len(routed)) if wipe else headers.TopicCount(None, len(routed)))
+
+    def put_value(self, channel: Channel, request: Command) -> Command:
+        item = request.header_as(headers.KeyValue)
+        namespace = item.namespace or ""
+        self.values[namespace] = self.values.get(namespace, {}) | {item.key or "": item.value or ""}
+        self.clock.touch()
+        return success()
+
+    def get_value(self, channel: Channel, request: Command) -> Command:
+        item = request.header_as(headers.KeyValue)
+        value = self.values.get(item.namespace or "", {}).get(item.key or "")
+        if value is None:
+            raise Refusal(Response.QUERY_NOT_FOUND, f"No config item, Namespace: {item.namespace} Key: {item.key}")
+        return success(headers.KeyValue(value=value))

@@ -1,0 +1,277 @@
+"""The JSON bodies of requests and responses, and of the tables under a store's config/."""
+
+from msgspec import Struct, field
+
+from engine.protocol.names import MASTER_ID, READ, WRITE, java_hash
+
+CLUSTERING, BROADCASTING = "CLUSTERING", "BROADCASTING"
+
+
+class Body(Struct, rename="camel", frozen=True):
+    pass
+
+
+class MessageQueue(Body, frozen=True, order=True, gc=False):
+    topic: str
+    broker_name: str
+    queue_id: int
+
+    @property
+    def label(self) -> str:
+        return f"{self.broker_name}:{self.queue_id}"
+
+
+class DataVersion(Body, frozen=True):
+    counter: int = 0
+    timestamp: int = 0
+
+
+class TopicConfig(Body, frozen=True):
+    topic_name: str
+    read_queue_nums: int = 16
+    write_queue_nums: int = 16
+    perm: int = READ | WRITE
+    topic_filter_type: str = "SINGLE_TAG"
+    topic_sys_flag: int = 0
+    order: bool = False
+
+
+class GroupConfig(Body, frozen=True):
+    group_name: str
+    consume_enable: bool = True
+    consume_from_min_enable: bool = True
+    consume_broadcast_enable: bool = True
+    retry_queue_nums: int = 1
+    retry_max_times: int = 16
+    broker_id: int = MASTER_ID
+    which_broker_when_consume_slowly: int = 1
+    notify_consumer_ids_changed_enable: bool = True
+
+
+class Topics(Body, frozen=True):
+    topic_config_table: dict[str, TopicConfig] = {}
+    data_version: DataVersion = DataVersion()
+
+
+class Groups(Body, frozen=True):
+    subscription_group_table: dict[str, GroupConfig] = {}
+    data_version: DataVersion = DataVersion()
+
+
+class GroupOffsets(Body, frozen=True):
+    """`topic@group`, then queue id."""
+
+    offset_table: dict[str, dict[int, int]] = {}
+
+
+class DelayOffsets(Body, frozen=True):
+    """By delay level."""
+
+    offset_table: dict[int, int] = {}
+
+
+class Registration(Body, frozen=True):
+    topic_config_serialize_wrapper: Topics
+    filter_server_list: tuple[str, ...] = ()
+
+
+class QueueData(Body, frozen=True):
+    broker_name: str
+    read_queue_nums: int
+    write_queue_nums: int
+    perm: int
+    topic_sys_flag: int = 0
+
+
+class BrokerData(Body, frozen=True):
+    cluster: str
+    broker_name: str
+    broker_addrs: dict[int, str]
+
+    @property
+    def any_address(self) -> str:
+        """The master if there is one."""
+        return self.broker_addrs[min(self.broker_addrs)]
+
+
+class Route(Body, frozen=True):
+    broker_datas: tuple[BrokerData, ...] = ()
+    queue_datas: tuple[QueueData, ...] = ()
+    filter_server_table: dict[str, list[str]] = {}
+    order_topic_conf: str | None = None
+
+    def writable(self, topic: str) -> list[MessageQueue]:
+        """Where a producer sends: the write queues of brokers that have a master."""
+        if self.order_topic_conf:
+            pairs = (part.partition(":") for part in self.order_topic_conf.split(";"))
+            counts = [(name, int(count)) for name, _, count in pairs if count.isdecimal()]
+        else:
+            masters = {data.broker_name for data in self.broker_datas if MASTER_ID in data.broker_addrs}
+            counts = sorted(
+                (data.broker_name, data.write_queue_nums)
+                for data in self.queue_datas
+                if data.perm & WRITE and data.broker_name in masters
+            )
+        return [MessageQueue(topic, name, queue) for name, count in counts for queue in range(count)]
+
+    def readable(self, topic: str) -> list[MessageQueue]:
+        """What a group shares out, in the order that every member agrees on."""
+        return sorted(
+            MessageQueue(topic, data.broker_name, queue)
+            for data in self.queue_datas
+            if data.perm & READ
+            for queue in range(data.read_queue_nums)
+        )
+
+
+class ClusterInfo(Body, frozen=True):
+    broker_addr_table: dict[str, BrokerData] = {}
+    cluster_addr_table: dict[str, list[str]] = {}
+
+
+class Subscription(Body, frozen=True):
+    topic: str
+    sub_string: str = "*"
+    expression_type: str = "TAG"
+    sub_version: int = 0
+    tags_set: tuple[str, ...] = ()
+    code_set: tuple[int, ...] = ()
+    class_filter_mode: bool = False
+
+
+def subscribe(topic: str, expression: str, kind: str = "TAG", version: int = 0) -> Subscription:
+    """`paid || refunded` becomes two tags and their hashes; an SQL92 expression stays text."""
+    if kind != "TAG":
+        return Subscription(topic, expression, kind, version)
+    if expression in ("", "*"):
+        return Subscription(topic, "*", kind, version)
+    tags = tuple(dict.fromkeys(filter(None, (tag.strip() for tag in expression.split("||")))))
+    return Subscription(topic, expression, kind, version, tags, tuple(map(java_hash, tags)))
+
+
+class ConsumerData(Body, frozen=True):
+    group_name: str
+    message_model: str = CLUSTERING
+    consume_from_where: str = "CONSUME_FROM_LAST_OFFSET"
+    consume_type: str = "CONSUME_PASSIVELY"
+    subscription_data_set: tuple[Subscription, ...] = ()
+
+
+class ProducerData(Body, frozen=True):
+    group_name: str
+
+
+class Heartbeat(Body, frozen=True):
+    client_id: str = field(name="clientID")
+    producer_data_set: tuple[ProducerData, ...] = ()
+    consumer_data_set: tuple[ConsumerData, ...] = ()
+
+
+class CheckClient(Body, frozen=True):
+    client_id: str
+    group: str
+    subscription_data: Subscription
+
+
+class Members(Body, frozen=True):
+    consumer_id_list: tuple[str, ...]
+
+
+class Lock(Body, frozen=True):
+    consumer_group: str
+    client_id: str
+    mq_set: tuple[MessageQueue, ...]
+
+
+class Locked(Body, frozen=True):
+    queues: tuple[MessageQueue, ...] = field(name="lockOKMQSet", default=())
+
+
+class Connection(Body, frozen=True):
+    client_id: str
+    client_addr: str
+    language: str
+    version: int
+
+
+class Connections(Body, frozen=True):
+    """A group's members. A producer group has only the first field."""
+
+    connection_set: tuple[Connection, ...] = ()
+    subscription_table: dict[str, Subscription] | None = None
+    consume_type: str | None = None
+    message_model: str | None = None
+    consume_from_where: str | None = None
+
+
+class QueueStats(Body, frozen=True):
+    min_offset: int
+    max_offset: int
+    last_update_timestamp: int
+
+
+class TopicStats(Body, frozen=True):
+    offset_table: dict[MessageQueue, QueueStats] = {}
+
+
+class Progress(Body, frozen=True):
+    broker_offset: int
+    consumer_offset: int
+    last_timestamp: int = 0
+
+
+class ConsumeStats(Body, frozen=True):
+    offset_table: dict[MessageQueue, Progress] = {}
+    consume_tps: float = 0.0
+
+    @property
+    def diff_total(self) -> int:
+        return sum(row.broker_offset - row.consumer_offset for row in self.offset_table.values())
+
+
+class NewOffsets(Body, frozen=True):
+    offset_table: dict[MessageQueue, int] = {}
+
+
+class OffsetMoved(Body, frozen=True):
+    consumer_group: str
+    message_queue: MessageQueue
+    offset_request: int
+    offset_new: int
+
+
+class QueueInfo(Body, frozen=True):
+    commit_offset: int = 0
+    cached_msg_count: int = 0
+    locked: bool = False
+    droped: bool = False  # RocketMQ's spelling
+
+
+class RunningInfo(Body, frozen=True):
+    mq_table: dict[MessageQueue, QueueInfo] = {}
+    subscription_set: tuple[Subscription, ...] = ()
+    properties: dict[str, object] = {}
+
+
+class TopicList(Body, frozen=True):
+    topic_list: tuple[str, ...] = ()
+
+
+class GroupList(Body, frozen=True):
+    group_list: tuple[str, ...] = ()
+
+
+class Table(Body, frozen=True):
+    table: dict[str, str] = {}
+
+
+class Window(Body, frozen=True):
+    sum: int = 0
+    tps: float = 0.0
+    avgpt: float = 0.0
+
+
+class StatsData(Body, frozen=True):
+    stats_minute: Window
+    stats_hour: Window
+    stats_day: Window

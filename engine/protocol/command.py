@@ -1,0 +1,60 @@
+"""A request or a response (RemotingCommand).
+
+In process, header and body travel as the typed objects they were made from. Off the wire they are a
+dict of strings and bytes. `header_as` and `body_as` hide the difference from handlers.
+"""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+import msgspec
+
+from engine.protocol import fastjson
+from engine.protocol.codes import VERSION, Response
+from engine.protocol.errors import Malformed, Refusal
+
+T = TypeVar("T")
+RESPONSE_FLAG, ONEWAY_FLAG = 1, 2
+
+
+@dataclass(slots=True)
+class Command:
+    code: int
+    header: msgspec.Struct | dict[str, str] | None = None
+    body: object = None
+    remark: str | None = None
+    opaque: int = 0
+    flag: int = 0
+    language: str = "JAVA"
+    version: int = VERSION
+
+    def header_as(self, kind: type[T]) -> T:
+        return self.header if isinstance(self.header, kind) else fastjson.convert(self.fields(), kind)
+
+    def body_as(self, kind: type[T]) -> T:
+        if isinstance(self.body, kind):
+            return self.body
+        if not self.body:
+            raise Malformed("the body is missing")
+        return fastjson.convert(fastjson.loads(self.body_bytes()), kind)
+
+    def fields(self) -> dict[str, str]:
+        """The header as the wire has it: every value a string."""
+        if not isinstance(self.header, msgspec.Struct):
+            return self.header or {}
+        return {
+            name: str(value).lower() if isinstance(value, bool) else str(value)
+            for name, value in fastjson.fields_of(self.header).items()
+        }
+
+    def body_bytes(self) -> bytes:
+        if self.body is None:
+            return b""
+        return self.body if isinstance(self.body, bytes) else fastjson.dumps(self.body)
+
+    def refusal(self) -> Refusal:
+        return Refusal(self.code, self.remark or "")
+
+
+def success(header: msgspec.Struct | None = None, body: object = None) -> Command:
+    return Command(Response.SUCCESS, header, body)

@@ -1,0 +1,133 @@
+"""fastjson's dialect: JSON in which a key may also be a bare number or a whole object.
+
+    {"offsetTable":{0:17,1:14}}
+    {"offsetTable":{{"brokerName":"broker-a","queueId":3,"topic":"Orders"}:0}}
+
+Fields are written in alphabetical order, and null ones are left out.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+
+from engine.protocol.errors import Malformed
+
+T = TypeVar("T")
+MAX_DEPTH = 64
+
+_TOKEN = re.compile(r'\s*(?:([{}\[\]:,])|("[^"\\]*(?:\\.[^"\\]*)*"|-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|null))')
+
+
+class _ObjectKey(dict[Any, Any]):
+    """An object that stands where a key does."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(repr(self))
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.at = 0
+
+    def fail(self, problem: str) -> Malformed:
+        rest = self.text[self.at :].lstrip()
+        line = self.text.count("\n", 0, len(self.text) - len(rest)) + 1
+        return Malformed(f"line {line}: {problem}, found {repr(rest[:12]) if rest else 'the end'}")
+
+    def take(self, mark: str) -> bool:
+        token = _TOKEN.match(self.text, self.at)
+        if token is None or token[1] != mark:
+            return False
+        self.at = token.end()
+        return True
+
+    def value(self, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise self.fail(f"nested more than {MAX_DEPTH} deep")
+        token = _TOKEN.match(self.text, self.at)
+        if token is None or token[1] not in (None, "{", "["):
+            raise self.fail("expected a value")
+        if token[2] is None:
+            self.at = token.end()
+            return self.object(depth + 1) if token[1] == "{" else self.array(depth + 1)
+        try:
+            scalar = json.loads(token[2], strict=False)
+        except ValueError:
+            raise self.fail("expected a string or number") from None
+        self.at = token.end()
+        return scalar
+
+    def another(self, closer: str, first: bool) -> bool:
+        """Steps over commas. fastjson forgives spare ones, as left by deleting a last entry."""
+        separated = first
+        while self.take(","):
+            separated = True
+        if self.take(closer):
+            return False
+        if not separated:
+            raise self.fail(f"expected , or {closer}")
+        return True
+
+    def array(self, depth: int) -> list[Any]:
+        items: list[Any] = []
+        while self.another("]", not items):
+            items.append(self.value(depth))
+        return items
+
+    def object(self, depth: int) -> dict[Any, Any]:
+        members: dict[Any, Any] = {}
+        while self.another("}", not members):
+            key = self.value(depth)
+            if isinstance(key, list) or not self.take(":"):
+                raise self.fail("expected a key and :")
+            members[_ObjectKey(key) if isinstance(key, dict) else key] = self.value(depth)
+        return members
+
+
+def loads(data: bytes) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        parser = _Parser(data.decode("utf-8-sig", "replace"))
+    value = parser.value(0)
+    if parser.text[parser.at :].strip():
+        raise parser.fail("expected the end")
+    return value
+
+
+def convert(plain: object, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(plain, kind, strict=False)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise Malformed(str(error)) from None
+
+
+def fields_of(struct: msgspec.Struct) -> dict[str, Any]:
+    """A struct's fields under their wire names, as fastjson would list them."""
+    pairs = zip(struct.__struct_encode_fields__, msgspec.structs.astuple(struct), strict=True)
+    return {name: value for name, value in sorted(pairs) if value is not None}
+
+
+def dumps(value: object, *, pretty: bool = False) -> bytes:
+    return _write(value, "\n" if pretty else "").encode("utf-8", "replace")
+
+
+def _write(value: object, margin: str) -> str:
+    inner = margin and margin + "\t"
+    if isinstance(value, msgspec.Struct):
+        value = fields_of(value)
+    if isinstance(value, Mapping):
+        # Only string keys start a new line, hence the odd look of consumerOffset.json.
+        parts = [
+            f"{inner if isinstance(key, str) else ''}{_write(key, inner)}:{_write(item, inner)}"
+            for key, item in value.items()
+        ]
+        return "{" + ",".join(parts) + (margin if parts else "") + "}"
+    if isinstance(value, list | tuple):
+        parts = [inner + _write(item, inner) for item in value]
+        return "[" + ",".join(parts) + (margin if parts else "") + "]"
+    return json.dumps(value, ensure_ascii=False)

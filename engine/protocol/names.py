@@ -1,0 +1,66 @@
+"""Names, permission bits and hashes that brokers and clients must agree on."""
+
+import re
+from functools import lru_cache
+
+TEMPLATE_TOPIC = "TBW102"
+SCHEDULE_TOPIC = "SCHEDULE_TOPIC_XXXX"
+HALF_TOPIC = "RMQ_SYS_TRANS_HALF_TOPIC"
+OP_TOPIC = "RMQ_SYS_TRANS_OP_HALF_TOPIC"
+GIVEN_UP_TOPIC = "TRANS_CHECK_MAX_TIME_TOPIC"
+SELF_TEST_TOPIC = "SELF_TEST_TOPIC"
+OFFSET_MOVED_TOPIC = "OFFSET_MOVED_EVENT"
+BENCHMARK_TOPIC = "BenchmarkTest"
+TRACE_TOPIC = "RMQ_SYS_TRACE_TOPIC"
+RETRY_PREFIX = "%RETRY%"
+DLQ_PREFIX = "%DLQ%"
+TRANSACTION_GROUP = "CID_RMQ_SYS_TRANS"
+TOOLS_GROUP = "TOOLS_CONSUMER"
+
+UNSENDABLE_TOPICS = frozenset(
+    {SCHEDULE_TOPIC, HALF_TOPIC, OP_TOPIC, GIVEN_UP_TOPIC, SELF_TEST_TOPIC, OFFSET_MOVED_TOPIC}
+)
+SYSTEM_TOPICS = UNSENDABLE_TOPICS | {TEMPLATE_TOPIC, BENCHMARK_TOPIC, TRACE_TOPIC}
+BUILT_IN_GROUPS = (
+    TOOLS_GROUP,
+    "FILTERSRV_CONSUMER",
+    "SELF_TEST_C_GROUP",
+    "CID_ONS-HTTP-PROXY",
+    "CID_ONSAPI_PULL",
+    "CID_ONSAPI_PERMISSION",
+    "CID_ONSAPI_OWNER",
+)
+
+INHERIT, WRITE, READ = 1, 2, 4
+MASTER_ID = 0
+
+NAME_PATTERN = "^[%|a-zA-Z0-9_-]+$"
+MAX_TOPIC_LENGTH = 127
+_NAME = re.compile(NAME_PATTERN[1:-1])
+
+
+def is_legal_name(name: str) -> bool:
+    return _NAME.fullmatch(name) is not None
+
+
+def is_system_topic(topic: str) -> bool:
+    return topic in SYSTEM_TOPICS or topic.startswith("rmq_sys_")
+
+
+def is_system_group(group: str) -> bool:
+    return group.startswith("CID_RMQ_SYS_")
+
+
+def perm_text(perm: int) -> str:
+    """6 is `RW-`, and 7 is `RWX`."""
+    return "".join(c if perm & bit else "-" for c, bit in (("R", READ), ("W", WRITE), ("X", INHERIT)))
+
+
+@lru_cache(maxsize=1024)
+def java_hash(text: str) -> int:
+    """Java's String.hashCode: signed, 32 bits, over UTF-16 units."""
+    units = text.encode("utf-16-be", "surrogatepass")
+    value = 0
+    for at in range(0, len(units), 2):
+        value = (value * 31 + (units[at] << 8 | units[at + 1])) & 0xFFFFFFFF
+    return value - (1 << 32) if value >> 31 else value

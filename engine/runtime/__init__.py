@@ -1,0 +1,1 @@
+"""What nodes run on: a virtual clock, a network and an event log."""

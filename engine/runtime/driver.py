@@ -1,0 +1,60 @@
+"""The asyncio edge that turns the scheduler."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from engine.protocol.codes import ClientError
+from engine.protocol.errors import MqError
+from engine.runtime.scheduler import Scheduler
+from engine.runtime.tasks import Future
+
+T = TypeVar("T")
+STEPS_PER_LOOK = 200
+SLICE_SECONDS = 0.02
+LONGEST_WAIT = 7 * 24 * 3_600_000
+
+
+class Interrupted(Exception):
+    """The person did not want to wait any longer."""
+
+
+class Driver:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.scheduler = scheduler
+        self.rest = 0.0  # seconds left to the event loop between slices of work; a screen needs some
+        self.interrupted = False
+
+    async def run(self, until: int, stop: Callable[[], bool] | None = None) -> None:
+        """Runs the cluster to a date, or until `stop` holds and its effects have settled."""
+        scheduler = self.scheduler
+        slice_ends = time.perf_counter() + SLICE_SECONDS
+        while not scheduler.run(until, STEPS_PER_LOOK, stop):
+            if not scheduler.ready:
+                await self._run_errands()
+            if time.perf_counter() > slice_ends:
+                await asyncio.sleep(self.rest)
+                if self.interrupted:
+                    raise Interrupted
+                slice_ends = time.perf_counter() + SLICE_SECONDS
+
+    async def _run_errands(self) -> None:
+        while self.scheduler.errands:
+            job, future = self.scheduler.errands.popleft()
+            try:
+                result = await job()
+            except Exception as error:
+                future.fail(error)
+            else:
+                future.resolve(result)
+
+    async def settle(self) -> None:
+        await self.run(self.scheduler.now)
+
+    async def finish(self, task: Future[T]) -> T:
+        """Runs until the task ends. The clock moves only if the task has to wait."""
+        await self.run(self.scheduler.now + LONGEST_WAIT, lambda: task.done)
+        if not task.done:
+            raise MqError(ClientError.UNSPECIFIED, "the request never finished")
+        return task.result()

@@ -1,0 +1,36 @@
+"""Counting things over virtual time."""
+
+from collections import deque
+
+
+class Meter:
+    """A running total that remembers what it was each second of the last minute, and each minute of the last day."""
+
+    __slots__ = ("_minutes", "_seconds", "total")
+
+    def __init__(self) -> None:
+        self.total = 0
+        self._seconds: deque[tuple[int, int]] = deque(maxlen=62)
+        self._minutes: deque[tuple[int, int]] = deque(maxlen=1442)
+
+    def add(self, now: int, amount: int = 1) -> None:
+        second = now - now % 1000
+        if not self._seconds or self._seconds[-1][0] != second:
+            self._seconds.append((second, self.total))
+            minute = now - now % 60_000
+            if not self._minutes or self._minutes[-1][0] != minute:
+                self._minutes.append((minute, self.total))
+        self.total += amount
+
+    def within(self, now: int, span: int) -> int:
+        """How many were added in the last `span` milliseconds, to the second or the minute."""
+        before = self.total
+        for start, total in reversed(self._seconds if span <= 60_000 else self._minutes):
+            if start <= now - span:
+                break
+            before = total
+        return self.total - before
+
+    def rate(self, now: int, span: int = 5000) -> float:
+        """Per second, over the last whole seconds."""
+        return (self.within(now, span + 1000) - self.within(now, 1000)) * 1000 / span

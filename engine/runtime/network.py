@@ -1,0 +1,155 @@
+"""The in-process network. Addresses are labels: nothing here opens a socket.
+
+Commands pass as objects and take no time, unless the link between the two nodes has a fault.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from engine.protocol.codes import SEND_REQUESTS, Request, Response
+from engine.protocol.command import ONEWAY_FLAG, RESPONSE_FLAG, Command
+from engine.runtime.events import ReplyDropped
+from engine.runtime.log import EventLog
+from engine.runtime.scheduler import Scheduler
+
+if TYPE_CHECKING:
+    from engine.runtime.node import Node
+
+FIRST_CLIENT_PORT, CLIENT_PORTS = 40000, 20000
+
+
+def canonical(address: str) -> str:
+    return address.strip().replace("localhost:", "127.0.0.1:")
+
+
+class Channel(ABC):
+    """One node's end of a connection."""
+
+    def __init__(self, node: "Node", remote: str, peer: str) -> None:
+        self.node = node
+        self.remote = remote  # the other end's address
+        self.peer = peer  # and its name, for events
+        self.open = True
+
+    @abstractmethod
+    def send(self, command: Command) -> None: ...
+
+    @abstractmethod
+    def hang_up(self) -> None:
+        """Lets the other end know that this one has closed."""
+
+    def time(self) -> int:
+        """The clock that this peer's timeouts run on."""
+        return self.node.clock.uptime
+
+    def reply(self, request: Command, response: Command) -> None:
+        if self.open and not request.flag & ONEWAY_FLAG:
+            response.opaque, response.flag = request.opaque, RESPONSE_FLAG
+            self.send(response)
+
+    def close(self) -> None:
+        if self.open:
+            self.open = False
+            self.hang_up()
+            self.node.closed(self)
+
+
+@dataclass
+class Link:
+    """What is wrong between two nodes, in both directions."""
+
+    cut: bool = False
+    delay: int = 0
+    drops: int = 0  # answers to sends and pulls that are still to be lost
+
+
+class LocalChannel(Channel):
+    other: "LocalChannel"
+
+    def __init__(self, node: "Node", remote: str, peer: str) -> None:
+        super().__init__(node, remote, peer)
+        self._pair = frozenset((node.name, peer))
+        self._last_arrival = 0
+
+    def send(self, command: Command) -> None:
+        self._carry(command)
+
+    def hang_up(self) -> None:
+        self._carry(None)
+
+    def reply(self, request: Command, response: Command) -> None:
+        if not self.node.network.loses(self, request, response):
+            super().reply(request, response)
+
+    def _carry(self, command: Command | None) -> None:
+        """None stands for the end of the stream."""
+        network, other = self.node.network, self.other
+        link = network.links.get(self._pair)
+        if link is not None and link.cut:
+            return
+        if not other.open or not other.node.alive:
+            # A machine that is up answers a dead connection with a reset. One without power does not.
+            if command is not None and self.peer not in network.unpowered:
+                self.node.soon(self.close)
+            return
+        clock = network.clock
+        if link is None and self._last_arrival < clock.now:
+            clock.ready.append((other.node, other.arrive, (command,)))
+        else:
+            clock.touch()
+            self._last_arrival = max(self._last_arrival, clock.now + (link.delay if link else 0))
+            other.node.at(self._last_arrival, lambda: other.arrive(command))
+
+    def arrive(self, command: Command | None) -> None:
+        if command is None:
+            self.close()
+        elif self.open:
+            self.node.receive(self, command)
+
+
+class Network:
+    def __init__(self, clock: Scheduler, events: EventLog, seed: int) -> None:
+        self.clock = clock
+        self.events = events
+        self.seed = seed
+        self.listeners: dict[str, Node] = {}
+        self.links: dict[frozenset[str], Link] = {}
+        self.unpowered: set[str] = set()
+        self._connections = 0
+
+    def link(self, one: str, other: str) -> Link:
+        self.clock.touch()
+        return self.links.setdefault(frozenset((one, other)), Link())
+
+    def is_cut(self, node: "Node", address: str) -> bool:
+        server = self.listeners.get(canonical(address))
+        link = server and self.links.get(frozenset((node.name, server.name)))
+        return bool(link and link.cut)
+
+    def connect(self, node: "Node", address: str) -> Channel | None:
+        server = self.listeners.get(canonical(address))
+        if server is None or self.is_cut(node, address):
+            return None
+        self.clock.touch()
+        self._connections += 1
+        port = FIRST_CLIENT_PORT + self._connections % CLIENT_PORTS
+        near = LocalChannel(node, address, server.name)
+        far = LocalChannel(server, f"{node.ip}:{port}", node.name)
+        near.other, far.other = far, near
+        server.channels[far] = None
+        return near
+
+    def loses(self, channel: Channel, request: Command, response: Command) -> bool:
+        """Whether a fault swallows this answer. Only answers that matter are: to sends, and with messages."""
+        if not self.links:
+            return False
+        link = self.links.get(frozenset((channel.node.name, channel.peer)))
+        found = request.code == Request.PULL_MESSAGE and response.code == Response.SUCCESS
+        if link is None or not link.drops or not (found or request.code in SEND_REQUESTS):
+            return False
+        link.drops -= 1
+        if link == Link():
+            del self.links[frozenset((channel.node.name, channel.peer))]
+        self.events.emit(ReplyDropped(channel.node.name, channel.peer, Request(request.code).name))
+        return True

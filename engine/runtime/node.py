@@ -1,0 +1,174 @@
+"""A process that speaks the remoting protocol: it answers requests and makes them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from engine.protocol.codes import Response
+from engine.protocol.command import ONEWAY_FLAG, RESPONSE_FLAG, Command
+from engine.protocol.errors import ConnectionLost, Malformed, MqError, TimedOut, Unreachable
+from engine.protocol.signing import Credentials, sign
+from engine.runtime.network import Channel, Network, canonical
+from engine.runtime.process import Process
+from engine.runtime.scheduler import Timer
+from engine.runtime.tasks import Future, Steps
+
+# Returns the response, or None when it will reply through the channel later. Raises MqError to refuse.
+Handler = Callable[[Channel, Command], Command | None]
+TIMEOUT = 3000
+LOOPBACK = "127.0.0.1"
+
+
+class _Call(NamedTuple):
+    future: Future[Command]
+    channel: Channel
+    deadline: int
+    timeout: int
+    hangs_up: bool
+
+
+class Node(Process):
+    def __init__(self, name: str, network: Network, ip: str = LOOPBACK) -> None:
+        super().__init__(name, network.clock, network.seed)
+        self.network = network
+        self.emit = network.events.emit
+        self.ip = ip
+        self.credentials: Credentials | None = None
+        self.handlers: dict[int, Handler] = {}
+        self.on_close: list[Callable[[Channel], None]] = []
+        self.channels: dict[Channel, None] = {}  # an ordered set, so that runs repeat
+        self._dialled: dict[str, Channel] = {}
+        self._calls: dict[int, _Call] = {}
+        self._opaque = 0
+        self._watchdog: Timer | None = None
+        network.unpowered.discard(name)
+
+    def listen(self, address: str) -> None:
+        self.network.listeners[canonical(address)] = self
+
+    def shut_down(self) -> None:
+        """A clean stop. Nodes with something to save or say first do it here."""
+        self.end()
+
+    def end(self, *, power_cut: bool = False) -> None:
+        """The process is gone. Its peers hear of it at once, unless the whole machine went with it."""
+        super().end()
+        listeners = self.network.listeners
+        for address in [address for address, node in listeners.items() if node is self]:
+            del listeners[address]
+        if power_cut:
+            self.network.unpowered.add(self.name)
+        for channel in self.channels:
+            channel.open = False
+            if not power_cut:
+                channel.hang_up()
+        self.channels.clear()
+
+    # Answering
+
+    def receive(self, channel: Channel, command: Command) -> None:
+        if not command.flag & RESPONSE_FLAG:
+            self.serve(channel, command, self.dispatch)
+        elif (call := self._calls.get(command.opaque)) and call.channel is channel:
+            del self._calls[command.opaque]
+            if channel.time() < call.deadline:
+                call.future.resolve(command)
+            else:
+                self._time_out(call)
+
+    def dispatch(self, channel: Channel, request: Command) -> Command | None:
+        handler = self.handlers.get(request.code)
+        if handler is None:
+            raise MqError(Response.REQUEST_CODE_NOT_SUPPORTED, f" request type {request.code} not supported")
+        return handler(channel, request)
+
+    def serve(self, channel: Channel, request: Command, handler: Handler) -> None:
+        try:
+            response = handler(channel, request)
+        except MqError as error:
+            response = Command(error.code, remark=error.message)
+        except (Malformed, OSError) as error:
+            response = Command(Response.SYSTEM_ERROR, remark=str(error))
+        if response is not None:
+            channel.reply(request, response)
+
+    def closed(self, channel: Channel) -> None:
+        self.clock.touch()
+        self.channels.pop(channel, None)
+        for opaque in [opaque for opaque, call in self._calls.items() if call.channel is channel]:
+            self._calls.pop(opaque).future.fail(ConnectionLost(channel.remote))
+        for listener in self.on_close:
+            listener(channel)
+
+    # Asking
+
+    def channel_to(self, address: str) -> Channel | None:
+        channel = self._dialled.get(address)
+        if channel is None or not channel.open:
+            channel = self.network.connect(self, address)
+            if channel is not None:
+                self._dialled[address] = channel
+                self.channels[channel] = None
+        return channel
+
+    def call(
+        self, to: str | Channel, request: Command, timeout: int = TIMEOUT, *, hangs_up: bool = True
+    ) -> Future[Command]:
+        """The response, whatever its code. A timeout closes the connection (clientCloseSocketIfTimeout)."""
+        future: Future[Command] = Future()
+        channel = self.channel_to(to) if isinstance(to, str) else to
+        if channel is None:
+            error = Unreachable(str(to))
+            if self.network.is_cut(self, str(to)):
+                self.clock.touch()
+                self.after(min(timeout, TIMEOUT), lambda: future.fail(error))
+            else:
+                future.fail(error)
+            return future
+        self._opaque = request.opaque = (self._opaque + 1) & 0x7FFFFFFF
+        self._calls[request.opaque] = _Call(future, channel, channel.time() + timeout, timeout, hangs_up)
+        self._watch(timeout)
+        self._send(channel, request)
+        return future
+
+    def ask(self, to: str | Channel, request: Command, timeout: int = TIMEOUT) -> Steps[Command]:
+        """The response, if it is a success."""
+        response: Command = yield self.call(to, request, timeout)
+        if response.code != Response.SUCCESS:
+            raise response.refusal()
+        return response
+
+    def tell(self, to: str | Channel, request: Command) -> None:
+        """One way: nothing says whether it arrived."""
+        channel = self.channel_to(to) if isinstance(to, str) else to
+        if channel is not None and channel.open:
+            request.flag = ONEWAY_FLAG
+            self._send(channel, request)
+
+    def _send(self, channel: Channel, request: Command) -> None:
+        if self.credentials is not None:
+            sign(request, self.credentials)
+        channel.send(request)
+
+    def _watch(self, delay: int) -> None:
+        """One timer stands for all calls, since nearly all are answered before the clock moves."""
+        if self._watchdog is not None:
+            if self._watchdog.due <= self.clock.uptime + delay:
+                return
+            self._watchdog.cancel()
+        self._watchdog = self.after(delay, self.expire_calls)
+
+    def expire_calls(self) -> None:
+        if self._watchdog is not None:
+            self._watchdog.cancel()
+            self._watchdog = None
+        late = [opaque for opaque, call in self._calls.items() if call.deadline <= call.channel.time()]
+        for call in [self._calls.pop(opaque) for opaque in late]:
+            self._time_out(call)
+        if self._calls:
+            self._watch(min(call.deadline - call.channel.time() for call in self._calls.values()))
+
+    def _time_out(self, call: _Call) -> None:
+        self.clock.touch()
+        call.future.fail(TimedOut(call.channel.remote, call.timeout))
+        if call.hangs_up:
+            call.channel.close()

@@ -1,0 +1,93 @@
+"""One run of a program, from start to death. Its timers and tasks freeze with it and die with it."""
+
+import random
+from collections import deque
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from engine.protocol.errors import MqError
+from engine.runtime.scheduler import Action, Scheduler, Timer
+from engine.runtime.tasks import Future, Steps
+
+T = TypeVar("T")
+
+
+class Process:
+    def __init__(self, name: str, scheduler: Scheduler, seed: int) -> None:
+        self.name = name
+        self.clock = scheduler
+        self.random = random.Random(f"{seed}/{name}/{scheduler.now}")
+        self.alive = True
+        self.running = True
+        self.backlog: deque[tuple[Action, tuple[Any, ...]]] = deque()
+        scheduler.touch()
+
+    @property
+    def state(self) -> str:
+        return "running" if self.running else "frozen" if self.alive else "stopped"
+
+    def soon(self, action: Action, *args: Any) -> None:
+        self.clock.ready.append((self, action, args))
+
+    def after(self, delay: int, action: Callable[[], None], label: str = "") -> Timer:
+        return self.clock.add_routine(Timer(self, action, self.clock.uptime + delay, label=label))
+
+    def every(self, period: int, action: Callable[[], None], first: int | None = None, label: str = "") -> Timer:
+        period = max(period, 1)
+        due = self.clock.uptime + (period if first is None else first)
+        return self.clock.add_routine(Timer(self, action, due, period, label))
+
+    def at(self, date: int, action: Callable[[], None], label: str = "") -> Timer:
+        return self.clock.add_alarm(Timer(self, action, date, label=label))
+
+    def sleep(self, delay: int) -> Future[None]:
+        future: Future[None] = Future()
+        self.after(delay, lambda: future.resolve(None))
+        return future
+
+    def sleep_until(self, date: int) -> Future[None]:
+        future: Future[None] = Future()
+        self.at(date, lambda: future.resolve(None))
+        return future
+
+    def spawn(self, steps: Steps[T]) -> Future[T]:
+        """Starts a task. An MqError ends it quietly, for whoever waits on it; other errors are bugs."""
+        task: Future[T] = Future()
+        ready = self.clock.ready
+
+        def resume(waited: Future[Any] | None) -> None:
+            try:
+                if waited is None:
+                    future = next(steps)
+                elif waited.error is not None:
+                    future = steps.throw(waited.error)
+                else:
+                    future = steps.send(waited.result())
+            except StopIteration as end:
+                task.resolve(end.value)
+            except MqError as error:
+                task.fail(error)
+            else:
+                future.watch(wake)
+
+        def wake(waited: Future[Any] | None) -> None:
+            ready.append((self, resume, (waited,)))
+
+        wake(None)
+        return task
+
+    def freeze(self) -> None:
+        """As SIGSTOP or a long GC pause: connections stay open, and nothing is answered."""
+        self.running = False
+        self.clock.touch()
+
+    def thaw(self) -> None:
+        self.running = self.alive
+        self.clock.touch()
+        while self.backlog:
+            self.clock.ready.append((self, *self.backlog.popleft()))
+
+    def end(self) -> None:
+        self.alive = self.running = False
+        self.backlog.clear()
+        self.clock.touch()

@@ -1,0 +1,1 @@
+"""A broker's files: commitlog, consume queues, JSON tables and the index."""

@@ -1,0 +1,98 @@
+"""The JSON tables under a store's config/: topics, groups, consumer offsets and delay offsets.
+
+A save moves the previous content to NAME.bak, and a load falls back to it (ConfigManager). Fields that
+this engine does not know are written back as they were read.
+"""
+
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from engine.protocol import fastjson
+from engine.protocol.bodies import Body, DelayOffsets, GroupOffsets, Groups, Topics
+from engine.protocol.errors import Malformed
+from engine.store.files import StartError, write_atomically
+
+B = TypeVar("B", bound=Body)
+MAX_BYTES = 64 << 20
+
+
+class TableFile(Generic[B]):
+    def __init__(self, path: Path, kind: type[B]) -> None:
+        self.path = path
+        self.kind = kind
+        self.content = kind()  # as last read or written
+        self.data = b""
+        self.problem = ""  # why the .bak was used
+        self._plain: dict[str, Any] = {}
+
+    def load(self) -> B:
+        self.content, self.problem, self._plain = self.kind(), "", {}
+        self.data = self._read(self.path)
+        backup = self.path.with_name(self.path.name + ".bak")
+        try:
+            if self.data:
+                return self._parse(self.data)
+            self.problem = "the file is empty or missing"
+        except Malformed as error:
+            self.problem = str(error)
+        data = self._read(backup)
+        if not data and not self.data:
+            self.problem = ""
+            return self.content
+        try:
+            return self._parse(data)
+        except Malformed:
+            message = f"{self.path.name} cannot be read ({self.problem}), and there is no sound {backup.name}"
+            raise StartError("table", message, hint=self.path.name) from None
+
+    def changed_outside(self) -> bool:
+        """Whether someone else has written the file since this was last asked."""
+        data, self.data = self.data, self._read(self.path)
+        return data != self.data
+
+    @staticmethod
+    def _read(path: Path) -> bytes:
+        try:
+            with path.open("rb") as file:
+                return file.read(MAX_BYTES + 1)
+        except FileNotFoundError:
+            return b""
+
+    def _parse(self, data: bytes) -> B:
+        if len(data) > MAX_BYTES:
+            raise Malformed(f"the file is over {MAX_BYTES >> 20} MiB")
+        plain = fastjson.loads(data)
+        self.content, self._plain = fastjson.convert(plain, self.kind), plain
+        return self.content
+
+    def save(self, content: B) -> None:
+        data = fastjson.dumps(_with_unknown(content, self._plain), pretty=True)
+        if previous := self._read(self.path):
+            # A file that could not be read is set aside, and never takes the place of a good backup.
+            suffix = ".damaged" if self.problem else ".bak"
+            write_atomically(self.path.with_name(self.path.name + suffix), previous)
+        write_atomically(self.path, data)
+        self.content, self.data, self.problem = content, data, ""
+
+
+def _with_unknown(value: object, plain: object) -> object:
+    if not isinstance(plain, dict):
+        return value
+    if isinstance(value, msgspec.Struct):
+        known = {name: _with_unknown(item, plain.get(name)) for name, item in fastjson.fields_of(value).items()}
+        return dict(sorted((plain | known).items(), key=lambda pair: str(pair[0])))
+    if isinstance(value, dict):
+        return {key: _with_unknown(item, plain.get(key)) for key, item in value.items()}
+    return value
+
+
+class Tables:
+    def __init__(self, root: Path) -> None:
+        folder = root / "config"
+        self.topics = TableFile(folder / "topics.json", Topics)
+        self.groups = TableFile(folder / "subscriptionGroup.json", Groups)
+        self.offsets = TableFile(folder / "consumerOffset.json", GroupOffsets)
+        self.delays = TableFile(folder / "delayOffset.json", DelayOffsets)
+        self.all: tuple[TableFile[Any], ...] = (self.topics, self.groups, self.offsets, self.delays)
