@@ -20,7 +20,7 @@ from engine.cluster.watched import MISSING, WatchedFile
 from engine.conf import acl
 from engine.namesrv.server import NameServer
 from engine.runtime.driver import Driver
-from engine.runtime.events import BrokerRegistered, FileUnusable, NodeChanged, Rebalanced, ReplicaChanged
+from engine.runtime.events import BrokerRegistered, FileUnusable, NodeChanged, Rebalanced, ReplicaChanged, StartFailed
 from engine.runtime.log import Entry, Event, EventLog
 from engine.runtime.network import Link, Network
 from engine.runtime.node import LOOPBACK, Node
@@ -65,7 +65,15 @@ class Cluster:
         # The members of a clustered group are one application. Broadcasting members each are their own.
         application = plan.spec.group if plan.spec.settings.message_model == "CLUSTERING" else f"@{name}"
         ledger = self.history.ledgers.setdefault(application, Ledger())
-        return Consumer(name, self.network, self.name_server_addresses, plan.spec, tally, ledger)
+        consumer = Consumer(name, self.network, self.name_server_addresses, plan.spec, tally, ledger)
+        consumer.started.watch(lambda start: self._consumer_started(name, start.error))
+        return consumer
+
+    def _consumer_started(self, name: str, error: Exception | None) -> None:
+        if error is not None:
+            with self.events.muted(NodeChanged):
+                self.consumers.stop(name, kill=True)
+            self.events.emit(StartFailed(name, "consumer", str(error)))
 
     def names(self) -> list[str]:
         return [*self.hosts, *(name for roster in self.rosters for name in roster.plans), ADMIN]
@@ -117,12 +125,15 @@ class Cluster:
                 host.plan.ip = next(ip for ip in ips if f"{ip}:10911" not in taken)
             yield host
 
-    async def forget_host(self, name: str) -> None:
-        host = self.hosts.pop(name)
+    async def remove_host(self, name: str) -> str:
+        """Returns where its conf and store were moved to."""
+        host = self.hosts[name]
         host.stop()
-        del self.plan.brokers[name]
         await host.close_files()
+        folder = self.home.set_aside(name, [host.file.path, host.root])
+        del self.hosts[name], self.plan.brokers[name]
         self.events.emit(NodeChanged("broker", name, "removed"))
+        return folder
 
     # Opening and closing
 

@@ -4,6 +4,7 @@ playground.toml   who is in the cluster and what time it is; may be edited while
 history.json      counters, what the consumers' applications remember, and past events
 """
 
+import itertools
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -24,7 +25,7 @@ State = Literal["running", "frozen", "stopped"]
 
 
 class HomeError(Exception):
-    """`cause` is busy, newer, damaged, foreign or unusable."""
+    """`cause` is busy, newer, damaged or unusable."""
 
     def __init__(self, cause: str, path: Path, detail: str = "") -> None:
         super().__init__(f"{path}: {cause} {detail}")
@@ -102,6 +103,16 @@ class Home:
 
     def release(self) -> None:
         self._lock.release()
+
+    def set_aside(self, name: str, paths: list[Path]) -> str:
+        """Nothing is deleted on request: it moves under removed/. Returns the folder, relative to the home."""
+        folders = (f"removed/{name}-{number}" for number in itertools.count(1))
+        folder = next(folder for folder in folders if not (self.path / folder).exists())
+        (self.path / folder).mkdir(parents=True)
+        for path in paths:
+            if path.exists():
+                path.rename(self.path / folder / path.name)
+        return folder
 
     def read_plan(self) -> Plan:
         try:

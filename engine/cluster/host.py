@@ -118,8 +118,9 @@ class Host:
             broker.end()
             broker.store.flush_queues()
 
-    def power_cut(self) -> None:
-        """The cache goes too, and with it whatever had not been flushed."""
+    def power_cut(self) -> int:
+        """The cache goes too, and with it whatever had not been flushed. Returns how many messages that was."""
+        lost = 0
         if broker := self._let_go():
             broker.end(power_cut=True)
             store = broker.store
@@ -127,6 +128,7 @@ class Host:
             self.emit(PowerLost(self.name, broker.conf.flush_disk_type, lost, store.log.end - store.flushed))
             store.cut(max(store.flushed, store.log.start))
             broker.machine.index.follow(store)
+        return lost
 
     def _let_go(self) -> Broker | None:
         broker, self.broker, self.failure = self.broker, None, None

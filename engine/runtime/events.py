@@ -9,6 +9,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from engine.protocol.bodies import MessageQueue, TopicConfig
+from engine.protocol.codes import ClientError, Response
 from engine.runtime.log import Event, Level
 
 
@@ -74,6 +75,10 @@ class RouteRemoved(Note, frozen=True):
     namesrv: str
     node: str
     cause: str  # unregistered, closed or expired
+
+    @property
+    def level(self) -> Level:
+        return Level.INFO if self.cause == "unregistered" else Level.NOTE
 
 
 class MemberExpired(Trouble, frozen=True):
@@ -289,6 +294,11 @@ class PullFailed(Note, frozen=True):
     broker: str
     code: int
     message: str
+
+    @property
+    def level(self) -> Level:
+        """A lost connection, and the wait for the next heartbeat after it, come with every restart."""
+        return Level.INFO if self.code in (ClientError.UNSPECIFIED, Response.SUBSCRIPTION_NOT_EXIST) else Level.NOTE
 
     def essence(self) -> object:
         return self.consumer, self.broker, self.code

@@ -66,11 +66,11 @@ class EventLog:
 
     @contextmanager
     def muted(self, *kinds: type[Event]) -> Iterator[None]:
-        self._muted = kinds
+        before, self._muted = self._muted, kinds
         try:
             yield
         finally:
-            self._muted = ()
+            self._muted = before
 
     def emit(self, event: Event) -> None:
         self.clock.touch()

@@ -87,7 +87,7 @@ class Index:
         after: int | None = None,
         oldest_first: bool = False,
     ) -> list[tuple[int, int]]:
-        """Store times and commitlog positions, newest first unless told otherwise. `before` and `after` turn the pages."""
+        """Store times and commitlog positions, newest first by default. `before` and `after` turn the pages."""
         column = "keys.position" if query.key is not None else "messages.position"
         source, values = _source(query, {f"{column} < ?": before, f"{column} > ?": after})
         order = f"ORDER BY {column} {'ASC' if oldest_first else 'DESC'}"

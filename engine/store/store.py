@@ -100,7 +100,7 @@ class Store:
         self.flush_queues()
         queues = {topic: {id_: queue.max for id_, queue in ids.items()} for topic, ids in self.queues.items()}
         manifest = Manifest(MANIFEST_FORMAT, self.log.end, queues, self.deleted)
-        write_atomically(self.root / MANIFEST, msgspec.json.encode(manifest, order="sorted"))
+        write_atomically(self.root / MANIFEST, msgspec.json.encode(manifest))
         # RocketMQ's own: when the commitlog, the queues and its index were last known to be on disk.
         times = struct.pack(">qqq", self.last_stored, self.last_stored, 0)
         write_atomically(self.root / "checkpoint", times.ljust(CHECKPOINT_SIZE, b"\0"))

@@ -1,0 +1,63 @@
+"""What the mqadmin subcommands share. Their flags, columns and wording are RocketMQ's, in any language."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from engine.client.admin import Admin
+from engine.runtime.tasks import Steps
+from playground.commands import kinds
+from playground.commands.catalogue import REQUIRED, Kind, Param, Result, command, opt
+from playground.commands.lookup import address_of
+from playground.problems import Problem
+from playground.session import Session
+from playground.words import t
+
+Subcommand = Callable[..., Steps[Result]]
+
+BROKER = opt("-b --brokerAddr", kinds.BROKER, name="address")
+CLUSTER = opt("-c --clusterName", kinds.CLUSTER, name="cluster")
+TOPIC = opt("-t --topic", kinds.TOPIC, REQUIRED)
+_NAME_SERVER = opt("-n --namesrvAddr", Kind("ADDRESS", str, kinds.NAME_SERVER.options), name="namesrv")
+
+
+def _one_target(arguments: Mapping[str, Any]) -> None:
+    if (arguments["address"] is None) == (arguments["cluster"] is None):
+        raise Problem(t("errors.one_target"))
+
+
+def subcommand(name: str, *params: Param, **traits: Any) -> Callable[[Subcommand], Subcommand]:
+    """Declares a generator that runs on the admin client. `-n` is added, and `-b` may be a name."""
+
+    def declare(steps: Subcommand) -> Subcommand:
+        async def run(session: Session, namesrv: str | None, **arguments: Any) -> Result:
+            cluster, admin = session.cluster, session.cluster.admin
+            if arguments.get("address") is not None:
+                arguments["address"] = address_of(cluster, arguments["address"])
+            if namesrv is not None:
+                plans = cluster.plan.name_servers
+                chosen = [plans[word].address if word in plans else word for word in namesrv.split(";")]
+                admin.name_servers = lambda: chosen
+            try:
+                return await session.as_admin(steps(admin, **arguments))
+            finally:
+                admin.name_servers = cluster.name_server_addresses
+
+        check = _one_target if BROKER in params and CLUSTER in params else None
+        command(f"mqadmin {name}", *params, _NAME_SERVER, check=check, **traits)(run)
+        return steps
+
+    return declare
+
+
+def printed(lines: list[str], **data: object) -> Result:
+    output = "\n".join(lines)
+    return Result({"output": output, **data}, output)
+
+
+def masters(admin: Admin, address: str | None, cluster: str | None) -> Steps[list[str]]:
+    return [address] if address else (yield from admin.masters_of(cluster or ""))
+
+
+def columns(layout: str, *cells: object) -> str:
+    """One row, laid out as Java's printf would."""
+    return layout % cells

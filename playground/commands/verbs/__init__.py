@@ -1,0 +1,1 @@
+"""The commands, a module for each family. Every module here is loaded into the catalogue."""

@@ -1,0 +1,114 @@
+"""Editing plain_acl.yml from the command line, and choosing who mqadmin signs as."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from engine.cluster.watched import EMPTY, MISSING
+from engine.conf.acl import FILE_NAME, load_yaml, parse_acl
+from engine.protocol.signing import Credentials
+from playground.commands import kinds
+from playground.commands.catalogue import Kind, Result, arg, command, opt
+from playground.problems import Problem, unknown
+from playground.session import Session
+from playground.words import t
+
+ACCOUNT = Kind("ACCESS_KEY", str, lambda snapshot: snapshot.acl_lines)
+PERMISSION = kinds.choice("PUB", "SUB", "PUB|SUB", "DENY")
+
+
+def _grant(text: str) -> tuple[str, str]:
+    name, permission = kinds.PAIR.parse(text)
+    return name, PERMISSION.parse(permission)
+
+
+GRANT = Kind("NAME=PERM", _grant)
+
+
+@contextmanager
+def _editing(session: Session) -> Iterator[Any]:
+    """The file as data. Its comments are kept, and it is written only if RocketMQ could read the result."""
+    from ruamel.yaml import YAML
+
+    file = session.cluster.acl
+    file.reload()
+    if file.problem not in ("", MISSING, EMPTY):
+        raise Problem(f"conf/{FILE_NAME}: {file.problem}")
+    root = load_yaml(file.data) or {}
+    yield root
+    yaml, out = YAML(), io.BytesIO()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(root, out)
+    parse_acl(out.getvalue())
+    file.write(out.getvalue())
+    session.cluster.reload()
+
+
+def _saved(session: Session) -> Result:
+    return Result({"accounts": list(session.cluster.acl.content.accounts)}, t("results.acl_saved"))
+
+
+@command(
+    "acl set",
+    arg("access_key", ACCOUNT),
+    opt("--secret", kinds.SECRET),
+    opt("--admin", kinds.BOOLEAN),
+    opt("--topic", GRANT, name="topics", many=True),
+    opt("--group", GRANT, name="groups", many=True),
+    opt("--default-topic", Kind("PERM", PERMISSION.parse, PERMISSION.options)),
+    opt("--default-group", Kind("PERM", PERMISSION.parse, PERMISSION.options)),
+    opt("--whitelist", Kind("PATTERN")),
+)
+async def acl_set(
+    session: Session,
+    access_key: str,
+    secret: str | None,
+    admin: bool | None,
+    topics: list[tuple[str, str]],
+    groups: list[tuple[str, str]],
+    default_topic: str | None,
+    default_group: str | None,
+    whitelist: str | None,
+) -> Result:
+    with _editing(session) as root:
+        accounts = root["accounts"] = root.get("accounts") or []
+        account = next((entry for entry in accounts if str(entry.get("accessKey")) == access_key), None)
+        if account is None:
+            accounts.append(account := {"accessKey": access_key})
+        given = {
+            "secretKey": secret,
+            "admin": admin,
+            "whiteRemoteAddress": whitelist,
+            "defaultTopicPerm": default_topic,
+            "defaultGroupPerm": default_group,
+        }
+        account.update({key: value for key, value in given.items() if value is not None})
+        for key, grants in (("topicPerms", dict(topics)), ("groupPerms", dict(groups))):
+            if grants:
+                kept = [item for item in account.get(key) or [] if item.partition("=")[0].strip() not in grants]
+                account[key] = kept + [f"{name}={permission}" for name, permission in grants.items()]
+    return _saved(session)
+
+
+@command("acl remove", arg("access_key", ACCOUNT), destructive=True)
+async def acl_remove(session: Session, access_key: str) -> Result:
+    with _editing(session) as root:
+        if access_key not in (known := session.cluster.acl.content.accounts):
+            raise unknown("errors.no_such.account", access_key, known)
+        root["accounts"] = [entry for entry in root["accounts"] if str(entry.get("accessKey")) != access_key]
+    return _saved(session)
+
+
+@command("acl whitelist", arg("patterns", Kind("PATTERN"), None, many=True))
+async def acl_whitelist(session: Session, patterns: list[str]) -> Result:
+    with _editing(session) as root:
+        root["globalWhiteRemoteAddresses"] = patterns
+    return _saved(session)
+
+
+@command("acl login", arg("access_key", ACCOUNT, None), arg("secret", kinds.SECRET, None), changes=False)
+async def acl_login(session: Session, access_key: str | None, secret: str | None) -> Result:
+    account = session.cluster.acl.content.accounts.get(access_key or "")
+    session.login = Credentials(access_key, secret or (account.secret_key if account else "")) if access_key else None
+    return Result({"accessKey": access_key}, t("results.login", name=access_key) if access_key else t("results.logout"))

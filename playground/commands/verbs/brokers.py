@@ -1,0 +1,123 @@
+"""Adding name servers and brokers, and what can only befall a broker."""
+
+import itertools
+import string
+
+from engine.cluster.cluster import Cluster
+from engine.cluster.home import NameServerPlan
+from engine.cluster.preflight import free_port
+from engine.conf.document import ConfDocument
+from engine.conf.keys import KEYS
+from engine.runtime.events import NodeChanged
+from engine.runtime.network import canonical
+from engine.runtime.node import LOOPBACK
+from engine.store.files import write_atomically
+from playground.commands import kinds
+from playground.commands.catalogue import Result, Settings, arg, command, opt, switch
+from playground.commands.lookup import host_named, require_free, require_started
+from playground.commands.verbs.conf import warnings_about
+from playground.commands.verbs.lifecycle import state_of
+from playground.problems import Problem
+from playground.session import Session
+from playground.words import listed, t
+
+BROKER_SETTINGS = Settings(tuple(KEYS))
+
+
+def free_broker_names(taken: list[str]) -> list[str]:
+    letters = itertools.chain(string.ascii_lowercase, map("".join, itertools.product(string.ascii_lowercase, repeat=2)))
+    return [name for letter in letters if (name := f"broker-{letter}") not in taken]
+
+
+@command("namesrv add", arg("name", kinds.NEW_NAME), opt("--address", kinds.TEXT))
+async def namesrv_add(session: Session, name: str, address: str | None) -> Result:
+    cluster = session.cluster
+    require_free(cluster, name)
+    taken = cluster.addresses_in_use()
+    address = canonical(
+        address or next(at for port in itertools.count(9876) if (at := f"{LOOPBACK}:{port}") not in taken)
+    )
+    port = address.rpartition(":")[2]
+    if ":" not in address or not (port.isascii() and port.isdigit() and len(port) <= 5):
+        raise Problem(t("errors.not_address", word=address))
+    if address in taken:
+        raise Problem(t("errors.address_taken", address=address))
+    cluster.name_servers.add(name, NameServerPlan(address))
+    return Result({"name": name, "address": address}, t("results.namesrv_added", name=name, address=address))
+
+
+def _create(cluster: Cluster, name: str, settings: dict[str, str]) -> None:
+    require_free(cluster, name)
+    path = cluster.home.conf / f"{name}.conf"
+    if path.exists():
+        raise Problem(t("errors.name_taken", name=name))
+    port = free_port(settings.get("brokerIP1", LOOPBACK), cluster.addresses_in_use())
+    basics = {
+        "brokerClusterName": "DefaultCluster",
+        "brokerName": name,
+        "brokerId": "0",
+        "brokerIP1": LOOPBACK,
+        "listenPort": str(port),
+    }
+    header = "".join(f"# {line}\n" for line in t("results.conf_header").splitlines())
+    document = ConfDocument(header.encode())
+    for key, value in (basics | settings).items():
+        document = document.with_value(key, value)
+    write_atomically(path, document.data, sync=True)
+    cluster.reload()
+
+
+@command("broker add", arg("name", kinds.NEW_NAME), settings=BROKER_SETTINGS)
+async def broker_add(session: Session, name: str, settings: dict[str, str]) -> Result:
+    _create(session.cluster, name, settings)
+    host = session.cluster.hosts[name]
+    require_started(host)
+    address, warnings = host.conf().address, warnings_about(host, settings)
+    text = t("results.broker_added", name=name, address=address)
+    return Result(
+        {"name": name, "state": host.state, "address": address, "warnings": warnings}, "\n".join([text, *warnings])
+    )
+
+
+@command(
+    "cluster add",
+    opt("--masters", kinds.integer(1, 32), 2),
+    opt("--slaves", kinds.integer(0, 64), 0),
+    switch("--sync"),
+    settings=BROKER_SETTINGS,
+)
+async def cluster_add(session: Session, masters: int, slaves: int, sync: bool, settings: dict[str, str]) -> Result:
+    cluster = session.cluster
+    names = free_broker_names(cluster.names())[:masters]
+    plans = {name: {"brokerRole": "SYNC_MASTER" if sync else "ASYNC_MASTER"} | settings for name in names}
+    for number in range(slaves):
+        broker_id, master = number // masters + 1, names[number % masters]
+        name = f"{master}-s{broker_id if broker_id > 1 else ''}"
+        plans[name] = settings | {"brokerName": master, "brokerId": str(broker_id), "brokerRole": "SLAVE"}
+    for name in plans:
+        require_free(cluster, name)
+    for name, its in plans.items():
+        _create(cluster, name, its)
+        require_started(cluster.hosts[name])
+        await cluster.driver.settle()
+    return Result({"brokers": list(plans)}, t("results.cluster_added", names=listed(plans)))
+
+
+@command("broker powercut", arg("name", kinds.BROKER), destructive=True)
+async def power_cut(session: Session, name: str) -> Result:
+    host = host_named(session.cluster, name)
+    if host.broker is None:
+        raise Problem(t("errors.not_running", name=name))
+    lost = host.power_cut()
+    return Result({"name": name, "state": host.state, "lost": lost}, t("results.power_cut", name=name, lost=lost))
+
+
+@command("broker wipe", arg("name", kinds.BROKER), destructive=True)
+async def wipe(session: Session, name: str) -> Result:
+    host = host_named(session.cluster, name)
+    if host.broker is not None:
+        raise Problem(t("errors.stop_first", name=name))
+    await host.close_files()
+    folder = session.cluster.home.set_aside(name, [host.root])
+    session.cluster.events.emit(NodeChanged("broker", name, "wiped"))
+    return Result(state_of(session, "broker", name).data, t("results.wiped", name=name, folder=folder))

@@ -1,0 +1,158 @@
+"""Adding built-in producers and consumers, and changing what they do."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from engine.client.settings import ClientSettings, ConsumerSettings, ConsumerSpec, ProducerSettings, ProducerSpec
+from engine.cluster.home import ConsumerPlan, ProducerPlan
+from playground.commands import kinds
+from playground.commands.catalogue import REQUIRED, Kind, Param, Result, Settings, arg, command, opt, switch
+from playground.commands.lookup import require_free, require_member
+from playground.commands.verbs.lifecycle import restart, start, state_of
+from playground.problems import Problem, unknown
+from playground.session import Session
+from playground.words import t
+
+S = TypeVar("S", bound=ClientSettings)
+UNLIMITED = "max"
+
+
+def merged(settings: S, words: Mapping[str, str]) -> S:
+    kind = type(settings)
+    for key, value in words.items():
+        if key not in kind.__struct_encode_fields__:
+            raise unknown("errors.unknown_setting", key, kind.__struct_encode_fields__)
+        try:
+            settings = msgspec.convert(msgspec.to_builtins(settings) | {key: value}, kind, strict=False)
+        except msgspec.ValidationError as error:
+            field = next(field for field in msgspec.structs.fields(kind) if field.encode_name == key)
+            choices = [choice for choice in getattr(field.type, "__args__", ()) if isinstance(choice, str)]
+            if choices:
+                raise unknown("errors.not_choice", value, choices, choices=", ".join(choices)) from None
+            raise Problem(
+                t("errors.bad_setting", key=key, word=value, reason=str(error).partition(" - at")[0])
+            ) from None
+    return settings
+
+
+def _settings(defaults: ClientSettings) -> Settings:
+    return Settings(defaults.__struct_encode_fields__, lambda words: merged(defaults, words))
+
+
+def _rate(text: str) -> float:
+    rate = float(kinds.number(0, 1_000_000).parse(text))
+    return max(rate, 0.0001) if rate else 0.0
+
+
+def _given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in options.items()
+        if value not in (None, [])
+    }
+
+
+PRODUCER_OPTIONS = (
+    opt("-t --topic", kinds.LEGAL_TOPIC),
+    opt("--rate", Kind("N", _rate)),
+    opt("--tag", Kind("TAG"), name="tags", many=True),
+    opt("--size", kinds.SIZE),
+    opt("--shards", kinds.integer(0, 1_000_000)),
+    opt("--resend", kinds.integer(0, 100)),
+)
+
+
+def _producer_spec(spec: ProducerSpec, settings: dict[str, str], options: Mapping[str, Any]) -> ProducerSpec:
+    given = _given(options)
+    if "topic" in given and not spec.rate:
+        given.setdefault("rate", 1.0)
+    spec = replace(spec, settings=merged(spec.settings, settings), **given)
+    if spec.rate and not spec.topic:
+        raise Problem(t("errors.rate_needs_topic"))
+    return spec
+
+
+@command("producer add", arg("name", kinds.NEW_NAME), *PRODUCER_OPTIONS, settings=_settings(ProducerSettings()))
+async def producer_add(session: Session, name: str, settings: dict[str, str], **options: Any) -> Result:
+    require_free(session.cluster, name)
+    session.cluster.producers.add(name, ProducerPlan(_producer_spec(ProducerSpec(), settings, options)))
+    return state_of(session, "producer", name)
+
+
+@command("producer set", arg("name", kinds.PRODUCER), *PRODUCER_OPTIONS, settings=_settings(ProducerSettings()))
+async def producer_set(session: Session, name: str, settings: dict[str, str], **options: Any) -> Result:
+    roster = session.cluster.producers
+    require_member(roster, name)
+    old, new = roster.plans[name].spec, _producer_spec(roster.plans[name].spec, settings, options)
+    roster.plans[name].spec = new
+    if name in roster.nodes and new.settings != old.settings:
+        await restart("producer", session, name)
+    elif name in roster.nodes:
+        roster.nodes[name].adopt(new)
+    return Result(state_of(session, "producer", name).data, t("results.updated", name=name))
+
+
+def _consumer_options(needed: Any) -> tuple[Param, ...]:
+    return (
+        opt("-g --group", kinds.GROUP, needed),
+        opt("-t --topic", kinds.LEGAL_TOPIC, needed, name="topics", many=True),
+        opt("--tags", Kind("EXPR")),
+        opt("--sql", Kind("EXPR")),
+        opt("--rate", Kind("N", lambda text: text if text == UNLIMITED else _rate(text), lambda _: [UNLIMITED])),
+        opt("--fail-rate", kinds.number(0, 1, "0..1")),
+    )
+
+
+def _one_filter(arguments: Mapping[str, Any]) -> None:
+    if arguments["tags"] is not None and arguments["sql"] is not None:
+        raise Problem(t("errors.not_both", one="--tags", other="--sql"))
+
+
+def _consumer_spec(spec: ConsumerSpec, settings: dict[str, str], options: Mapping[str, Any]) -> ConsumerSpec:
+    given = _given(options)
+    if given.get("rate") == UNLIMITED:
+        given["rate"] = None
+    if "tags" in given:
+        given["sql"] = ""
+    return replace(spec, settings=merged(spec.settings, settings), **given)
+
+
+@command(
+    "consumer add",
+    arg("name", kinds.NEW_NAME),
+    *_consumer_options(REQUIRED),
+    switch("--orderly"),
+    switch("--idempotent"),
+    settings=_settings(ConsumerSettings()),
+    check=_one_filter,
+)
+async def consumer_add(session: Session, name: str, settings: dict[str, str], **options: Any) -> Result:
+    require_free(session.cluster, name)
+    spec = _consumer_spec(ConsumerSpec(group="", topics=()), settings, options)
+    session.cluster.consumers.plans[name] = ConsumerPlan(spec)
+    return await start("consumer", session, name)
+
+
+@command(
+    "consumer set",
+    arg("name", kinds.CONSUMER),
+    *_consumer_options(None),
+    opt("--orderly", kinds.BOOLEAN),
+    opt("--idempotent", kinds.BOOLEAN),
+    settings=_settings(ConsumerSettings()),
+    check=_one_filter,
+)
+async def consumer_set(session: Session, name: str, settings: dict[str, str], **options: Any) -> Result:
+    roster = session.cluster.consumers
+    require_member(roster, name)
+    old, new = roster.plans[name].spec, _consumer_spec(roster.plans[name].spec, settings, options)
+    roster.plans[name].spec = new
+    if name in roster.nodes:
+        if new == replace(old, rate=new.rate, fail_rate=new.fail_rate, idempotent=new.idempotent):
+            roster.nodes[name].adopt(new)
+        else:
+            await restart("consumer", session, name)
+    return Result(state_of(session, "consumer", name).data, t("results.updated", name=name))

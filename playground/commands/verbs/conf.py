@@ -1,0 +1,106 @@
+"""Editing a broker's files from the command line."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from engine.cluster.effects import effect_of
+from engine.cluster.host import Host
+from engine.conf.keys import KEYS
+from engine.conf.lint import lint
+from engine.store.files import StartError
+from playground.commands import kinds
+from playground.commands.catalogue import Kind, Result, Settings, arg, command
+from playground.commands.lookup import host_named
+from playground.doctor.conf_lines import misread_text
+from playground.problems import Problem, unknown
+from playground.session import Session
+from playground.words import t
+
+KEY = Kind("KEY", str, lambda _: KEYS)
+SWITCHES = [key for key, spec in KEYS.items() if spec.type == "boolean"]
+
+
+def warnings_about(host: Host, keys: Iterable[str]) -> list[str]:
+    document = host.file.content
+    lines = {document.settings[key].number for key in keys if key in document.settings}
+    return [f"⚠ conf/{host.name}.conf:{m.line}: {misread_text(m)}" for m in lint(document) if m.line in lines]
+
+
+def _report(host: Host, keys: Iterable[str]) -> Result:
+    values, warnings = host.values(), warnings_about(host, keys)
+    effects = {key: effect_of(host, key).value for key in keys}
+    lines = [
+        t("results.conf_set", key=key, value=values.get(key, "-"), effect=t(f"app.effect.{effect}"))
+        for key, effect in effects.items()
+    ]
+    return Result({"effects": effects, "warnings": warnings}, "\n".join(lines + warnings))
+
+
+@command("conf set", arg("broker", kinds.BROKER), settings=Settings(tuple(KEYS), required=True))
+async def conf_set(session: Session, broker: str, settings: dict[str, str]) -> Result:
+    host = host_named(session.cluster, broker)
+    host.set(settings)
+    return _report(host, settings)
+
+
+@command("conf toggle", arg("broker", kinds.BROKER), arg("key", Kind("KEY", str, lambda _: SWITCHES)))
+async def conf_toggle(session: Session, broker: str, key: str) -> Result:
+    host = host_named(session.cluster, broker)
+    if key not in SWITCHES:
+        raise unknown("errors.not_switch", key, SWITCHES)
+    host.reload()
+    return await conf_set(session, broker, {key: "false" if host.values().get(key) == "true" else "true"})
+
+
+@command("conf unset", arg("broker", kinds.BROKER), arg("key", KEY))
+async def conf_unset(session: Session, broker: str, key: str) -> Result:
+    host = host_named(session.cluster, broker)
+    document = host.editable()
+    if key not in document.settings:
+        raise unknown("errors.key_not_in_file", key, document.settings, name=broker)
+    host.rewrite(document.without(key))
+    return _report(host, [key])
+
+
+@command("conf disable", arg("broker", kinds.BROKER), arg("line", kinds.integer(1, 10**6, "LINE")))
+async def conf_disable(session: Session, broker: str, line: int) -> Result:
+    host = host_named(session.cluster, broker)
+    host.rewrite(host.editable().with_line_disabled(line))
+    return Result({"line": line}, t("results.line_disabled", name=broker, line=line))
+
+
+@command("conf restore", arg("broker", kinds.BROKER))
+async def conf_restore(session: Session, broker: str) -> Result:
+    host = host_named(session.cluster, broker)
+    host.reload()
+    if host.file.problem and host.file.path.exists():
+        session.cluster.home.set_aside(broker, [host.file.path])
+    host.rewrite(host.file.content)
+    return Result({"name": broker}, t("results.conf_restored", name=broker))
+
+
+@command("conf reload")
+async def conf_reload(session: Session) -> Result:
+    before = session.cluster.events.last_number
+    session.cluster.reload()
+    changed = session.cluster.events.last_number != before
+    return Result({"changed": changed}, t("results.reloaded" if changed else "results.nothing_changed"))
+
+
+@command("store forget", arg("broker", kinds.BROKER), arg("topic", Kind("TOPIC", str, lambda _: ["TBW102"])))
+async def store_forget(session: Session, broker: str, topic: str) -> Result:
+    """What an operator does to topics.json in an editor."""
+    host = host_named(session.cluster, broker)
+    if host.broker is not None:
+        raise Problem(t("errors.stop_first", name=broker))
+    file = host.tables.topics
+    try:
+        stored = file.load()
+    except StartError as error:
+        raise Problem(error.message) from None
+    kept = {name: config for name, config in stored.topic_config_table.items() if name != topic}
+    found = topic in stored.topic_config_table
+    if found:
+        file.save(replace(stored, topic_config_table=kept))
+    return Result({"removed": found}, t("results.forgot" if found else "results.not_stored", name=broker, topic=topic))

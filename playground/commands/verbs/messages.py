@@ -1,0 +1,135 @@
+"""Finding messages, following one, and sending dead letters round again."""
+
+from typing import Any
+
+from engine.client.sending import Message
+from engine.cluster.browse import Place, Query, Search
+from engine.protocol.bodies import MessageQueue
+from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX, TOOLS_GROUP
+from engine.protocol.record import Record
+from playground.commands import kinds
+from playground.commands.catalogue import Kind, Result, arg, command, opt
+from playground.commands.lookup import host_named
+from playground.commands.tables import table
+from playground.commands.verbs.send import producer_named
+from playground.journey import body_text, journey
+from playground.problems import Problem
+from playground.session import Session
+from playground.words import moment, t
+
+LIMIT = opt("-n --limit", kinds.integer(1, 10_000), 20)
+FILTERS = (
+    opt("-t --topic", kinds.TOPIC),
+    opt("-q --queue", kinds.integer(0, 2**31 - 1, "ID")),
+    opt("-b --broker", kinds.BROKER),
+    opt("-k --key", Kind("KEY")),
+    opt("--tag", Kind("TAG")),
+    opt("-i --id", Kind("ID"), name="msg_id"),
+    opt("--since", kinds.WHEN),
+    opt("--until", kinds.WHEN),
+)
+
+
+def search_for(session: Session, broker: str | None = None, **filters: Any) -> Search:
+    clock = session.cluster.clock
+    if broker is not None:
+        host_named(session.cluster, broker)
+    given: dict[str, Any] = {
+        name: value.on(clock.now, clock.zone) if isinstance(value, kinds.When) else value
+        for name, value in filters.items()
+    }
+    return Search(Query(**given), broker)
+
+
+def _message(place: Place, record: Record) -> dict[str, object]:
+    return {
+        "id": record.msg_id,
+        "offsetId": record.offset_id,
+        "topic": record.topic,
+        "broker": place.node,
+        "queue": record.queue_id,
+        "offset": record.queue_offset,
+        "position": place.position,
+        "stored": record.store_timestamp,
+        "tag": record.tag,
+        "keys": record.keys,
+        "reconsumeTimes": record.reconsume_times,
+        "size": len(record.plain_body()),
+        "body": body_text(record, 200),
+    }
+
+
+@command("message find", *FILTERS, LIMIT, changes=False)
+async def find(session: Session, limit: int, **filters: Any) -> Result:
+    browser, search = session.browser, search_for(session, **filters)
+    total = await browser.count(search)
+    found = [(place, record) for place in await browser.next_page(search, limit) if (record := browser.record(place))]
+    zone = session.cluster.clock.zone
+    rows = (
+        [
+            moment(r.store_timestamp, zone),
+            r.topic,
+            f"{p.node}:{r.queue_id}",
+            r.queue_offset,
+            r.msg_id,
+            r.tag,
+            " ".join(r.keys),
+            body_text(r, 40),
+        ]
+        for p, r in found
+    )
+    text = "\n".join(filter(None, [table(rows), t("results.found", shown=len(found), total=total)]))
+    return Result({"total": total, "messages": [_message(*pair) for pair in found]}, text)
+
+
+@command("message trace", arg("wanted", Kind("ID|KEY")), changes=False)
+async def trace(session: Session, wanted: str) -> Result:
+    browser = session.browser
+    for query in (Query(msg_id=wanted), Query(key=wanted)):
+        for place in await browser.next_page(Search(query), 1):
+            steps = await journey(browser, session.snapshot(), session.cluster.events, place)
+            zone = session.cluster.clock.zone
+            text = table([moment(step.time, zone) if step.time else "", step.text] for step in steps)
+            return Result(
+                {"steps": [{"time": step.time, "kind": step.kind, "text": step.text} for step in steps]}, text
+            )
+    raise Problem(t("errors.no_message", word=wanted))
+
+
+@command("dlq list", arg("group", kinds.GROUP), LIMIT, changes=False)
+async def dlq_list(session: Session, group: str, limit: int) -> Result:
+    return await find(session, limit, topic=DLQ_PREFIX + group)
+
+
+@command("dlq resend", arg("group", kinds.GROUP), opt("-i --id", Kind("ID"), name="msg_id"))
+async def dlq_resend(session: Session, group: str, msg_id: str | None) -> Result:
+    """Through the group's retry topic, so that no other group gets them again.
+
+    A dead letter cannot be deleted. The offset of TOOLS_CONSUMER marks how far they have been resent.
+    """
+    cluster, topic, resent = session.cluster, DLQ_PREFIX + group, 0
+    for broker in session.snapshot().serving.values():
+        done = 0 if msg_id else broker.offsets.get(f"{topic}@{TOOLS_GROUP}", {}).get(0, 0)
+        low, high = broker.queues.get(topic, {}).get(0, (0, 0))
+        for offset in range(max(done, low), high):
+            entry = session.browser.entry(broker.name, topic, 0, offset)
+            record = session.browser.record(Place(broker.name, entry.position)) if entry else None
+            if record is not None and msg_id in (None, record.msg_id, record.offset_id):
+                properties = {
+                    k: v
+                    for k, v in record.properties.items()
+                    if k not in ("DELAY", "TRAN_MSG", "REAL_TOPIC", "REAL_QID")
+                }
+                producer = producer_named(session, None)
+                await cluster.driver.finish(
+                    producer.spawn(producer.deliver(Message(RETRY_PREFIX + group, record.plain_body(), properties)))
+                )
+                resent += 1
+                if msg_id:
+                    break
+                await session.as_admin(
+                    cluster.admin.store_offset(TOOLS_GROUP, MessageQueue(topic, broker.broker_name, 0), offset + 1)
+                )
+    if msg_id and not resent:
+        raise Problem(t("errors.no_message", word=msg_id))
+    return Result({"resent": resent}, t("results.resent", count=resent, group=group))

@@ -1,0 +1,227 @@
+"""mqadmin's subcommands for groups and their members."""
+
+from contextlib import suppress
+from typing import Any
+
+from engine.client.admin import Admin
+from engine.protocol import headers
+from engine.protocol.bodies import Connections, ConsumeStats, GroupConfig, MessageQueue, NewOffsets
+from engine.protocol.codes import VERSION, Request, Response
+from engine.protocol.errors import MqError
+from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX
+from engine.protocol.texts import group_text
+from engine.runtime.tasks import Steps
+from playground.commands import kinds
+from playground.commands.catalogue import REQUIRED, Kind, Result, opt, switch
+from playground.commands.mqadmin import BROKER, CLUSTER, TOPIC, columns, masters, printed, subcommand
+from playground.commands.verbs.mqadmin_topics import deletion_lines
+from playground.words import date
+
+GROUP = opt("-g --groupName", kinds.GROUP, REQUIRED, name="group")
+SMALL = kinds.integer(0, 1024)
+
+
+def _version(number: int) -> str:
+    return "V4_9_8" if number == VERSION else str(number)
+
+
+@subcommand(
+    "updateSubGroup",
+    BROKER,
+    CLUSTER,
+    GROUP,
+    opt("-s --consumeEnable", kinds.BOOLEAN, True, name="consume_enable"),
+    opt("-m --consumeFromMinEnable", kinds.BOOLEAN, False, name="consume_from_min_enable"),
+    opt("-d --consumeBroadcastEnable", kinds.BOOLEAN, False, name="consume_broadcast_enable"),
+    opt("-q --retryQueueNums", SMALL, 1, name="retry_queue_nums"),
+    opt("-r --retryMaxTimes", kinds.QUEUE_COUNT, 16, name="retry_max_times"),
+    opt("-i --brokerId", SMALL, 0, name="broker_id"),
+    opt("-w --whichBrokerWhenConsumeSlowly", SMALL, 1, name="which_broker_when_consume_slowly"),
+    opt("-a --notifyConsumerIdsChanged", kinds.BOOLEAN, True, name="notify_consumer_ids_changed_enable"),
+)
+def update_sub_group(
+    admin: Admin, address: str | None, cluster: str | None, group: str, **fields: Any
+) -> Steps[Result]:
+    config, lines = GroupConfig(group, **fields), []
+    for target in (yield from masters(admin, address, cluster)):
+        yield from admin.do(target, Request.UPDATE_AND_CREATE_SUBSCRIPTIONGROUP, body=config)
+        lines.append(f"create subscription group to {target} success.")
+    return printed([*lines, group_text(config)])
+
+
+@subcommand(
+    "deleteSubGroup",
+    BROKER,
+    CLUSTER,
+    GROUP,
+    opt("-r --removeOffset", kinds.BOOLEAN, False, name="remove_offset"),
+    destructive=True,
+)
+def delete_sub_group(
+    admin: Admin, address: str | None, cluster: str | None, group: str, remove_offset: bool
+) -> Steps[Result]:
+    lines, where = [], f" in cluster [{cluster}]" if cluster else ""
+    for target in (yield from masters(admin, address, cluster)):
+        yield from admin.do(target, Request.DELETE_SUBSCRIPTIONGROUP, headers.DeleteGroup(group, remove_offset))
+        lines.append(f"delete subscription group [{group}] from broker [{target}]{where} success.")
+    if cluster:
+        for topic in (RETRY_PREFIX + group, DLQ_PREFIX + group):
+            yield from admin.delete_topic(cluster, topic)
+            lines += deletion_lines(topic, cluster)
+    return printed(lines)
+
+
+@subcommand(
+    "consumerProgress",
+    opt("-g --groupName", kinds.GROUP, name="group"),
+    opt("-s --showClientIP", kinds.BOOLEAN, False, name="show_clients"),
+    changes=False,
+)
+def consumer_progress(admin: Admin, group: str | None, show_clients: bool) -> Steps[Result]:
+    if group is None:
+        return (yield from _all_groups(admin))
+    stats = yield from admin.consume_stats(group)
+    owners: dict[MessageQueue, str] = {}
+    if show_clients:
+        with suppress(MqError):
+            for member in (yield from admin.consumer_connections(group)).connection_set:
+                info = yield from admin.running_info(group, member.client_id)
+                owners |= dict.fromkeys(info.mq_table, member.client_id.partition("@")[0])
+    layout = f"%-64.64s  %-32.32s  %-4s  %-20s  %-20s  {'%-20s ' if show_clients else '%.0s'}%-20s  %s"
+    lines = [
+        columns(
+            layout,
+            "#Topic",
+            "#Broker Name",
+            "#QID",
+            "#Broker Offset",
+            "#Consumer Offset",
+            "#Client IP",
+            "#Diff",
+            "#LastTime",
+        )
+    ]
+    rows = []
+    for queue, row in sorted(stats.offset_table.items()):
+        diff, last = (
+            row.broker_offset - row.consumer_offset,
+            date(row.last_timestamp, admin.clock.zone) if row.last_timestamp else "N/A",
+        )
+        cells = (queue.topic, queue.broker_name, queue.queue_id, row.broker_offset, row.consumer_offset)
+        lines.append(columns(layout, *cells, owners.get(queue, "N/A"), diff, last))
+        rows.append({"topic": queue.topic, "queue": queue.label, "diff": diff})
+    lines += ["", f"Consume TPS: {stats.consume_tps:.2f}", f"Diff Total: {stats.diff_total}"]
+    return printed(lines, queues=rows, diffTotal=stats.diff_total)
+
+
+def _all_groups(admin: Admin) -> Steps[Result]:
+    layout = "%-64.64s  %-6s  %-24s %-5s  %-14s  %-7s  %s"
+    lines = [columns(layout, "#Group", "#Count", "#Version", "#Type", "#Model", "#TPS", "#Diff Total")]
+    for topic in (yield from admin.topics()):
+        if topic.startswith(RETRY_PREFIX):
+            group, stats, online = topic.removeprefix(RETRY_PREFIX), ConsumeStats(), Connections()
+            with suppress(MqError):
+                stats = yield from admin.consume_stats(group)
+            with suppress(MqError):
+                online = yield from admin.consumer_connections(group)
+            members, pushes = online.connection_set, online.consume_type == "CONSUME_PASSIVELY"
+            version = _version(min(member.version for member in members)) if members else "OFFLINE"
+            kind, model = ("PUSH", online.message_model) if pushes else ("PULL" if members else "", "")
+            lines.append(
+                columns(layout, group, len(members), version, kind, model, int(stats.consume_tps), stats.diff_total)
+            )
+    return printed(lines)
+
+
+@subcommand("consumerConnection", opt("-g --consumerGroup", kinds.GROUP, REQUIRED, name="group"), BROKER, changes=False)
+def consumer_connection(admin: Admin, group: str, address: str | None) -> Steps[Result]:
+    online, layout = (yield from admin.consumer_connections(group, address)), "%-36s %-22s %-10s %s"
+    lines = [columns(layout, "#ClientId", "#ClientAddr", "#Language", "#Version")]
+    lines += [
+        columns(layout, c.client_id, c.client_addr, c.language, _version(c.version)) for c in online.connection_set
+    ]
+    lines += ["", "Below is subscription:", columns("%-20s %s", "#Topic", "#SubExpression")]
+    lines += [columns("%-20s %s", sub.topic, sub.sub_string) for sub in (online.subscription_table or {}).values()]
+    lines += ["", f"ConsumeType: {online.consume_type}", f"MessageModel: {online.message_model}"]
+    return printed([*lines, f"ConsumeFromWhere: {online.consume_from_where}"])
+
+
+@subcommand(
+    "producerConnection", opt("-g --producerGroup", Kind("GROUP"), REQUIRED, name="group"), TOPIC, changes=False
+)
+def producer_connection(admin: Admin, group: str, topic: str) -> Steps[Result]:
+    address = (yield from admin.addresses_with(topic))[0]
+    online = yield from admin.get(
+        address, Request.GET_PRODUCER_CONNECTION_LIST, headers.ProducerGroup(group), Connections
+    )
+    return printed(
+        [
+            columns("%04d  %-32s %-22s %-8s %s", number, c.client_id, c.client_addr, c.language, _version(c.version))
+            for number, c in enumerate(online.connection_set, 1)
+        ]
+    )
+
+
+def _timestamp(text: str) -> tuple[str, int | kinds.When]:
+    is_number = text.removeprefix("-").isdecimal() and len(text) < 19
+    return text, -1 if text == "now" else int(text) if is_number else kinds.parse_when(text)
+
+
+@subcommand(
+    "resetOffsetByTime",
+    opt("-g --group", kinds.GROUP, REQUIRED),
+    TOPIC,
+    opt("-s --timestamp", Kind("TIME", _timestamp, lambda _: ["now"]), REQUIRED),
+    opt("-f --force", kinds.BOOLEAN, True),
+    switch("-c --cplus"),
+    destructive=True,
+)
+def reset_offset_by_time(
+    admin: Admin, group: str, topic: str, timestamp: tuple[str, int | kinds.When], force: bool, cplus: bool
+) -> Steps[Result]:
+    typed, when = timestamp
+    time = when if isinstance(when, int) else when.on(admin.clock.now, admin.clock.zone)
+    asked = (
+        f"[{group}], topic[{topic}], force[{str(force).lower()}], timestamp(string)[{typed}], timestamp(long)[{time}]"
+    )
+    offsets: dict[MessageQueue, int] = {}
+    try:
+        for address in (yield from admin.addresses_with(topic)):
+            header = headers.ResetOffset(topic, group, time, force)
+            offsets |= (
+                yield from admin.get(address, Request.INVOKE_BROKER_TO_RESET_OFFSET, header, NewOffsets)
+            ).offset_table
+    except MqError as error:
+        if error.code != Response.CONSUMER_NOT_ONLINE:
+            raise
+        lines = yield from _reset_offline(admin, group, topic, time, force)
+        return printed([f"rollback consumer offset by specified consumerGroup{asked}", *lines])
+    layout = "%-40s  %-40s  %-40s"
+    lines = [
+        f"rollback consumer offset by specified group{asked}",
+        columns(layout, "#brokerName", "#queueId", "#offset"),
+    ]
+    return printed(
+        lines + [columns(layout, queue.broker_name, queue.queue_id, offset) for queue, offset in offsets.items()]
+    )
+
+
+def _reset_offline(admin: Admin, group: str, topic: str, time: int, force: bool) -> Steps[list[str]]:
+    layout = "  ".join(["%-20s"] * 6)
+    lines = [
+        columns(
+            layout, "#brokerName", "#queueId", "#brokerOffset", "#consumerOffset", "#timestampOffset", "#rollbackOffset"
+        )
+    ]
+    for address in (yield from admin.addresses_with(topic)):
+        stats = yield from admin.get(address, Request.GET_CONSUME_STATS, headers.Group(group, topic), ConsumeStats)
+        for queue, row in stats.offset_table.items():
+            wanted = yield from admin.offset_at(address, queue, time)
+            offset = wanted if force else min(wanted, row.consumer_offset)
+            yield from admin.store_offset(group, queue, offset)
+            lines.append(
+                columns(
+                    layout, queue.broker_name, queue.queue_id, row.broker_offset, row.consumer_offset, wanted, offset
+                )
+            )
+    return lines

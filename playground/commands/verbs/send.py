@@ -1,0 +1,198 @@
+"""Sending on request, and creating topics as an application or a console does."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from engine.client.producer import Producer
+from engine.client.sending import Message, SendResult
+from engine.client.settings import Decision, ProducerSpec
+from engine.cluster.home import ProducerPlan
+from engine.protocol.bodies import MessageQueue, TopicConfig
+from engine.protocol.errors import MqError
+from engine.runtime.tasks import Steps
+from playground.commands import kinds
+from playground.commands.catalogue import Kind, Result, arg, command, opt, switch
+from playground.commands.lookup import address_of, require_free, require_member
+from playground.problems import Problem
+from playground.session import Session
+from playground.words import listed, t
+
+STANDING_PRODUCER = "default"
+MOST_LISTED = 1000
+LARGEST_BATCH = 100_000
+DECISION = kinds.choice("commit", "rollback", "unknown")
+
+
+def producer_named(session: Session, name: str | None) -> Producer:
+    roster = session.cluster.producers
+    if name is None:
+        name = STANDING_PRODUCER
+        if name not in roster.plans:
+            require_free(session.cluster, name)
+        roster.plans.setdefault(name, ProducerPlan(ProducerSpec()))
+        roster.start(name)
+    require_member(roster, name)
+    if roster.state(name) != "running":
+        raise Problem(t("errors.not_running", name=name))
+    return roster.nodes[name]
+
+
+@dataclass
+class Tally:
+    sent: Counter[MessageQueue] = field(default_factory=Counter)
+    statuses: Counter[str] = field(default_factory=Counter)
+    errors: list[dict[str, object]] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    failed: int = 0
+    abandoned: bool = False
+
+    def count(self, steps: Steps[SendResult], messages: int = 1) -> Steps[None]:
+        try:
+            result = yield from steps
+        except MqError as error:
+            self.failed += messages
+            if len(self.errors) < MOST_LISTED:
+                self.errors.append({"code": error.code, "message": error.message})
+        else:
+            self.sent[result.queue] += messages
+            self.statuses[result.status] += messages
+            if len(self.ids) < MOST_LISTED:
+                self.ids += result.msg_id.split(",")
+
+    def result(self) -> Result:
+        sent = {queue.label: count for queue, count in sorted(self.sent.items())}
+        lines = []
+        if sent:
+            where = [label if count == 1 else f"{label} ×{count}" for label, count in sent.items()]
+            statuses = listed(self.statuses)
+            shown = listed(where) if len(where) <= 8 else t("results.many_queues", count=len(where))
+            lines.append(t("results.sent", count=self.sent.total(), where=shown, statuses=statuses))
+        if self.errors:
+            last = self.errors[-1]
+            message = str(last["message"]).partition("\n")[0]
+            lines.append(t("results.send_failed", count=self.failed, code=last["code"], message=message))
+        data = {
+            "sent": sent,
+            "statuses": dict(self.statuses),
+            "errors": self.errors,
+            "failed": self.failed,
+            "ids": self.ids,
+        }
+        return Result(data, "\n".join(lines))
+
+
+def _compatible(arguments: Mapping[str, Any]) -> None:
+    for one, other in (("batch", "transaction"), ("queue", "sharding_key")):
+        if arguments[one] and arguments[other]:
+            raise Problem(t("errors.not_both", one=f"--{one}", other=f"--{other.replace('_', '-')}"))
+    if arguments["batch"] and arguments["count"] > LARGEST_BATCH:
+        raise Problem(t("errors.not_integer", word=arguments["count"], low=1, high=LARGEST_BATCH))
+
+
+@command(
+    "send",
+    arg("topic", kinds.TOPIC),
+    opt("--from", kinds.PRODUCER, name="sender"),
+    opt("-n --count", kinds.COUNT, 1),
+    opt("--tag", Kind("TAG")),
+    opt("--key", Kind("KEY")),
+    opt("--body", kinds.TEXT),
+    opt("--size", kinds.SIZE),
+    opt("--delay", kinds.integer(0, 1000, "LEVEL")),
+    opt("--property", kinds.PAIR, name="properties", many=True),
+    opt("--sharding-key", Kind("KEY")),
+    opt("--queue", kinds.QUEUE),
+    switch("--batch"),
+    opt("--transaction", DECISION),
+    opt("--on-check", DECISION, "unknown"),
+    check=_compatible,
+)
+async def send(
+    session: Session,
+    topic: str,
+    sender: str | None,
+    count: int,
+    tag: str | None,
+    key: str | None,
+    body: str | None,
+    size: int | None,
+    delay: int | None,
+    properties: list[tuple[str, str]],
+    sharding_key: str | None,
+    queue: tuple[str, int] | None,
+    batch: bool,
+    transaction: Decision | None,
+    on_check: Decision,
+) -> Result:
+    producer, tally = producer_named(session, sender), Tally()
+    content = b"" if size == 0 else None if body is None else body.encode("utf-8", "replace")
+    named = {"TAGS": tag, "KEYS": key, "DELAY": str(delay) if delay else None}
+
+    def compose(number: int) -> Message:
+        message = producer.compose(topic, content, size or 0)
+        message.properties |= {
+            name: value.replace("{n}", str(number)) for name, value in [*properties, *named.items()] if value
+        }
+        message.sharding_key = sharding_key and sharding_key.replace("{n}", str(number))
+        message.queue = MessageQueue(topic, *queue) if queue else None
+        return message
+
+    def send_batch() -> Steps[SendResult]:
+        return (yield from producer.deliver(producer.pack([compose(number) for number in range(count)])))
+
+    def send_each() -> Steps[None]:
+        for number in range(count):
+            if tally.abandoned:
+                return
+            message = compose(number)
+            yield from tally.count(
+                producer.deliver_in_transaction(message, transaction, on_check)
+                if transaction
+                else producer.deliver(message)
+            )
+
+    try:
+        await session.cluster.driver.finish(producer.spawn(tally.count(send_batch(), count) if batch else send_each()))
+    finally:
+        tally.abandoned = True
+    return tally.result()
+
+
+@command(
+    "producer createTopic", arg("name", kinds.PRODUCER), arg("topic", kinds.TOPIC), arg("queues", kinds.QUEUE_COUNT)
+)
+async def create_from_producer(session: Session, name: str, topic: str, queues: int) -> Result:
+    producer = producer_named(session, name)
+    brokers = await session.cluster.driver.finish(producer.spawn(producer.create_topic(topic, queues)))
+    return Result({"brokers": brokers}, t("results.topic_created", topic=topic, where=listed(brokers)))
+
+
+def _has_target(arguments: Mapping[str, Any]) -> None:
+    if not arguments["brokers"] and not arguments["clusters"]:
+        raise Problem(t("errors.needs_target"))
+
+
+@command(
+    "topic create",
+    arg("topic", kinds.LEGAL_TOPIC),
+    opt("-c --cluster", kinds.CLUSTER, name="clusters", many=True),
+    opt("-b --broker", kinds.BROKER, name="brokers", many=True),
+    opt("-r --read", kinds.QUEUE_COUNT, 8),
+    opt("-w --write", kinds.QUEUE_COUNT, 8),
+    opt("-p --perm", kinds.PERM, 6),
+    check=_has_target,
+)
+async def topic_create(
+    session: Session, topic: str, clusters: list[str], brokers: list[str], read: int, write: int, perm: int
+) -> Result:
+    """As the web console does it: on the union of the clusters' masters and the brokers."""
+    admin = session.cluster.admin
+    addresses = [address_of(session.cluster, broker) for broker in brokers]
+    for cluster in clusters:
+        addresses += await session.as_admin(admin.masters_of(cluster))
+    for address in dict.fromkeys(addresses):
+        await session.as_admin(admin.update_topic(address, TopicConfig(topic, read, write, perm)))
+    names = [broker.name for broker in session.snapshot().brokers if broker.address in addresses]
+    return Result({"brokers": names}, t("results.topic_created", topic=topic, where=listed(names)))

@@ -1,0 +1,257 @@
+"""`show` prints the whole truth about one thing, and `expect` checks a part of it."""
+
+import json
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from engine.cluster.snapshot import BrokerView
+from engine.protocol.bodies import Route
+from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX
+from playground import queues
+from playground.commands import kinds
+from playground.commands.catalogue import Kind, Result, arg, command, commands, next_words, opt
+from playground.commands.tables import outline
+from playground.problems import ExpectationFailed, Problem, unknown
+from playground.session import Session
+from playground.words import t
+
+
+def _shown(data: Mapping[str, object]) -> Result:
+    return Result(data, outline(data) or t("results.nothing"))
+
+
+def _route(route: Route | None) -> dict[str, object]:
+    datas = route.queue_datas if route else ()
+    return {d.broker_name: {"read": d.read_queue_nums, "write": d.write_queue_nums, "perm": d.perm} for d in datas}
+
+
+def _broker(session: Session, name: str) -> BrokerView:
+    snapshot = session.snapshot()
+    if (broker := snapshot.broker(name)) is None:
+        raise unknown("errors.no_such.broker", name, kinds.BROKER.options(snapshot))
+    return broker
+
+
+@command("show route", arg("name", kinds.TOPIC), opt("--namesrv", kinds.NAME_SERVER), changes=False)
+async def show_route(session: Session, name: str, namesrv: str | None = None) -> Result:
+    snapshot = session.snapshot()
+    servers = {server.name: server for server in snapshot.name_servers}
+    if namesrv is not None and namesrv not in servers:
+        raise unknown("errors.no_such.namesrv", namesrv, servers)
+    return _shown(_route(servers[namesrv].routes.get(name) if namesrv else snapshot.route(name)))
+
+
+@command("show conf", arg("name", kinds.BROKER), changes=False)
+async def show_conf(session: Session, name: str) -> Result:
+    return _shown(dict(_broker(session, name).conf.in_force))
+
+
+@command("show broker", arg("name", kinds.BROKER), changes=False)
+async def show_broker(session: Session, name: str) -> Result:
+    broker = _broker(session, name)
+    data: dict[str, object] = {
+        "state": broker.state,
+        "address": broker.address,
+        "brokerName": broker.broker_name,
+        "brokerId": broker.broker_id,
+        "role": broker.role,
+        "failure": broker.failure and broker.failure.message,
+        "groups": sorted(broker.groups),
+        "topics": {
+            name: {"read": c.read_queue_nums, "write": c.write_queue_nums, "perm": c.perm}
+            for name, c in broker.topics.items()
+        },
+    }
+    if store := broker.store:
+        data |= {"minOffset": store.start, "maxOffset": store.end, "flushed": store.flushed, "disk": store.disk_percent}
+        data |= {"delayed": store.delayed, "undecided": store.undecided}
+    return _shown(data)
+
+
+@command("show consumer", arg("name", kinds.CONSUMER), changes=False)
+async def show_consumer(session: Session, name: str) -> Result:
+    snapshot = session.snapshot()
+    if (c := snapshot.consumer(name)) is None:
+        raise unknown("errors.no_such.consumer", name, kinds.CONSUMER.options(snapshot))
+    owned = [queue.label for queue in sorted(c.owned) if queue.topic in c.subscriptions]
+    errors = sorted({holding.error.code for holding in c.owned.values() if holding.error})
+    return _shown(
+        {
+            "state": c.state,
+            "group": c.group,
+            "clientId": c.client_id,
+            "queues": owned,
+            "received": c.received,
+            "failed": c.failed,
+            "duplicates": c.duplicates,
+            "ignored": c.ignored,
+            "filtered": c.filtered,
+            "errors": errors,
+        }
+    )
+
+
+@command("show producer", arg("name", kinds.PRODUCER), changes=False)
+async def show_producer(session: Session, name: str) -> Result:
+    snapshot = session.snapshot()
+    if (producer := snapshot.producer(name)) is None:
+        raise unknown("errors.no_such.producer", name, kinds.PRODUCER.options(snapshot))
+    routes = {
+        topic: {
+            "queues": [queue.label for queue in cached.route.writable(topic)],
+            "borrowed": cached.borrowed,
+            "age": cached.age,
+        }
+        for topic, cached in producer.routes.items()
+    }
+    return _shown({"state": producer.state, "sent": producer.sent, "failed": producer.failed, "routes": routes})
+
+
+@command("show topic", arg("name", kinds.TOPIC), opt("-g --group", kinds.GROUP), changes=False)
+async def show_topic(session: Session, name: str, group: str | None = None) -> Result:
+    snapshot = session.snapshot()
+    group = group or next(iter(queues.groups_of(snapshot, name)), None)
+    states = list(queues.topic_states(snapshot, name, group))
+    rows = {
+        s.queue.label: {
+            "min": s.min,
+            "offset": s.offset,
+            "max": s.max,
+            "lag": s.lag,
+            "owners": list(s.owners),
+            "mark": s.mark,
+        }
+        for s in states
+    }
+    return _shown(
+        {
+            "messages": queues.stored_count(snapshot, name),
+            "group": group,
+            "lag": sum(s.lag for s in states),
+            "queues": rows,
+        }
+    )
+
+
+@command("show group", arg("name", kinds.GROUP), changes=False)
+async def show_group(session: Session, name: str) -> Result:
+    snapshot = session.snapshot()
+    lags = {
+        topic: queues.lag(snapshot, topic, name)
+        for topic in queues.user_topics(snapshot)
+        if name in queues.groups_of(snapshot, topic)
+    }
+    everyone = [consumer for consumer in snapshot.consumers if consumer.group == name]
+    return _shown(
+        {
+            "members": [member.name for member in queues.members_of(snapshot, name)],
+            "brokers": [broker.name for broker in snapshot.brokers if name in broker.groups],
+            "lag": sum(lags.values()),
+            "topics": lags,
+            "received": sum(consumer.received or 0 for consumer in everyone),
+            "duplicates": sum(consumer.duplicates for consumer in everyone),
+            "retries": queues.stored_count(snapshot, RETRY_PREFIX + name),
+            "dead": queues.stored_count(snapshot, DLQ_PREFIX + name),
+        }
+    )
+
+
+@command("show cluster", changes=False)
+async def show_cluster(session: Session) -> Result:
+    s = session.snapshot()
+    nodes: dict[str, tuple[Any, ...]] = {
+        "namesrv": s.name_servers,
+        "broker": s.brokers,
+        "producer": s.producers,
+        "consumer": s.consumers,
+    }
+    return _shown(
+        {
+            node.name: {"kind": kind, "state": node.state, "address": getattr(node, "address", None)}
+            for kind, views in nodes.items()
+            for node in views
+        }
+    )
+
+
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "contains": operator.contains,
+}
+
+
+def _path(text: str) -> str:
+    subject, _, rest = text.partition(".")
+    subjects = [*next_words(("show",)), "last"]
+    if subject not in subjects:
+        raise unknown("errors.unknown_subject", subject, subjects, choices=", ".join(subjects))
+    if not rest and subject != "last" and any(param.required for param in commands()["show", subject].params):
+        raise Problem(t("errors.path_needs_name", word=subject))
+    return text
+
+
+async def value_at(session: Session, path: str) -> object:
+    """`route.Orders.broker-a.write` is `show route Orders`, then those keys. What is not there is None."""
+    subject, *parts = path.split(".")
+    value: object = session.last_result
+    if subject != "last":
+        show = commands()["show", subject]
+        arguments = {param.name: param.default for param in show.params}
+        if "name" in arguments:
+            cut = _longest(parts, session.cluster.names())
+            arguments["name"], parts = ".".join(parts[:cut]), parts[cut:]
+        value = (await show.run(session, **arguments)).data
+    while parts:
+        cut = _longest(parts, value) if isinstance(value, Mapping) else 1
+        key, parts = ".".join(parts[:cut]), parts[cut:]
+        if isinstance(value, Mapping) and key in value:
+            value = value[key]
+        elif isinstance(value, Mapping | list) and key == "length":
+            value = len(value)
+        else:
+            value = value[int(key)] if isinstance(value, list) and key.isdecimal() and int(key) < len(value) else None
+    return value
+
+
+def _longest(parts: list[str], names: Mapping[str, object] | list[str]) -> int:
+    """Names may have dots in them."""
+    return next((cut for cut in range(len(parts), 1, -1) if ".".join(parts[:cut]) in names), 1)
+
+
+def _literal(text: object) -> Any:
+    try:
+        return json.loads(text) if isinstance(text, str) else text
+    except (ValueError, RecursionError):
+        return text
+
+
+PATH = Kind("PATH", _path, lambda _: [f"{word}." for word in [*next_words(("show",)), "last"]])
+
+
+@command(
+    "expect",
+    arg("path", PATH),
+    arg("comparison", kinds.choice(*COMPARISONS)),
+    arg("value", Kind("VALUE")),
+    changes=False,
+)
+async def expect(session: Session, path: str, comparison: str, value: str) -> Result:
+    try:
+        actual = await value_at(session, path)
+    except Problem as problem:
+        raise ExpectationFailed(str(problem)) from None
+    as_text = comparison == "contains" and isinstance(actual, str | Mapping)
+    try:
+        holds = COMPARISONS[comparison](*((actual, value) if as_text else (_literal(actual), _literal(value))))
+    except TypeError:
+        holds = False
+    if not holds:
+        shown = json.dumps(actual, ensure_ascii=False)
+        raise ExpectationFailed(t("errors.expectation", path=path, comparison=comparison, value=value, actual=shown))
+    return Result({"ok": True, "actual": actual}, t("results.as_expected"))

@@ -1,0 +1,26 @@
+"""Misread lines of a conf file, in words."""
+
+from engine.conf.keys import CHOICES, KEYS
+from engine.conf.lint import Misread
+from playground.words import has, listed, t
+
+
+def misread_text(misread: Misread) -> str:
+    """The cause, and what RocketMQ makes of the line."""
+    cause = t(
+        f"findings.misread.{misread.cause}",
+        key=misread.key,
+        typed=misread.typed,
+        meant=misread.meant_key,
+        other=misread.other_line,
+        choices=listed(CHOICES.get(misread.key, ())),
+    )
+    if misread.taken is not None:
+        return cause + t("findings.misread.taken_as", value=f'"{misread.taken}"')
+    default = KEYS[misread.key].default if misread.meant_key == misread.key else None
+    return cause + (t("findings.misread.default", value=default) if default else t("findings.misread.nothing_set"))
+
+
+def file_problem_text(problem: str) -> str:
+    key = f"app.file_problem.{problem}"
+    return t(key) if has(key) else problem

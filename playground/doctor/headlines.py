@@ -1,0 +1,117 @@
+"""Each event in one line, from locales/events.toml."""
+
+from typing import Any
+
+import msgspec
+
+from engine.protocol.bodies import MessageQueue
+from engine.runtime import events
+from engine.runtime.log import Event, Level
+from playground.words import has, listed, runs, t
+
+# The field, if an event has one, that chooses among its wordings.
+_VARIANT_FIELDS = ("change", "cause", "step", "repair", "fallback", "status", "running", "from_start")
+
+
+class Noticed(Event, frozen=True):
+    """A doctor's rule began to fire."""
+
+    rule: str
+    about: tuple[str, ...]
+    title: str
+    serious: bool
+
+    @property
+    def level(self) -> Level:
+        return Level.WARNING if self.serious else Level.INFO
+
+    def essence(self) -> object:
+        return self.rule, self.about
+
+
+def queues_text(queues: tuple[MessageQueue, ...]) -> str:
+    by_broker: dict[str, list[int]] = {}
+    for queue in queues:
+        by_broker.setdefault(queue.broker_name, []).append(queue.queue_id)
+    return "; ".join(f"{broker} {runs(ids)}" for broker, ids in by_broker.items())
+
+
+def _members(ids: tuple[str, ...]) -> str:
+    return listed([client_id.removeprefix("127.0.0.1@") for client_id in ids])
+
+
+def _rebalance_words(event: events.Rebalanced) -> dict[str, str]:
+    trigger = (
+        "joined"
+        if event.joined
+        else "left"
+        if event.left
+        else "route"
+        if event.queues != event.queues_before
+        else "retry"
+    )
+    moves = [
+        t(f"events.move.{name}", queues=queues_text(its))
+        for name, its in (("lost", event.lost), ("gained", event.gained))
+        if its
+    ]
+    return {
+        "trigger": t(
+            f"events.trigger.{trigger}",
+            who=_members(event.joined or event.left),
+            before=event.queues_before,
+            after=event.queues,
+        ),
+        "moves": listed(moves) or t("events.move.none"),
+        "members": _members(event.members),
+    }
+
+
+def words_of(event: Event) -> dict[str, Any]:
+    """An event's fields, ready to stand in a sentence."""
+    words: dict[str, Any] = msgspec.structs.asdict(event)
+    for name, value in words.items():
+        if isinstance(value, MessageQueue):
+            words[name] = f"{value.broker_name} q{value.queue_id}"
+        elif name == "message":
+            words[name] = value.partition("\n")[0]
+        elif name == "problem" and has(f"app.file_problem.{value}"):
+            words[name] = t(f"app.file_problem.{value}")
+    match event:
+        case events.Rebalanced():
+            words |= _rebalance_words(event) | {"count": len(event.members)}
+        case events.ConfChanged():
+            words |= {"effect": t(f"app.effect.{event.effect}")}
+            words |= {name: t("app.unset") for name in ("old", "new") if words[name] is None}
+        case events.TopicChanged(new=new) if new is not None:
+            words |= {"read": new.read_queue_nums, "write": new.write_queue_nums, "perm": new.perm}
+        case events.SendRetried():
+            words |= {"code": event.attempts[0].code}
+    return words
+
+
+def wording_key(area: str, event: Event) -> str | None:
+    base = f"{area}.{type(event).__name__}"
+    variants = [str(getattr(event, name)).lower() for name in _VARIANT_FIELDS if hasattr(event, name)]
+    match event:
+        case events.TopicChanged():
+            variants = ["deleted" if event.new is None else "created" if event.old is None else "updated"]
+        case events.TopicAutoCreated() if event.template != event.conf_says:
+            variants = ["stale"]
+        case events.DuplicateDelivered(ignored=True):
+            variants.insert(0, "ignored")
+        case events.SegmentsDeleted() if event.unconsumed:
+            variants.insert(0, "unconsumed")
+        case events.ConfChanged():
+            variants = [event.effect]
+    return next(
+        (key for key in (*(f"{base}.{variant}" for variant in variants), f"{base}.any", base) if has(key)), None
+    )
+
+
+def headline(event: Event) -> str:
+    return t(wording_key("events", event) or "events.unworded", **words_of(event))
+
+
+def event_data(event: Event) -> dict[str, Any]:
+    return {**msgspec.to_builtins(event), "text": headline(event)}

@@ -1,0 +1,124 @@
+"""Explanations, fixes and findings, and the wording of causes."""
+
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from engine.cluster.snapshot import BrokerView, Snapshot
+from engine.conf.acl import FILE_NAME as ACL_FILE
+from playground.words import t
+
+Severity = Literal["info", "warning", "error"]
+_TABLES = {"topics": "topics.json", "groups": "subscriptionGroup.json"}
+
+
+@dataclass(frozen=True)
+class Cause:
+    text: str
+    file: str | None = None
+    line: int | None = None
+    key: str | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.file and self.line else self.file or ""
+
+
+@dataclass(frozen=True)
+class Fix:
+    label: str
+    commands: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    title: str
+    causes: tuple[Cause, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+
+    def data(self) -> dict[str, object]:
+        return {
+            "title": self.title,
+            "causes": [{"text": cause.text, "file": cause.file, "line": cause.line} for cause in self.causes],
+            "fixes": [{"label": fix.label, "commands": list(fix.commands)} for fix in self.fixes],
+        }
+
+    def text(self) -> str:
+        lines = [self.title]
+        for cause in self.causes:
+            lines.append(f"  ↳ {cause.text}" + (f"  ({cause.place})" if cause.place else ""))
+        for number, fix in enumerate(self.fixes, 1):
+            lines += [t("app.fix_number", number=number, label=fix.label), *(f"    {line}" for line in fix.commands)]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    severity: Severity
+    about: tuple[str, ...]  # the nodes, topics and groups concerned; with the rule, its identity
+    explanation: Explanation
+
+    def data(self) -> dict[str, object]:
+        where = next((cause for cause in self.explanation.causes if cause.file), Cause(""))
+        fixes = self.explanation.fixes
+        return {
+            "rule": self.rule,
+            "severity": self.severity,
+            "file": where.file,
+            "line": where.line,
+            "key": where.key,
+            "message": self.explanation.title,
+            "fix": "\n".join(fixes[0].commands) if fixes else None,
+        }
+
+
+def causes(key: str, snapshot: Snapshot, broker: BrokerView | None = None, /, **values: object) -> tuple[Cause, ...]:
+    """A catalogue entry, a cause on each line. A line may open with where its evidence is, in `broker`'s files:
+
+    @conf:KEY   @topics:TOPIC:FIELD   @groups:GROUP:FIELD   @acl:ACCESS_KEY
+    """
+    return tuple(_cause(line, snapshot, broker) for line in t(key, **values).splitlines())
+
+
+def _cause(line: str, snapshot: Snapshot, broker: BrokerView | None) -> Cause:
+    mark, _, text = line.partition(" ")
+    source, *path = mark.removeprefix("@").split(":")
+    if not mark.startswith("@") or not path:
+        return Cause(line)
+    if source == "acl":
+        return Cause(text, f"conf/{ACL_FILE}", snapshot.acl_lines.get(path[0]))
+    if broker is not None and source == "conf":
+        return Cause(text, broker.conf.file, broker.conf.line_of(path[0]), path[0])
+    table = broker.tables.get(_TABLES.get(source, "")) if broker else None
+    return Cause(text, table.file, table.line_of(*path)) if table and table.data else Cause(text)
+
+
+def finding(
+    rule: str,
+    severity: Severity,
+    about: tuple[str, ...],
+    snapshot: Snapshot,
+    broker: BrokerView | None = None,
+    fixes: Iterable[Fix | None] = (),
+    /,
+    *,
+    variant: str = "",
+    **values: object,
+) -> Finding:
+    """Worded by `findings.RULE[.VARIANT].title` and `.causes`."""
+    key = ".".join(filter(None, ("findings", rule, variant)))
+    explanation = Explanation(
+        t(f"{key}.title", **values), causes(f"{key}.causes", snapshot, broker, **values), tuple(filter(None, fixes))
+    )
+    return Finding(rule, severity, about, explanation)
+
+
+def line(*words: object) -> str:
+    """A command, quoted so that it parses back."""
+    return shlex.join(map(str, words))
+
+
+def fix(key: str, commands: Iterable[str], /, **values: object) -> Fix:
+    return Fix(t(f"fixes.{key}", **values), tuple(commands))

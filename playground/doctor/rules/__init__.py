@@ -1,0 +1,31 @@
+"""Rules over a snapshot. A rule is a generator of findings, marked `@rule`, in any module here."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from engine.cluster.snapshot import Snapshot
+from playground.doctor.model import Finding
+
+Rule = Callable[[Snapshot], Iterable[Finding]]
+_SEVERITIES = ("error", "warning", "info")
+_declared: list[Rule] = []
+
+
+def rule(check: Rule) -> Rule:
+    _declared.append(check)
+    return check
+
+
+@cache
+def _rules() -> list[Rule]:
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return sorted(_declared, key=lambda check: check.__module__)
+
+
+def examine(snapshot: Snapshot) -> list[Finding]:
+    """Worst first."""
+    findings = [finding for check in _rules() for finding in check(snapshot)]
+    return sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity))

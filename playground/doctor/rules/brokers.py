@@ -1,0 +1,132 @@
+"""Brokers that are down, unheard of, alone or full."""
+
+from collections.abc import Iterator
+
+from engine.cluster.snapshot import BrokerView, Snapshot
+from engine.runtime.events import StartFailed
+from engine.runtime.network import canonical
+from playground.doctor import remedies
+from playground.doctor.model import Finding, Fix, finding, fix, line
+from playground.doctor.rules import rule
+from playground.words import has
+
+OVERDUE = 60_000  # left of the 120 s: a registration has been missed
+
+
+def start_fix(broker: BrokerView, failure: StartFailed) -> Fix | None:
+    """A broker that failed to start tries again when its conf changes."""
+    if failure.cause in ("slave_id", "port", "file_size"):
+        return remedies.set_conf(broker, failure.key, failure.hint)
+    if failure.cause == "store_locked":
+        return remedies.set_conf(broker, failure.key, f"store/{broker.name}")
+    if failure.key and broker.conf.line_of(failure.key):
+        return fix("unset", [line("conf", "unset", broker.name, failure.key)], key=failure.key)
+    return None
+
+
+@rule
+def failed_to_start(snapshot: Snapshot) -> Iterator[Finding]:
+    for broker in snapshot.brokers:
+        if failure := broker.failure:
+            yield finding(
+                "start_failed",
+                "error",
+                (broker.name,),
+                snapshot,
+                broker,
+                [start_fix(broker, failure)],
+                variant=failure.cause if has(f"findings.start_failed.{failure.cause}.title") else "other",
+                node=broker.name,
+                message=failure.message,
+                key=failure.key,
+                hint=failure.hint,
+            )
+
+
+@rule
+def unheard_brokers(snapshot: Snapshot) -> Iterator[Finding]:
+    known = {canonical(server.address) for server in snapshot.name_servers}
+    for broker in snapshot.brokers:
+        named = broker.conf.in_force.get("namesrvAddr")
+        if broker.is_up and named is not None and known and not known & set(map(canonical, named.split(";"))):
+            correct = remedies.set_conf(broker, "namesrvAddr", ";".join(sorted(known)), restart=True)
+            yield finding(
+                "no_name_server", "error", (broker.name,), snapshot, broker, [correct], node=broker.name, named=named
+            )
+        left = [
+            server.expiries[broker.address] for server in snapshot.name_servers if broker.address in server.expiries
+        ]
+        if left and broker.state != "failed" and (broker.state != "running" or min(left) < OVERDUE):
+            fixes = [remedies.revive("broker", broker.name, broker.state), remedies.heal(snapshot, broker.name)]
+            yield finding(
+                "silent_broker",
+                "warning",
+                (broker.name,),
+                snapshot,
+                broker,
+                fixes,
+                node=broker.name,
+                left=max(min(left), 0),
+            )
+
+
+def slave_fix(snapshot: Snapshot, master: BrokerView) -> Fix | None:
+    slaves = [b for b in snapshot.brokers if b.broker_name == master.broker_name and not b.is_master]
+    if slaves:
+        return remedies.revive("broker", slaves[0].name, slaves[0].state) or remedies.heal(snapshot, slaves[0].name)
+    settings = (
+        f"brokerName={master.broker_name}",
+        f"brokerClusterName={master.cluster}",
+        "brokerId=1",
+        "brokerRole=SLAVE",
+    )
+    segments = f"mappedFileSizeCommitLog={master.conf.in_force['mappedFileSizeCommitLog']}"
+    return fix("add_slave", [line("broker", "add", f"{master.name}-s", *settings, segments)], node=master.name)
+
+
+@rule
+def replicas(snapshot: Snapshot) -> Iterator[Finding]:
+    for broker in snapshot.brokers:
+        family = [
+            other for other in snapshot.brokers if other.broker_name == broker.broker_name and other is not broker
+        ]
+        about, node = (broker.name,), broker.name
+        if broker.is_up and broker.role == "SYNC_MASTER" and not any(b.is_up and not b.is_master for b in family):
+            yield finding(
+                "lone_sync_master", "warning", about, snapshot, broker, [slave_fix(snapshot, broker)], node=node
+            )
+        if broker.is_up and not broker.is_master and not any(b.is_up and b.is_master for b in family):
+            fixes = [remedies.revive("broker", b.name, b.state) for b in family if b.is_master]
+            yield finding(
+                "orphaned_slave", "warning", about, snapshot, broker, fixes, node=node, name=broker.broker_name
+            )
+        if broker.replica == "diverged":
+            rebuild = fix(
+                "rebuild_slave", [line("broker", verb, node) for verb in ("stop", "wipe", "start")], node=node
+            )
+            yield finding("diverged_slave", "error", about, snapshot, broker, [rebuild], node=node)
+
+
+def disk_fix(broker: BrokerView) -> Fix:
+    size = int(broker.conf.in_force["playground.diskSize"])
+    used = int(broker.conf.in_force["playground.diskUsedByOthers"]) + (
+        broker.store.end - broker.store.start if broker.store else 0
+    )
+    grow = remedies.set_conf(broker, "playground.diskSize", max(size, used) * 2)
+    return fix("grow_disk", [*grow.commands, line("advance", "10s")], node=broker.name)
+
+
+@rule
+def full_disks(snapshot: Snapshot) -> Iterator[Finding]:
+    for broker in snapshot.brokers:
+        if broker.store and broker.store.disk_full:
+            yield finding(
+                "disk_full",
+                "error",
+                (broker.name,),
+                snapshot,
+                broker,
+                [disk_fix(broker)],
+                node=broker.name,
+                percent=broker.store.disk_percent,
+            )

@@ -1,0 +1,191 @@
+"""Consumer groups and their members."""
+
+from collections.abc import Iterator
+
+from engine.cluster.snapshot import ConsumerView, Snapshot
+from engine.protocol.names import DLQ_PREFIX, TOOLS_GROUP
+from playground import queues
+from playground.doctor import remedies
+from playground.doctor.model import Finding, Fix, finding, fix, line
+from playground.doctor.rules import rule
+from playground.words import listed
+
+
+def _groups(snapshot: Snapshot) -> dict[str, list[ConsumerView]]:
+    groups: dict[str, list[ConsumerView]] = {}
+    for consumer in snapshot.consumers:
+        if consumer.is_up:
+            groups.setdefault(consumer.group, []).append(consumer)
+    return groups
+
+
+def _subscription(member: ConsumerView) -> str:
+    return ", ".join(f"{topic} [{expression}]" for topic, expression in sorted(member.subscriptions.items()))
+
+
+@rule
+def group_on_brokers(snapshot: Snapshot) -> Iterator[Finding]:
+    for group, members in _groups(snapshot).items():
+        topics = {topic for member in members for topic in member.subscriptions}
+        broadcasts = any(member.broadcasting for member in members)
+        for broker in remedies.masters_up(snapshot):
+            if not topics & broker.topics.keys():
+                continue
+            config, about = broker.groups.get(group), (group, broker.name, *(member.name for member in members))
+            command = line("mqadmin", "updateSubGroup", "-b", broker.name, "-g", group, *["-d", "true"] * broadcasts)
+            fixes = [fix("update_group" if config else "create_group", [command], group=group, node=broker.name)]
+            if config is None and not broker.conf.is_on("autoCreateSubscriptionGroup"):
+                waiting = sum(s.lag for topic in topics for s in queues.queue_states(snapshot, broker, topic, group))
+                yield finding(
+                    "missing_group",
+                    "error",
+                    about,
+                    snapshot,
+                    broker,
+                    fixes,
+                    group=group,
+                    node=broker.name,
+                    waiting=waiting,
+                )
+            elif config and not config.consume_enable:
+                yield finding(
+                    "consume_disabled", "warning", about, snapshot, broker, fixes, group=group, node=broker.name
+                )
+            elif config and broadcasts and not config.consume_broadcast_enable:
+                yield finding(
+                    "broadcast_disabled", "error", about, snapshot, broker, fixes, group=group, node=broker.name
+                )
+
+
+@rule
+def members_disagree(snapshot: Snapshot) -> Iterator[Finding]:
+    for group, members in _groups(snapshot).items():
+        first = members[0]
+        if odd := [member for member in members if _subscription(member) != _subscription(first)]:
+            others = list(dict.fromkeys(map(_subscription, odd)))
+            moves = [
+                line("consumer", "set", m.name, "-g", f"{group}-{others.index(_subscription(m)) + 2}")
+                for m in odd
+                if m.spec
+            ]
+            yield finding(
+                "mixed_subscriptions",
+                "error",
+                (group, first.name, *(m.name for m in odd)),
+                snapshot,
+                None,
+                [fix("own_group", moves, names=listed([m.name for m in odd])) if moves else None],
+                group=group,
+                one=first.name,
+                ones=_subscription(first),
+                other=odd[0].name,
+                others=_subscription(odd[0]),
+            )
+        for client_id in dict.fromkeys(member.client_id for member in members):
+            twins = [member for member in members if member.client_id == client_id and not member.broadcasting]
+            if len(twins) > 1:
+                renames = [line("consumer", "set", m.name, f"instanceName={m.name}") for m in twins if m.spec]
+                yield finding(
+                    "shared_client_id",
+                    "error",
+                    (group, *(m.name for m in twins)),
+                    snapshot,
+                    None,
+                    [fix("own_instance", renames) if renames else None],
+                    group=group,
+                    names=listed([m.name for m in twins]),
+                    client_id=client_id,
+                )
+
+
+@rule
+def idle_consumers(snapshot: Snapshot) -> Iterator[Finding]:
+    for members in _groups(snapshot).values():
+        for member in members:
+            for topic in member.subscriptions:
+                if idle := _idleness(snapshot, member, topic, len(members)):
+                    yield idle
+
+
+def _idleness(snapshot: Snapshot, member: ConsumerView, topic: str, members: int) -> Finding | None:
+    hosts = [broker for broker in snapshot.serving.values() if topic in broker.topics]
+    writes = {broker.broker_name: broker.topics[topic].write_queue_nums for broker in hosts}
+    owned = [queue for queue in member.owned if queue.topic == topic]
+    if any(queue.queue_id < writes.get(queue.broker_name, queue.queue_id + 1) for queue in owned):
+        return None
+    route = snapshot.route(topic)
+    readable = len(route.readable(topic)) if route else 0
+    share = -(-members // max(len(hosts), 1))
+    fixes: list[Fix | None] = [
+        fix("more_queues", [remedies.update_topic(b, topic, share, share) for b in hosts], count=share)
+    ]
+    if not hosts:
+        variant, fixes = "no_topic", [remedies.create_topic(remedies.masters_up(snapshot), topic)]
+    elif route is None:
+        variant, fixes = "no_route", [remedies.revive("broker", b.name, b.state) for b in hosts]
+    elif owned or not readable:
+        variant = "unwritten" if owned else "unreadable"
+        counts = {b.name: max(b.topics[topic].read_queue_nums, b.topics[topic].write_queue_nums, 1) for b in hosts}
+        fixes = [
+            fix(
+                "open_all",
+                [remedies.update_topic(b, topic, counts[b.name], counts[b.name]) for b in hosts],
+                topic=topic,
+            )
+        ]
+    elif members > readable:
+        variant = "surplus"
+        if any(b.topics[topic].read_queue_nums > share for b in hosts):
+            fixes = []
+    elif member.spec and member.spec.settings.allocate_message_queue_strategy == "CONSISTENT_HASH":
+        variant = "hash"
+        everyone = [m.name for m in queues.members_of(snapshot, member.group) if m.spec]
+        fixes = [
+            fix("average", [line("consumer", "set", name, "allocateMessageQueueStrategy=AVG") for name in everyone])
+        ]
+    else:
+        variant, fixes = "waiting", [remedies.wait("50s")]
+    return finding(
+        "idle_consumer",
+        "info" if variant in ("waiting", "no_topic") else "warning",
+        (member.name, member.group, topic),
+        snapshot,
+        hosts[0] if hosts else None,
+        fixes,
+        variant=variant,
+        consumer=member.name,
+        group=member.group,
+        topic=topic,
+        members=members,
+        queues=readable,
+    )
+
+
+@rule
+def dead_letters(snapshot: Snapshot) -> Iterator[Finding]:
+    waiting: dict[str, int] = {}
+    for broker in snapshot.serving.values():
+        for topic, its in broker.queues.items():
+            if topic.startswith(DLQ_PREFIX) and 0 in its:
+                resent = broker.offsets.get(f"{topic}@{TOOLS_GROUP}", {}).get(0, 0)
+                waiting[topic] = waiting.get(topic, 0) + max(its[0].max - max(its[0].min, resent), 0)
+    for topic, count in waiting.items():
+        if count:
+            group = topic.removeprefix(DLQ_PREFIX)
+            yield finding(
+                "dead_letters",
+                "warning",
+                (group, topic),
+                snapshot,
+                None,
+                [resend_fix(snapshot, group)],
+                group=group,
+                count=count,
+            )
+
+
+def resend_fix(snapshot: Snapshot, group: str) -> Fix:
+    failing = [m.name for m in queues.members_of(snapshot, group) if m.spec and m.spec.fail_rate]
+    return fix(
+        "resend", [*(line("consumer", "set", name, "--fail-rate", 0) for name in failing), line("dlq", "resend", group)]
+    )

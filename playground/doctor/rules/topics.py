@@ -1,0 +1,119 @@
+"""Read queues, write queues and perm."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from engine.cluster.snapshot import BrokerView, Snapshot
+from engine.protocol.bodies import TopicConfig
+from engine.protocol.names import READ, WRITE
+from playground import queues
+from playground.doctor import remedies
+from playground.doctor.model import Finding, Fix, finding, fix
+from playground.doctor.rules import rule
+from playground.words import runs
+
+
+def _topics(snapshot: Snapshot) -> Iterator[tuple[BrokerView, str, TopicConfig]]:
+    for topic in queues.user_topics(snapshot):
+        for broker in snapshot.serving.values():
+            if config := broker.topics.get(topic):
+                yield broker, topic, config
+
+
+def _backlogs(snapshot: Snapshot, broker: BrokerView, topic: str, first: int) -> dict[int, int]:
+    """For each queue from `first` on, what the slowest group has yet to read."""
+    backlogs: dict[int, int] = {}
+    if any(queue_id >= first for queue_id in broker.queues.get(topic, {})):
+        groups: list[str | None] = [*queues.groups_of(snapshot, topic)]
+        for group in groups or [None]:
+            for state in queues.queue_states(snapshot, broker, topic, group):
+                if state.queue.queue_id >= first and state.lag:
+                    backlogs[state.queue.queue_id] = max(backlogs.get(state.queue.queue_id, 0), state.lag)
+    return backlogs
+
+
+@rule
+def queue_counts(snapshot: Snapshot) -> Iterator[Finding]:
+    for broker, topic, config in _topics(snapshot):
+        yield from _counts(snapshot, broker, topic, config)
+
+
+def _counts(snapshot: Snapshot, broker: BrokerView, topic: str, config: TopicConfig) -> Iterator[Finding]:
+    read, write, about = config.read_queue_nums, config.write_queue_nums, (topic, broker.name)
+    words: dict[str, Any] = {"topic": topic, "node": broker.name, "read": read, "write": write}
+
+    def resize(key: str, reads: int, writes: int) -> Fix:
+        return fix(key, [remedies.update_topic(broker, topic, reads, writes, config.perm)], read=reads, write=writes)
+
+    stranded = _backlogs(snapshot, broker, topic, max(read, write))
+    if write > read:
+        waiting = sum(_backlogs(snapshot, broker, topic, read).values())
+        yield finding(
+            "unread_queues",
+            "error" if waiting else "warning",
+            about,
+            snapshot,
+            broker,
+            [resize("read_all", max([write, *(n + 1 for n in stranded)]), write)],
+            queues=runs(list(range(read, write))),
+            waiting=waiting,
+            **words,
+        )
+    elif stranded:
+        fixes = [resize("read_all", max(stranded) + 1, write)]
+        yield finding(
+            "stranded_messages",
+            "error",
+            about,
+            snapshot,
+            broker,
+            fixes,
+            queues=runs(list(stranded)),
+            waiting=sum(stranded.values()),
+            **words,
+        )
+    elif read > write:
+        waiting = sum(_backlogs(snapshot, broker, topic, write).values())
+        stale = any(
+            data.broker_name == broker.broker_name and data.write_queue_nums > write
+            for producer in snapshot.producers
+            if topic in producer.routes
+            for data in producer.routes[topic].route.queue_datas
+        )
+        fixes = (
+            [resize("write_all", read, read)]
+            if waiting or stale
+            else [resize("finish_shrink", write, write), resize("write_all", read, read)]
+        )
+        variant = "draining" if waiting or stale else "empty"
+        yield finding(
+            "unwritten_queues",
+            "info",
+            about,
+            snapshot,
+            broker,
+            fixes,
+            variant=variant,
+            queues=runs(list(range(write, read))),
+            waiting=waiting,
+            **words,
+        )
+
+
+@rule
+def perm_blocks(snapshot: Snapshot) -> Iterator[Finding]:
+    for broker, topic, config in _topics(snapshot):
+        if config.perm & (READ | WRITE) != READ | WRITE:
+            opened = remedies.update_topic(broker, topic, config.read_queue_nums, config.write_queue_nums)
+            yield finding(
+                "perm_blocks",
+                "warning",
+                (topic, broker.name),
+                snapshot,
+                broker,
+                [fix("open_perm", [opened], topic=topic)],
+                variant="write" if config.perm & READ else "read",
+                topic=topic,
+                node=broker.name,
+                perm=config.perm,
+            )

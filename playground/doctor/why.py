@@ -1,0 +1,66 @@
+"""The chain of causes behind an event.
+
+locales/why.toml has the causes of most kinds of event. A function marked `@explains` adds what depends on how
+the cluster is now. Fixes always do, so that one is never offered twice.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from engine.cluster.snapshot import BrokerView, Snapshot
+from engine.runtime.log import Event
+from playground.doctor.headlines import headline, wording_key, words_of
+from playground.doctor.model import Cause, Explanation, Finding, Fix, causes
+
+E = TypeVar("E", bound=Event)
+
+
+@dataclass
+class Inquiry:
+    """An explanation in the making."""
+
+    snapshot: Snapshot
+    findings: list[Finding]
+    words: dict[str, Any]
+    broker: BrokerView | None  # whose files the evidence is in
+    causes: list[Cause] = field(default_factory=list)
+    fixes: list[Fix] = field(default_factory=list)
+
+    def because(self, key: str, broker: BrokerView | None = None, **more: object) -> None:
+        self.causes += causes(f"why.{key}", self.snapshot, broker or self.broker, **(self.words | more))
+
+    def offer(self, *fixes: Fix | None) -> None:
+        self.fixes += [fix for fix in fixes if fix is not None and fix.commands]
+
+    def consult(self, rules: Iterable[str], *about: str) -> bool:
+        """Adopts the causes and fixes of findings that are about all of these names."""
+        found = [f for f in self.findings if f.rule in rules and {*about} <= {*f.about}]
+        for finding in found:
+            self.causes += finding.explanation.causes
+            self.offer(*finding.explanation.fixes)
+        return bool(found)
+
+
+_explainers: dict[type[Event], Callable[[Any, Inquiry], None]] = {}
+
+
+def explains(kind: type[E]) -> Callable[[Callable[[E, Inquiry], None]], Callable[[E, Inquiry], None]]:
+    def declare(explainer: Callable[[E, Inquiry], None]) -> Callable[[E, Inquiry], None]:
+        _explainers[kind] = explainer
+        return explainer
+
+    return declare
+
+
+def explain_event(event: Event, snapshot: Snapshot, findings: list[Finding]) -> Explanation:
+    from playground.doctor import why_consuming, why_nodes, why_sending  # noqa: F401  (they declare explainers)
+
+    broker = snapshot.broker(getattr(event, "node", "")) or snapshot.serving.get(getattr(event, "broker", ""))
+    inquiry = Inquiry(snapshot, findings, words_of(event), broker)
+    if key := wording_key("why", event):
+        inquiry.because(key.removeprefix("why."))
+    if explainer := _explainers.get(type(event)):
+        explainer(event, inquiry)
+    fixes = {fix.commands: fix for fix in inquiry.fixes}
+    return Explanation(headline(event), tuple(dict.fromkeys(inquiry.causes)), tuple(fixes.values()))

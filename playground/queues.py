@@ -1,0 +1,96 @@
+"""The whole truth about a topic's queues, worked out from a snapshot. mqadmin shows only part of it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from engine.cluster.snapshot import Bounds, BrokerView, ConsumerView, Holding, Snapshot
+from engine.protocol import names
+from engine.protocol.bodies import MessageQueue
+
+NEVER_WRITTEN = Bounds(0, 0)
+
+
+class QueueState(NamedTuple):
+    queue: MessageQueue
+    min: int
+    max: int
+    offset: int | None  # the group's: as its owner has it, or else as stored
+    owners: tuple[str, ...]
+    mark: str  # unread, stranded, unwritten, draining, blocked or none
+    holding: Holding | None
+
+    @property
+    def lag(self) -> int:
+        return max(self.max - max(self.offset or 0, self.min), 0)
+
+
+def is_system(topic: str, snapshot: Snapshot) -> bool:
+    """RocketMQ's own topics. Dead letters are not among them: they are the user's messages."""
+    if names.is_system_topic(topic) or topic.startswith(names.RETRY_PREFIX):
+        return True
+    return any(topic in (b.cluster, b.broker_name, f"{b.cluster}_REPLY_TOPIC") for b in snapshot.brokers)
+
+
+def user_topics(snapshot: Snapshot) -> list[str]:
+    topics = {topic for broker in snapshot.serving.values() for topic in broker.topics}
+    return sorted(
+        (topic for topic in topics if not is_system(topic, snapshot)), key=lambda topic: (topic[0] == "%", topic)
+    )
+
+
+def groups_of(snapshot: Snapshot, topic: str) -> list[str]:
+    """Groups with a member first, then those known only by their offsets."""
+    online = [c.group for c in snapshot.consumers if topic in c.subscriptions or topic == names.RETRY_PREFIX + c.group]
+    stored = [key.partition("@") for broker in snapshot.serving.values() for key in broker.offsets]
+    offline = sorted(group for its, _, group in stored if its == topic and group != names.TOOLS_GROUP)
+    return list(dict.fromkeys(online + offline))
+
+
+def members_of(snapshot: Snapshot, group: str | None) -> list[ConsumerView]:
+    return [consumer for consumer in snapshot.consumers if consumer.group == group and consumer.is_up]
+
+
+def queue_states(snapshot: Snapshot, broker: BrokerView, topic: str, group: str | None) -> list[QueueState]:
+    config, written = broker.topics.get(topic), broker.queues.get(topic, {})
+    read, write = (config.read_queue_nums, config.write_queue_nums) if config else (0, 0)
+    stored = broker.offsets.get(f"{topic}@{group}", {})
+    holders: dict[int, list[tuple[str, Holding]]] = {}
+    for member in members_of(snapshot, group):
+        for queue, holding in member.owned.items():
+            if queue.topic == topic and queue.broker_name == broker.broker_name:
+                holders.setdefault(queue.queue_id, []).append((member.name, holding))
+    states = []
+    for queue_id in sorted({*range(max(read, write)), *written}):
+        low, high = written.get(queue_id, NEVER_WRITTEN)
+        held = holders.get(queue_id, [])
+        offset = min((h.offset for _, h in held if h.offset is not None), default=stored.get(queue_id))
+        backlog = high > max(offset or 0, low)
+        mark = ""
+        if config is None:
+            pass  # the broker writes some queues of its own without a topic
+        elif queue_id >= read:
+            mark = "unread" if queue_id < write else "stranded" if backlog else "retired"
+        elif not config.perm & names.READ:
+            mark = "blocked"
+        elif queue_id >= write:
+            mark = "draining" if backlog else "unwritten"
+        queue = MessageQueue(topic, broker.broker_name, queue_id)
+        states.append(
+            QueueState(queue, low, high, offset, tuple(name for name, _ in held), mark, held[0][1] if held else None)
+        )
+    return states
+
+
+def topic_states(snapshot: Snapshot, topic: str, group: str | None) -> Iterator[QueueState]:
+    for broker in snapshot.serving.values():
+        yield from queue_states(snapshot, broker, topic, group)
+
+
+def lag(snapshot: Snapshot, topic: str, group: str | None) -> int:
+    return sum(state.lag for state in topic_states(snapshot, topic, group))
+
+
+def stored_count(snapshot: Snapshot, topic: str) -> int:
+    return sum(
+        high - low for broker in snapshot.serving.values() for low, high in broker.queues.get(topic, {}).values()
+    )

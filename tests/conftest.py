@@ -1,0 +1,16 @@
+import pytest
+
+from playground import words
+from tests.support import Play
+
+
+@pytest.fixture(autouse=True)
+def english(monkeypatch):
+    monkeypatch.setenv("MQPLAY_LANG", "en")
+    words.set_language("en")
+
+
+@pytest.fixture
+def play(tmp_path):
+    with Play(tmp_path / "home") as playground:
+        yield playground
