@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -44,6 +45,7 @@ class Session:
         self.last_result: object = None
         self.busy = asyncio.Lock()  # held by whoever is turning the clock
         self.autosave = True
+        self.overlays: list[Callable[[Snapshot], Snapshot]] = []  # each adds what the cluster itself cannot see
         self._camera = Camera(cluster)
 
     @classmethod
@@ -66,7 +68,10 @@ class Session:
         await self.cluster.close()
 
     def snapshot(self) -> Snapshot:
-        return self._camera.capture()
+        snapshot = self._camera.capture()
+        for overlay in self.overlays:
+            snapshot = overlay(snapshot)
+        return snapshot
 
     async def execute(self, call: Call) -> Outcome:
         async with self.busy:

@@ -74,7 +74,7 @@ def words_of(event: Event) -> dict[str, Any]:
         if isinstance(value, MessageQueue):
             words[name] = f"{value.broker_name} q{value.queue_id}"
         elif name == "message":
-            words[name] = value.partition("\n")[0]
+            words[name] = value.partition("\n")[0].rstrip(", ")
         elif name == "problem" and has(f"app.file_problem.{value}"):
             words[name] = t(f"app.file_problem.{value}")
     match event:

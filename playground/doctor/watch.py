@@ -1,5 +1,7 @@
 """Keeps the findings up to date, and decides what "why" means when nothing is named."""
 
+from dataclasses import dataclass
+
 import msgspec
 
 from engine.cluster.snapshot import Snapshot
@@ -10,14 +12,27 @@ from playground.doctor.rules import examine
 from playground.words import t
 
 
+@dataclass
+class _Turn:
+    """The time from one command that changes something to the next."""
+
+    after_event: int
+    asked_about: Entry | None = None
+
+
+def _notice(finding: Finding) -> Noticed:
+    return Noticed(finding.rule, finding.about, finding.explanation.title, finding.severity != "info")
+
+
 class Watch:
     def __init__(self, events: EventLog) -> None:
         self.events = events
         self.findings: list[Finding] = []
-        self._marks = (0, 0)  # the last event before each of the last two commands
+        self._turn = self._previous_turn = _Turn(0)
 
     def begin_command(self, last_event: int | None = None) -> None:
-        self._marks = self._marks[1], self.events.last_number if last_event is None else last_event
+        self._previous_turn = self._turn
+        self._turn = _Turn(self.events.last_number if last_event is None else last_event)
 
     def look(self, snapshot: Snapshot, *, quietly: bool = False) -> None:
         """Each finding that is new becomes an event."""
@@ -25,13 +40,14 @@ class Watch:
         self.findings = examine(snapshot)
         for finding in reversed(self.findings):
             if not quietly and (finding.rule, finding.about) not in known:
-                self.events.emit(
-                    Noticed(finding.rule, finding.about, finding.explanation.title, finding.severity != "info")
-                )
+                self.events.emit(_notice(finding))
 
     def focus(self, *, before_command: bool = False) -> Entry | None:
-        """The latest event worth asking about. A warning since the last command outranks what followed it."""
-        mark = self._marks[0 if before_command else 1]
+        """What was last asked about, or else the latest event worth it. A new warning outranks what followed it."""
+        turn = self._previous_turn if before_command else self._turn
+        if turn.asked_about is not None:
+            return turn.asked_about
+        mark = turn.after_event
         current = {(finding.rule, finding.about) for finding in self.findings}
 
         def rank(entry: Entry) -> tuple[bool, bool, int, bool, int]:
@@ -57,15 +73,24 @@ class Watch:
         self.look(snapshot)
         if about is None:
             entry = self.focus(before_command=before_command)
-        elif about.isdecimal():
-            entry = next((entry for entry in self.events.decisions() if str(entry.number) == about), None)
         else:
-            found = next((finding for finding in self.findings if about in (finding.rule, *finding.about)), None)
-            mentions = [entry for entry in self.events.decisions() if about in msgspec.structs.astuple(entry.event)]
-            entry = max(mentions, key=lambda entry: (entry.event.level >= Level.NOTE, entry.number), default=None)
-            if found is not None and (entry is None or found.severity != "info" or entry.event.level < Level.WARNING):
-                return found.explanation
+            entry = self._entry_about(about)
+            self._turn.asked_about = None if before_command else entry
         return self.explain_entry(entry, snapshot) if entry else None
+
+    def _entry_about(self, about: str) -> Entry | None:
+        entries = self.events.decisions()
+        if about.isdecimal():
+            return next((entry for entry in entries if str(entry.number) == about), None)
+        found = next((finding for finding in self.findings if about in (finding.rule, *finding.about)), None)
+        if found is not None:
+            notice = _notice(found)
+            noticed = (
+                e for e in reversed(entries) if isinstance(e.event, Noticed) and e.event.essence() == notice.essence()
+            )
+            return next(noticed, Entry(0, self.events.clock.now, notice))
+        mentions = (entry for entry in entries if about in msgspec.structs.astuple(entry.event))
+        return max(mentions, key=lambda entry: (entry.event.level, entry.number), default=None)
 
     def explain_entry(self, entry: Entry, snapshot: Snapshot) -> Explanation:
         from playground.doctor.why import explain_event  # not needed for the first frame
