@@ -1,0 +1,144 @@
+"""Delay, retry, transactions, filters and order. Each test named for a case is one observed on RocketMQ 4.9.8."""
+
+import pytest
+
+from engine.runtime.events import MessageConsumed
+
+QUICK = "broker add broker-a 'messageDelayLevel=1s 1s 2s 3s 4s 1m' transactionCheckMax=3\ntopic create T -b broker-a -r 4 -w 4\n"
+
+
+def deliveries(play):
+    return [entry for entry in play.cluster.events.traffic if isinstance(entry.event, MessageConsumed)]
+
+
+def stored(play, topic):
+    return play(f"message find -t {topic}")["total"]
+
+
+def test_d1_retries_wait_longer_each_time_and_end_as_a_dead_letter(play):
+    play(QUICK + "consumer add c1 -g g -t T --fail-rate 1 maxReconsumeTimes=3\nsend T\nadvance 1m")
+    entries = deliveries(play)
+    assert [(entry.time - entries[0].time) / 1000 for entry in entries] == [0, 2, 5, 9]
+    assert [entry.event.queue.topic for entry in entries] == ["T", "%RETRY%g", "%RETRY%g", "%RETRY%g"]
+    assert play.route("%DLQ%g") == {"broker-a": "r1 w1 p6"}
+    assert play("dlq list g")["messages"][0]["reconsumeTimes"] == 4
+
+
+def test_d1_the_default_is_sixteen_retries(play):
+    play("broker add broker-a\nsend T\nconsumer add c1 -g g -t T --fail-rate 1\nadvance 5h")
+    assert (play.received("c1"), stored(play, "%DLQ%g")) == (17, 1)
+
+
+def test_dead_letters_are_resent_once_and_to_their_group_alone(play):
+    play(QUICK + "consumer add c1 -g g -t T --fail-rate 1 maxReconsumeTimes=0\nconsumer add c2 -g h -t T\nsend T -n 3")
+    assert play("consumer set c1 --fail-rate 0\ndlq resend g") == {"resent": 3}
+    assert play.received("c1", "c2") == [6, 3]
+    assert play("dlq resend g") == {"resent": 0}
+
+
+def test_d2_a_delayed_message_waits_in_its_levels_queue(play):
+    play(QUICK + "consumer add c1 -g g -t T\nsend T --delay 3\nadvance 1990ms")
+    assert [m["queue"] for m in play("message find -t SCHEDULE_TOPIC_XXXX")["messages"]] == [2]
+    assert play.received("c1") == 0
+    play("advance 10ms")
+    assert play.received("c1") == 1
+
+
+def test_delays_and_half_messages_survive_quitting(play):
+    play(
+        QUICK
+        + "consumer add c1 -g g -t T\nsend T --delay 1\nsend T --delay 6\nsend T --transaction unknown --on-check commit"
+    )
+    play("send T --transaction rollback\nadvance 2s")
+    play.reopen()
+    assert (play.store() / "config/delayOffset.json").read_text() == '{\n\t"offsetTable":{1:1\n\t}\n}'
+    play("send Other\nadvance 3m")
+    assert play.received("c1") == 3
+
+
+@pytest.mark.parametrize(
+    ("flags", "at_once", "later", "halves", "given_up"),
+    [
+        ("commit", 1, 1, 1, 0),
+        ("rollback", 0, 0, 1, 0),
+        ("unknown --on-check commit", 0, 1, 2, 0),
+        ("unknown", 0, 0, 4, 1),
+    ],
+)
+def test_d3_transactions(play, flags, at_once, later, halves, given_up):
+    play(QUICK + f"consumer add c1 -g g -t T\nsend T --transaction {flags}")
+    assert play.received("c1") == at_once
+    play("advance 1h")
+    assert play.received("c1") == later
+    assert (stored(play, "RMQ_SYS_TRANS_HALF_TOPIC"), stored(play, "TRANS_CHECK_MAX_TIME_TOPIC")) == (halves, given_up)
+
+
+def test_d4_sql92_must_be_switched_on(play):
+    play(QUICK)
+    error = play.refused("""consumer add c1 -g g -t T --sql "region = 'eu' AND amount > 10" """)
+    assert error.message == "The broker does not support consumer to filter message by SQL92"
+    assert play("show consumer c1")["state"] == "stopped"
+    play(
+        "fix\nsend T -n 20 --property region=eu --property amount={n}\nsend T --property region=cn --property amount=99"
+    )
+    assert play.received("c1") == 9
+
+
+@pytest.mark.parametrize(("key", "queue"), [("order-1", 2), ("order-2", 1), ("订单", 3), ("polygenelubricants", 0)])
+def test_d5_sharding_keys_use_javas_hash(play, key, queue):
+    assert play(QUICK + f"send T -n 3 --sharding-key {key}")["sent"] == {f"broker-a:{queue}": 3}
+
+
+def test_an_orderly_consumer_holds_up_its_queue_until_it_succeeds(play):
+    play(QUICK + "consumer add c1 -g g -t T --orderly --fail-rate 0.5\nsend T -n 20 --sharding-key k\nadvance 2m")
+    assert [entry.event.queue_offset for entry in deliveries(play) if entry.event.outcome == "ok"] == list(range(20))
+    assert play("show consumer c1")["failed"] > 0
+    assert stored(play, "%RETRY%g") == 0
+
+
+def test_an_orderly_consumer_with_a_limit_moves_on_to_a_dead_letter(play):
+    play(QUICK + "consumer add c1 -g g -t T --orderly --fail-rate 1 maxReconsumeTimes=2\nsend T\nadvance 1m")
+    assert (play.received("c1"), stored(play, "%DLQ%g")) == (3, 1)
+
+
+def test_a_killed_orderly_consumers_locks_last_a_minute(play):
+    play(
+        QUICK
+        + "consumer add c1 -g g -t T --orderly\nconsumer kill c1\nconsumer add c2 -g g -t T --orderly\nadvance 55s"
+    )
+    assert play.queues("c2") == []
+    play("advance 30s")
+    assert play.queues("c2") == [0, 1, 2, 3]
+
+
+def test_a_batch_lands_side_by_side_in_one_queue(play):
+    result = play(QUICK + "consumer add c1 -g g -t T\nsend T -n 5 --batch")
+    assert list(result["sent"].values()) == [5]
+    assert (len(set(result["ids"])), play.received("c1")) == (5, 5)
+
+
+def test_a_large_body_is_stored_compressed(play):
+    [message] = play(QUICK + "send T --size 9000\nmessage find")["messages"]
+    assert message["size"] == 9000
+    assert play("show broker broker-a")["maxOffset"] < 500
+
+
+def test_a_reset_previews_and_then_replays_or_skips(play):
+    play(
+        "broker add broker-a\ntopic create T -b broker-a -r 1 -w 1\nconsumer add c1 -g g -t T\nsend T -n 4\nadvance 1h\nsend T -n 2"
+    )
+    assert play("offset reset g T --to start --preview")["replayed"] == 6
+    assert play.received("c1") == 6
+    assert play("offset reset g T --to 1m")["replayed"] == 2
+    assert play("offset reset g T --to 1 --queue broker-a:0")["replayed"] == 5
+    assert play.received("c1") == 13
+    assert play("consumer stop c1\nsend T -n 3\noffset reset g T --to end")["skipped"] == 3
+    play("consumer start c1")
+    assert play.received("c1") == 13
+
+
+@pytest.mark.parametrize("meanwhile", ["advance 1s", "consumer stop c1"])
+def test_mqadmin_resets_a_group_online_or_offline(play, meanwhile):
+    play(QUICK + f"consumer add c1 -g g -t T\nsend T -n 8\nadvance 15s\n{meanwhile}")
+    play("mqadmin resetOffsetByTime -g g -t T -s 0\nconsumer start c1\nadvance 30s")
+    assert play.received("c1") == 16
