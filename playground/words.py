@@ -101,6 +101,10 @@ def span(milliseconds: float) -> str:
     return "".join(parts[:2])
 
 
+def countdown(milliseconds: int) -> str:
+    return span(-(-milliseconds // 1000) * 1000)
+
+
 def size(count: float) -> str:
     for unit in ("B", "KiB", "MiB"):
         if count < 1024:

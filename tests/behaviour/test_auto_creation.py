@@ -108,9 +108,8 @@ def test_a13_switching_back_on_works_after_a_restart(play):
 
 
 def test_a14_a_topic_change_saves_the_poison(play):
-    play(
-        f"{SWITCHED_OFF}\nsend T\nmqadmin updateTopic -b broker-a -t Other\nconf set broker-a autoCreateTopicEnable=true"
-    )
+    play(f"{SWITCHED_OFF}\nsend T\nmqadmin updateTopic -b broker-a -t Other")
+    play("conf set broker-a autoCreateTopicEnable=true")
     for _ in range(2):
         assert play.codes("broker restart broker-a\nsend T") == [17]
     assert play.codes("broker stop broker-a\nstore forget broker-a TBW102\nbroker start broker-a\nsend T") == []

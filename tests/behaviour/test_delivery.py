@@ -4,7 +4,10 @@ import pytest
 
 from engine.runtime.events import MessageConsumed
 
-QUICK = "broker add broker-a 'messageDelayLevel=1s 1s 2s 3s 4s 1m' transactionCheckMax=3\ntopic create T -b broker-a -r 4 -w 4\n"
+QUICK = """
+    broker add broker-a 'messageDelayLevel=1s 1s 2s 3s 4s 1m' transactionCheckMax=3
+    topic create T -b broker-a -r 4 -w 4
+"""
 
 
 def deliveries(play):
@@ -45,10 +48,8 @@ def test_d2_a_delayed_message_waits_in_its_levels_queue(play):
 
 
 def test_delays_and_half_messages_survive_quitting(play):
-    play(
-        QUICK
-        + "consumer add c1 -g g -t T\nsend T --delay 1\nsend T --delay 6\nsend T --transaction unknown --on-check commit"
-    )
+    play(QUICK + "consumer add c1 -g g -t T\nsend T --delay 1\nsend T --delay 6")
+    play("send T --transaction unknown --on-check commit")
     play("send T --transaction rollback\nadvance 2s")
     play.reopen()
     assert (play.store() / "config/delayOffset.json").read_text() == '{\n\t"offsetTable":{1:1\n\t}\n}'
@@ -124,9 +125,8 @@ def test_a_large_body_is_stored_compressed(play):
 
 
 def test_a_reset_previews_and_then_replays_or_skips(play):
-    play(
-        "broker add broker-a\ntopic create T -b broker-a -r 1 -w 1\nconsumer add c1 -g g -t T\nsend T -n 4\nadvance 1h\nsend T -n 2"
-    )
+    play("broker add broker-a\ntopic create T -b broker-a -r 1 -w 1\nconsumer add c1 -g g -t T")
+    play("send T -n 4\nadvance 1h\nsend T -n 2")
     assert play("offset reset g T --to start --preview")["replayed"] == 6
     assert play.received("c1") == 6
     assert play("offset reset g T --to 1m")["replayed"] == 2

@@ -150,10 +150,8 @@ def test_a_lost_acknowledgement_makes_a_duplicate(play, flag, duplicates, ignore
 
 @pytest.mark.parametrize(("verb", "duplicates"), [("kill", 4), ("stop", 0)])
 def test_a_consumer_killed_before_it_saves_repeats_its_work(play, verb, duplicates):
-    play(
-        ONE
-        + f"send T -n 4\nconsumer add c1 -g g -t T --rate 10\nadvance 1s\nconsumer {verb} c1\nconsumer add c2 -g g -t T"
-    )
+    play(ONE + "send T -n 4\nconsumer add c1 -g g -t T --rate 10\nadvance 1s")
+    play(f"consumer {verb} c1\nconsumer add c2 -g g -t T")
     assert play("show group g")["duplicates"] == duplicates
 
 

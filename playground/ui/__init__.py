@@ -1,0 +1,1 @@
+"""The terminal app. Widgets draw snapshots, and act only by running commands."""

@@ -1,0 +1,135 @@
+"""The app: a session, a screen, and the workers between them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+
+from textual.app import App, SystemCommand
+from textual.screen import Screen
+
+from playground import crash
+from playground.commands.catalogue import Call
+from playground.commands.parser import parse
+from playground.problems import Problem
+from playground.session import Session
+from playground.ui.actions import action_named, key_label
+from playground.ui.main_screen import MainScreen
+from playground.ui.pacer import Pacer
+from playground.ui.tabs import Selection
+from playground.ui.themes import Ink, shipped_themes
+from playground.watcher import watch_files
+from playground.words import t
+
+REST_FOR_THE_SCREEN = 0.015
+SETTLE_BEFORE_CHORES = 0.3
+
+
+class Mqplay(App[None]):
+    TITLE = "mqplay"
+    CSS_PATH = "app.tcss"
+
+    def __init__(self, session: Session, *, tab: str = "cluster") -> None:
+        super().__init__()
+        self.session = session
+        self.snapshot = session.snapshot()
+        self.selection = Selection()
+        self.pacer = Pacer(session)
+        self.running_call: Call | None = None
+        self.greetings: list[tuple[str, str]] = []  # for the feed, once there is one
+        self.keymap: dict[str, str] = {}  # by action id
+        self.theme_files = shipped_themes()
+        self.ink = Ink(self.theme_files["dark"])
+        built_in = list(self.available_themes)
+        for name, theme in self.theme_files.items():
+            self.register_theme(theme.for_textual(name))
+        self.theme = "dark"
+        for name in built_in:
+            self.unregister_theme(name)
+        self.main = MainScreen(tab)
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.main
+
+    def on_mount(self) -> None:
+        self.theme_changed_signal.subscribe(self, self._theme_changed, immediate=True)
+        for job in (self.pacer.keep_time, self.pacer.keep_house, self._follow_files):
+            self.run_worker(self._persist(job), group="background")
+
+    def _theme_changed(self, _: object) -> None:
+        self.ink = Ink(self.theme_files[self.theme])
+        for screen in self.screen_stack:
+            screen.refresh(layout=True)
+
+    async def _follow_files(self) -> None:
+        await asyncio.sleep(SETTLE_BEFORE_CHORES)
+        async for _ in watch_files(self.session):
+            self.main.update()
+
+    async def _persist(self, job: Callable[[], Awaitable[None]]) -> None:
+        """A full disk or a bug pauses the cluster and says so. It does not end the app."""
+        while True:
+            await self.guarded(job())
+            self.session.paused = True
+            while self.session.paused:
+                await asyncio.sleep(SETTLE_BEFORE_CHORES)
+
+    async def guarded(self, work: Awaitable[None]) -> None:
+        try:
+            await work
+        except (Problem, OSError) as error:
+            self.main.feed.say(str(error), "error")
+        except Exception as error:
+            self.main.feed.say(crash.report(error), "error")
+
+    def key_for(self, action: str) -> str:
+        return key_label(self.keymap.get(action) or action_named(action).keys)
+
+    # Commands
+
+    def run_line(self, line: str, *, confirmed: bool = False) -> None:
+        """Everything that a key, a form or the command bar does comes through here."""
+        try:
+            call = parse(line)
+        except Problem as problem:
+            return self.main.feed.say(str(problem), "error")
+        if call is None:
+            return
+        if call.command.destructive and not confirmed and not call.arguments.get("preview"):
+            self.run_worker(self.guarded(self._confirm(line, call)))
+        else:
+            self.run_worker(self.guarded(self._execute(call)))
+
+    async def _confirm(self, line: str, call: Call) -> None:
+        from playground.ui.dialogs.confirm import Confirm
+
+        details = call.command.summary
+        if "preview" in call.arguments:
+            outcome = await self.session.execute(Call(call.command, {**call.arguments, "preview": True}, call.text))
+            if outcome.result is None:
+                return self.main.report(outcome)
+            details = outcome.result.text
+        self.push_screen(Confirm(call.text, details, lambda: self.run_line(line, confirmed=True)))
+
+    async def _execute(self, call: Call) -> None:
+        self.main.feed.say(call.text, "command")
+        self.session.cluster.driver.rest = REST_FOR_THE_SCREEN
+        self.running_call = call
+        try:
+            outcome = await self.session.execute(call)
+        finally:
+            self.running_call = None
+        if outcome.error is None:
+            self.selection.follow(call)
+        self.main.report(outcome)
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        from playground.ui.palette import palette_entries
+
+        return palette_entries(self)
+
+    async def action_quit(self) -> None:
+        from playground.ui.dialogs.confirm import Confirm
+
+        if unsaved := self.main.unsaved():
+            self.push_screen(Confirm(t("ui.quit_unsaved"), "\n".join(unsaved), self.exit))
+        else:
+            self.exit()

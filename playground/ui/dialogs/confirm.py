@@ -1,0 +1,31 @@
+"""The second key before anything destructive."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from playground.ui.dialogs.dialog import Dialog
+from playground.ui.lines import Page
+from playground.ui.spans import Row, paragraph
+from playground.words import t
+
+
+class Confirm(Dialog):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "confirm", show=False), Binding("n", "close", show=False)]
+
+    def __init__(self, question: str, details: str, then: Callable[[], object]) -> None:
+        super().__init__()
+        self.question, self.details, self.then = question, details, then
+
+    def compose(self) -> ComposeResult:
+        yield self.box(Page(self._rows), t("ui.confirm"), ("y", "go_ahead"))
+
+    def _rows(self, width: int) -> list[Row]:
+        details = [row for line in self.details.splitlines() for row in paragraph(("  ", ""), line, "", width)]
+        return [[], *paragraph(("⚠ ", "warning"), self.question, "bold", width), [], *details, []]
+
+    def action_confirm(self) -> None:
+        self.action_close()
+        self.then()

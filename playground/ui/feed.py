@@ -1,0 +1,124 @@
+"""The event feed, with the commands that were run and their answers in between. The newest is at the bottom."""
+
+from collections import deque
+from typing import NamedTuple
+
+from engine.runtime.log import Entry, Level
+from playground.doctor.headlines import headline
+from playground.ui.lines import Listing
+from playground.ui.spans import Row, Span, spread, wrap
+from playground.words import moment, t
+
+KEPT = 500
+_EVENT_MARKS: dict[Level, Span] = {
+    Level.WARNING: ("⚠ ", "warning"),
+    Level.NOTE: ("• ", "accent"),
+    Level.INFO: ("· ", "muted"),
+}
+_REMARK_MARKS: dict[str, Span] = {"command": (": ", "primary"), "result": ("→ ", "muted"), "error": ("✗ ", "error")}
+_INDENT = 12
+
+
+class Remark(NamedTuple):
+    after_event: int
+    time: int
+    text: str
+    kind: str  # command, result or error
+    continues: bool
+
+
+class Feed(Listing):
+    CURSOR_NEEDS_FOCUS = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.items: list[Entry | Remark] = []
+        self.target: Entry | None = None  # what `why` would explain
+        self._remarks: deque[Remark] = deque(maxlen=KEPT)
+        self._has_fix = False
+        self._state: object = None
+
+    def say(self, text: str, kind: str) -> None:
+        cluster = self.app.session.cluster
+        lines = wrap(text, max(self.size.width, 60) - _INDENT - 1)[:4] if kind == "error" else [text]
+        for number, line in enumerate(lines):
+            self._remarks.append(Remark(cluster.events.last_number, cluster.clock.now, line, kind, number > 0))
+        self._state = None
+        self.follow()
+
+    def follow(self) -> None:
+        session = self.app.session
+        log = session.cluster.events
+        state = (log, log.revision, len(session.watch.findings))
+        if state == self._state:
+            return
+        self._state, selected = (
+            state,
+            self.items[self.cursor] if self.has_focus and self.cursor < len(self.items) else None,
+        )
+        remarks = [remark for remark in self._remarks if remark.after_event <= log.last_number]
+        items: list[Entry | Remark] = [*log.decisions()[-KEPT:], *remarks]
+        self.items = sorted(
+            items, key=lambda item: (item.number, 0) if isinstance(item, Entry) else (item.after_event, 1)
+        )
+        self.target = session.watch.focus()
+        notable = self.target is not None and self.target.event.level >= Level.NOTE
+        self._has_fix = bool(
+            self.target and notable and session.watch.explain_entry(self.target, self.app.snapshot).fixes
+        )
+        if selected is None:
+            self.to_end()
+        else:
+            self.cursor = next((at for at, item in enumerate(self.items) if item is selected), self.cursor)
+            self.redraw()
+
+    def to_end(self) -> None:
+        self.cursor = max(len(self.items) - 1, 0)
+        self.redraw()
+        self.scroll_to(y=max(len(self.items) - self.size.height, 0), animate=False, immediate=True, force=True)
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.to_end)
+
+    def on_blur(self) -> None:
+        self.to_end()
+
+    def chosen_entry(self) -> Entry | None:
+        item = self.items[self.cursor] if self.has_focus and self.cursor < len(self.items) else None
+        return item if isinstance(item, Entry) else None
+
+    def on_listing_chosen(self) -> None:
+        if entry := self.chosen_entry():
+            self.app.run_line(f"why {entry.number}")
+
+    def count(self, width: int) -> int:
+        return len(self.items)
+
+    def draw(self, index: int, width: int) -> Row:
+        if index >= len(self.items):
+            return []
+        item, top, target = self.items[index], self.scroll_offset.y, self.target
+        # A warning that has scrolled away stays in view, since it is what `w` and `f` will act on.
+        if (
+            index == top
+            and not self.has_focus
+            and target
+            and target.event.level == Level.WARNING
+            and target not in self.items[top:]
+        ):
+            item = target
+        stamp = (f" {moment(item.time, self.app.snapshot.zone)} ", "muted")
+        if isinstance(item, Remark):
+            mark, ink = _REMARK_MARKS[item.kind]
+            lead: Row = [(" " * _INDENT, "")] if item.continues else [stamp, (mark, ink)]
+            return [*lead, (item.text, "" if item.kind == "result" else ink)]
+        level = item.event.level
+        ink = {Level.WARNING: "warning", Level.NOTE: ""}.get(level, "muted")
+        right: Row = [(f"×{item.count} ", "muted")] if item.count > 1 else []
+        if item is (self.chosen_entry() or target):
+            right += self._key("why") + (self._key("fix") if item is target and self._has_fix else [])
+        return spread([stamp, _EVENT_MARKS[level], (headline(item.event), ink)], right, width)
+
+    def _key(self, action: str) -> Row:
+        return [(self.app.key_for(action), "bold primary"), (f" {t(f'keys.{action}.short')} ", "muted")]

@@ -1,0 +1,237 @@
+"""The frame around the tabs: header, feed, command bar and key hints, and the keys that work everywhere."""
+
+import shlex
+import time
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Horizontal
+from textual.screen import Screen
+
+from playground import queues
+from playground.commands.verbs.clock import SPEEDS
+from playground.doctor.model import Explanation
+from playground.session import Outcome
+from playground.ui import actions
+from playground.ui.chrome import Header, Hints, TabBar
+from playground.ui.command_bar import CommandBar
+from playground.ui.feed import Feed
+from playground.ui.tabs import TABS, View, make_view
+from playground.words import t
+
+if TYPE_CHECKING:
+    from playground.ui.app import Mqplay
+
+FRAME = 1 / 20
+SNAPSHOT_EVERY = 0.09
+EXAMINE_EVERY = 1.0
+LINES_IN_FEED = 3
+
+
+class MainScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *actions.bindings(),
+        *(Binding(str(n), f"tab('{name}')", id=f"tab_{name}", show=False) for n, name in enumerate(TABS, 1)),
+    ]
+    AUTO_FOCUS = ""
+    DEFAULT_CSS = """
+    MainScreen {
+        overflow: hidden;
+        #middle { height: 1fr; }
+        #views { width: 1fr; }
+        #side { display: none; width: 40%; }
+        Feed { height: 4; }
+        &.-tall Feed { height: 8; }
+    }
+    """
+    app: "Mqplay"
+
+    def __init__(self, tab: str) -> None:
+        super().__init__()
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (116, "-wide")]
+        self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
+        self.tab = tab
+        self.views: dict[str, View] = {tab: make_view(tab)}
+        self.feed = Feed()
+        self.bar = CommandBar()
+        self.chrome = (Header(), TabBar(), Hints())
+        self._shown: object = None
+        self._shown_at = self._examined_at = 0.0
+
+    @property
+    def view(self) -> View:
+        return self.views[self.tab]
+
+    def compose(self) -> ComposeResult:
+        yield from self.chrome[:2]
+        with Horizontal(id="middle"):
+            yield Container(self.view, id="views")
+            yield Container(id="side")
+        yield self.feed
+        yield self.bar
+        yield self.chrome[2]
+
+    def on_mount(self) -> None:
+        self.update()
+        self.view.enter()
+        for text, kind in self.app.greetings:
+            self.feed.say(text, kind)
+        self.set_interval(FRAME, self._frame)
+
+    # Drawing
+
+    def _frame(self) -> None:
+        session, now = self.app.session, time.monotonic()
+        state = (session.cluster.clock.now, session.cluster.events.last_number, session.paused, session.speed)
+        if state != self._shown and now - self._shown_at >= SNAPSHOT_EVERY:
+            self._shown = state
+            self.update()
+        self.view.animate_frame()
+
+    def update(self) -> None:
+        """Takes a snapshot, and shows it."""
+        app, now = self.app, time.monotonic()
+        app.snapshot, self._shown_at = app.session.snapshot(), now
+        if now - self._examined_at >= EXAMINE_EVERY and not app.session.busy.locked():
+            app.session.watch.look(app.snapshot)
+            self._examined_at = now
+        self._keep_selection_valid()
+        for view in (self.view, *self.query("#side > View").results(View)):
+            if view.is_mounted:
+                view.show(app.snapshot)
+        self.feed.follow()
+        for line in self.chrome:
+            line.redraw()
+
+    def _keep_selection_valid(self) -> None:
+        snapshot, selection = self.app.snapshot, self.app.selection
+        if snapshot.broker(selection.broker or "") is None:
+            selection.broker = next((broker.name for broker in snapshot.brokers), None)
+        if not any(selection.topic in broker.topics or selection.topic in broker.queues for broker in snapshot.brokers):
+            selection.topic = next(iter(queues.user_topics(snapshot)), None)
+        groups = queues.groups_of(snapshot, selection.topic or "")
+        if selection.group not in groups:
+            selection.group = next(iter(groups), None)
+
+    def report(self, outcome: Outcome) -> None:
+        from playground.script import error_text
+
+        self.update()
+        command, lines = outcome.call.command, outcome.result.text.splitlines() if outcome.result else []
+        if outcome.error is not None:
+            self.feed.say(error_text(outcome), "error")
+        elif command.words == ("why",):
+            self._explain(outcome.call.arguments["about"])
+        elif command.words == ("fix",):
+            self.feed.say(lines[0], "result")
+        elif len(lines) > (LINES_IN_FEED if command.changes else 1):
+            from playground.ui.dialogs.output import Output
+
+            self.app.push_screen(Output(outcome.call.text, lines))
+        else:
+            for line in lines:
+                self.feed.say(line, "result")
+
+    def unsaved(self) -> list[str]:
+        return [file for view in self.views.values() for file in view.unsaved()]
+
+    # Keys
+
+    async def action_tab(self, name: str) -> None:
+        if name not in self.views:
+            self.views[name] = make_view(name)
+            await self.query_one("#views").mount(self.views[name])
+        self.tab = name
+        for view in self.views.values():
+            view.display = view is self.view
+        self.update()
+        self.view.enter()
+
+    def action_line(self, line: str) -> None:
+        self.app.run_line(line)
+
+    def action_on_broker(self, line: str) -> None:
+        if self.app.selection.broker is None:
+            return self.feed.say(t("ui.no_broker", key=self.app.key_for("add_broker")), "error")
+        self.app.run_line(line.format(shlex.quote(self.app.selection.broker)))
+
+    def action_form(self, name: str) -> None:
+        from playground.ui.dialogs.form import Form
+
+        self.app.push_screen(Form(name))
+
+    def _about(self) -> str:
+        """The event under the feed's cursor, as an argument for `why` and `fix`."""
+        entry = self.feed.chosen_entry()
+        return f" {entry.number}" if entry else ""
+
+    def action_why(self) -> None:
+        self.app.run_line(f"why{self._about()}")
+
+    def _explanation(self, about: str | None) -> tuple[Explanation, str] | None:
+        """With a name for it that stays right while other events arrive."""
+        watch = self.app.session.watch
+        explanation = watch.explain(self.app.snapshot, about)
+        entry = watch.focus()
+        return (explanation, about or str(entry.number if entry else "")) if explanation else None
+
+    def _explain(self, about: str | None) -> None:
+        from playground.ui.dialogs.why import Why
+
+        if found := self._explanation(about):
+            self.app.push_screen(Why(*found))
+
+    def action_fix(self) -> None:
+        from playground.ui.dialogs.why import apply_fix
+
+        found = self._explanation(self._about().strip() or None)
+        if found and found[0].fixes:
+            apply_fix(self.app, *found, 1)
+        else:
+            self.feed.say(t("ui.nothing_to_fix"), "result")
+
+    async def action_edit_conf(self) -> None:
+        await self.open_file(f"conf/{self.app.selection.broker}.conf")
+
+    async def open_file(self, file: str, line: int | None = None) -> None:
+        from playground.ui.views.config import ConfigView
+
+        await self.action_tab("config")
+        self.query_one(ConfigView).edit(file, line)
+
+    def action_pause(self) -> None:
+        self.app.run_line("clock resume" if self.app.session.paused else "clock pause")
+
+    def action_speed(self, direction: int) -> None:
+        speeds = [speed for speed in SPEEDS[::direction] if (speed - self.app.session.speed) * direction > 0]
+        if speeds:
+            self.app.run_line(f"clock speed {speeds[0]:g}")
+
+    def action_flip(self, name: str) -> None:
+        setattr(self.app.selection, name, not getattr(self.app.selection, name))
+        self.update()
+
+    def action_next_group(self) -> None:
+        selection = self.app.selection
+        groups = queues.groups_of(self.app.snapshot, selection.topic or "")
+        if selection.group in groups:
+            selection.group = groups[(groups.index(selection.group) + 1) % len(groups)]
+        self.update()
+
+    def action_command_bar(self) -> None:
+        self.bar.open()
+
+    def action_cancel(self) -> None:
+        if self.app.running_call is not None:
+            self.app.session.cluster.driver.interrupted = True
+        else:
+            self.view.enter()
+
+    def action_help(self) -> None:
+        from playground.ui.dialogs.help import Help
+
+        self.app.push_screen(Help())
+
+    def on_descendant_focus(self) -> None:
+        self.chrome[2].redraw()

@@ -1,0 +1,60 @@
+"""Keeps virtual time in step with the wall clock, and does the housekeeping in between."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from engine.runtime.driver import Interrupted
+from playground.session import Session
+
+TICK = 0.05
+WORK_PER_TICK = 0.025  # the rest of each tick belongs to the screen
+SAVE_EVERY = 10.0
+
+
+class Pacer:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.achieved: float | None = None  # the speed, when the engine cannot keep up with the chosen one
+        self._owed = 0.0
+        self._wanted = self._made = self._elapsed = 0.0
+
+    async def keep_time(self) -> None:
+        last = time.monotonic()
+        while True:
+            await asyncio.sleep(max(TICK - (time.monotonic() - last), TICK / 2) * (4 if self.session.paused else 1))
+            now = time.monotonic()
+            elapsed, last = now - last, now
+            if self.session.paused or self.session.busy.locked():
+                self.achieved = None
+            else:
+                await self._advance(min(elapsed, 1.0))
+
+    async def _advance(self, elapsed: float) -> None:
+        session = self.session
+        whole, self._owed = divmod(self._owed + elapsed * 1000 * session.speed, 1)
+        async with session.busy:
+            cluster, deadline = session.cluster, time.monotonic() + WORK_PER_TICK
+            began = cluster.clock.now
+            with suppress(Interrupted):
+                await cluster.driver.run(began + int(whole), lambda: time.monotonic() > deadline)
+            self._measure(elapsed, whole, cluster.clock.now - began)
+
+    def _measure(self, elapsed: float, wanted: float, made: int) -> None:
+        self._elapsed, self._wanted, self._made = self._elapsed + elapsed, self._wanted + wanted, self._made + made
+        if self._elapsed >= 1:
+            self.achieved = self._made / 1000 / self._elapsed if self._made < 0.9 * self._wanted else None
+            self._wanted = self._made = self._elapsed = 0.0
+
+    async def keep_house(self) -> None:
+        """Lets the indexes follow their commitlogs, and saves what a crash should not lose."""
+        saved_at, saved_clock = time.monotonic(), self.session.cluster.clock.now
+        level = True
+        while True:
+            await asyncio.sleep(1 if level else TICK)
+            cluster = self.session.cluster
+            level = all([await host.index.catch_up(batches=1) for host in list(cluster.hosts.values()) if host.index])
+            due = time.monotonic() - saved_at > SAVE_EVERY and cluster.clock.now != saved_clock
+            if due and self.session.autosave and not self.session.busy.locked():
+                self.session.cluster.save()
+                saved_at, saved_clock = time.monotonic(), cluster.clock.now

@@ -1,0 +1,25 @@
+"""What the command palette offers: every command, every tab and every theme."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.app import SystemCommand
+
+from playground.commands.catalogue import commands
+from playground.ui.tabs import TABS
+from playground.words import t
+
+if TYPE_CHECKING:
+    from playground.ui.app import Mqplay
+
+
+def palette_entries(app: "Mqplay") -> Iterator[SystemCommand]:
+    for command in commands().values():
+        run = app.main.action_form if command.params or command.settings else app.run_line
+        yield SystemCommand(f"{command.name} · {command.summary}", "", partial(run, command.name))
+    for name in TABS:
+        yield SystemCommand(t("ui.go_to", tab=t(f"ui.tab.{name}")), "", partial(app.main.action_tab, name))
+    for name in app.theme_files:
+        yield SystemCommand(t("ui.use_theme", name=name), "", partial(setattr, app, "theme", name))
+    yield SystemCommand(t("keys.quit.long"), "", app.action_quit)

@@ -1,0 +1,70 @@
+"""The tabs. Each is a module of playground.ui.views with a `VIEW`, imported when it is first shown."""
+
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from textual.containers import Container
+
+from engine.cluster.snapshot import Snapshot
+from playground.commands.catalogue import Call
+
+if TYPE_CHECKING:
+    from playground.ui.app import Mqplay
+
+_PRESENT = {path.stem for path in Path(__file__).with_name("views").iterdir()}
+TABS: tuple[str, ...] = tuple(
+    name for name in ("cluster", "config", "messages", "store", "doctor", "labs") if name in _PRESENT
+)
+
+
+@dataclass
+class Selection:
+    """What the person is looking at. Keys and forms start from it."""
+
+    topic: str | None = None
+    group: str | None = None
+    broker: str | None = None
+    system_topics: bool = False
+    dense: bool = False  # the other way of drawing queues than their number suggests
+
+    def follow(self, call: Call) -> None:
+        """Turns to whatever a command was about."""
+        arguments = call.arguments
+        topic = arguments.get("topic") or next(iter(arguments.get("topics") or ()), None)
+        if isinstance(topic, str):
+            self.topic = topic
+        self.group = arguments.get("group") or self.group
+        broker = arguments.get("name") if call.command.words[0] == "broker" else arguments.get("broker")
+        self.broker = broker or self.broker
+
+
+class View(Container):
+    """A tab's content."""
+
+    app: "Mqplay"
+
+    def hints(self) -> tuple[str | tuple[str, str], ...]:
+        """Most useful first: action ids, or for the view's own keys, the key and its entry in keys.toml."""
+        return ()
+
+    def enter(self) -> None:
+        """Called each time the tab is turned to."""
+        first = next((widget for widget in self.query("*") if widget.focusable), None)
+        self.screen.set_focus(first)
+
+    def show(self, snapshot: Snapshot) -> None:
+        """Called with each new snapshot while the tab is in view."""
+
+    def animate_frame(self) -> None:
+        """Called at each frame while the tab is in view."""
+
+    def unsaved(self) -> list[str]:
+        """The files that would lose edits if the app closed now."""
+        return []
+
+
+def make_view(name: str) -> View:
+    view: View = importlib.import_module(f"playground.ui.views.{name}").VIEW(id=name)
+    return view

@@ -1,0 +1,108 @@
+"""Producers with their cached routes, and groups with their members."""
+
+from collections.abc import Iterator
+
+from engine.cluster.snapshot import ConsumerView, ProducerView, Snapshot
+from engine.protocol.bodies import Route
+from playground.ui.lines import Item, ItemListing
+from playground.ui.spans import Row, first_fitting, fit, owner_mark, per_second, sparkline, spread, state_mark, width_of
+from playground.ui.views.cluster.trends import Trends
+from playground.words import countdown, span, t
+
+ROOMY = 30
+
+
+def route_summary(route: Route | None, topic: str) -> str:
+    """`a:4 b:4`: the queues that a producer would write to."""
+    counts: dict[str, int] = {}
+    for queue in route.writable(topic) if route else ():
+        counts[queue.broker_name] = counts.get(queue.broker_name, 0) + 1
+    return " ".join(f"{name.removeprefix('broker-')}:{count}" for name, count in counts.items()) or "–"
+
+
+def _producer(snapshot: Snapshot, producer: ProducerView, selected: str | None, width: int) -> Iterator[Item]:
+    steady = producer.spec.topic if producer.spec and producer.spec.rate else ""
+    name: Row = [state_mark(producer.state), (f" {producer.name}", "bold"), (f" → {steady}" if steady else "", "")]
+    figure: Row = [(per_second(producer.rate), "muted")] if producer.rate else []
+    if producer.error is not None:
+        figure = [(f"✗ {producer.error.code}", "error")]
+    yield Item(spread(name, figure, width), ("producer", producer.name))
+    if selected is None or selected not in producer.routes:
+        return
+    cached = producer.routes[selected]
+    believed, actual = route_summary(cached.route, selected), route_summary(snapshot.route(selected), selected)
+    column = max(width_of([(t(key), "")]) for key in ("ui.route_cached", "ui.route_namesrv")) + 1
+    age: Row = [("TBW102 " if cached.borrowed else "", "accent"), (span(cached.age // 1000 * 1000), "muted")]
+    cache: Row = [
+        ("  " + fit(t("ui.route_cached"), column), "muted"),
+        (believed, "" if believed == actual else "warning"),
+    ]
+    yield Item(spread(cache, first_fitting(width - width_of(cache) - 1, age, age[1:], []), width))
+    truth: Row = [("  " + fit(t("ui.route_namesrv"), column), "muted"), (actual, "")]
+    yield Item(spread(truth, [("=", "success")] if believed == actual else [("≠", "warning")], width))
+
+
+def _member(member: ConsumerView, index: int, width: int) -> Iterator[Item]:
+    owned = [holding for queue, holding in member.owned.items() if queue.topic in member.subscriptions]
+    error = next((holding.error for holding in owned if holding.error), None)
+    figure: Row = [(t("ui.queues", count=len(owned)), "muted")]
+    if member.state != "running":
+        figure = [(t(f"app.state.{member.state}"), state_mark(member.state)[1])]
+    elif error is not None:
+        figure = [(f"✗ {error.code}", "error")]
+    elif not owned:
+        figure = [(t("ui.idle"), "warning")]
+    elif width >= ROOMY and member.rate is not None:
+        figure.append((fit(per_second(member.rate), 7, right=True), "muted"))
+    yield Item(
+        spread([(" ", ""), owner_mark(index), (f" {member.name}", "")], figure, width), ("consumer", member.name)
+    )
+    counts = {
+        "failed": member.failed,
+        "duplicates": member.duplicates,
+        "ignored": member.ignored,
+        "filtered": member.filtered,
+    }
+    for name, count in counts.items():
+        if count:
+            yield Item([(f"   {t(f'ui.count.{name}', count=count)}", "muted" if name == "ignored" else "warning")])
+
+
+class Clients(ItemListing):
+    CURSOR_NEEDS_FOCUS = True
+
+    def __init__(self, trends: Trends) -> None:
+        super().__init__(classes="panel")
+        self.trends = trends
+
+    def make_items(self, width: int) -> list[Item]:
+        snapshot, selection = self.app.snapshot, self.app.selection
+        self.title(t("ui.clients"))
+        producers = sorted(snapshot.producers, key=lambda producer: selection.topic not in producer.routes)
+        items = [item for producer in producers for item in _producer(snapshot, producer, selection.topic, width)]
+        groups: dict[str, list[ConsumerView]] = {}
+        for consumer in sorted(snapshot.consumers, key=lambda consumer: consumer.group != selection.group):
+            groups.setdefault(consumer.group, []).append(consumer)
+        for group, members in groups.items():
+            items += [Item([])] * bool(items)
+            spark = sparkline(self.trends.consumed[group], min(max(width - len(group) - 2, 0), width // 3))
+            items.append(Item(spread([(group, "bold")], [(spark, "success")], width)))
+            items += [item for index, member in enumerate(members) for item in _member(member, index, width)]
+            names = {member.name for member in members}
+            timer = next(
+                (timer for timer in snapshot.timers if timer.label == "rebalance" and timer.node in names), None
+            )
+            if timer is not None and group == selection.group:
+                items.append(Item([(f" {t('ui.rebalance_in', left=countdown(timer.left))}", "muted")]))
+        hints = ("add_producer", "add_consumer")
+        return items or [
+            Item([(f"{self.app.key_for(name)} ", "bold primary"), (t(f"keys.{name}.long"), "muted")]) for name in hints
+        ]
+
+    def on_listing_chosen(self) -> None:
+        from playground.ui.dialogs.menu import Menu, node_choices
+
+        kind, name = self.key
+        client = self.app.snapshot.producer(name) if kind == "producer" else self.app.snapshot.consumer(name)
+        if client is not None:
+            self.app.push_screen(Menu(name, node_choices(kind, name, client.state)))

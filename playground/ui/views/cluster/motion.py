@@ -1,0 +1,83 @@
+"""What is in motion on the queue panel. It comes from the engine's events, and runs on the viewer's time."""
+
+import time
+from dataclasses import dataclass
+from itertools import islice
+
+from engine.protocol.bodies import MessageQueue
+from engine.runtime.events import MessageConsumed, MessageSent, Rebalanced
+from engine.runtime.log import EventLog
+
+FLIGHT, GLOW, MOVE, AFTER_MOVE = 0.55, 0.3, 1.4, 1.2
+MOST_IN_FLIGHT = 6  # at high rates these are a sample; every queue that was written to still glows
+MOST_LOOKED_AT = 400
+
+
+@dataclass
+class Move:
+    began: float
+    old: str | None = None
+    new: str | None = None
+
+
+class Motion:
+    def __init__(self) -> None:
+        self.now = time.monotonic()
+        self.flights: dict[MessageQueue, float] = {}  # each with the time it began
+        self.arrivals: dict[MessageQueue, float] = {}
+        self.deliveries: dict[MessageQueue, float] = {}
+        self.moves: dict[tuple[str, MessageQueue], Move] = {}  # by group and queue
+        self._log: EventLog | None = None
+        self._seen = self._revision = 0
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.flights or self.arrivals or self.deliveries or self.moves)
+
+    def advance(self, log: EventLog, topic: str | None, group: str | None, *, travel: bool) -> None:
+        now = self.now = time.monotonic()
+        self.arrivals |= {queue: now for queue, began in self.flights.items() if now - began >= FLIGHT}
+        self.flights = {queue: began for queue, began in self.flights.items() if now - began < FLIGHT}
+        self.arrivals = {queue: began for queue, began in self.arrivals.items() if now - began < GLOW}
+        self.deliveries = {queue: began for queue, began in self.deliveries.items() if now - began < GLOW}
+        self.moves = {key: move for key, move in self.moves.items() if now - move.began < MOVE + AFTER_MOVE}
+        if log is self._log:
+            if travel:
+                self._take_traffic(log, topic, group)
+            if log.revision != self._revision:
+                self._take_rebalances(log)
+        self._log, self._seen, self._revision = log, log.last_number, log.revision
+
+    def _take_traffic(self, log: EventLog, topic: str | None, group: str | None) -> None:
+        for entry in islice(log.traffic_since(self._seen), MOST_LOOKED_AT):
+            event = entry.event
+            if isinstance(event, MessageSent) and event.queue.topic == topic:
+                if event.queue not in self.flights and len(self.flights) < MOST_IN_FLIGHT:
+                    self.flights[event.queue] = self.now
+                else:
+                    self.arrivals[event.queue] = self.now
+            elif isinstance(event, MessageConsumed) and event.group == group:
+                # It is shown being taken only after it has been seen to arrive.
+                self.deliveries[event.queue] = self.flights.get(event.queue, self.now - FLIGHT) + FLIGHT
+
+    def _take_rebalances(self, log: EventLog) -> None:
+        for entry in log.decisions():
+            event = entry.event
+            if entry.number > self._seen and isinstance(event, Rebalanced):
+                for queue in event.lost:
+                    self._move(event.group, queue).old = event.consumer
+                for queue in event.gained:
+                    self._move(event.group, queue).new = event.consumer
+
+    def _move(self, group: str, queue: MessageQueue) -> Move:
+        """Giving up and taking are two events from two consumers. Close together, they are one move."""
+        move = self.moves.get((group, queue))
+        if move is None or self.now - move.began > MOVE / 2:
+            move = self.moves[group, queue] = Move(self.now)
+        return move
+
+    def delivering(self, queue: MessageQueue) -> bool:
+        return self.deliveries.get(queue, self.now + 1) <= self.now
+
+    def progress(self, move: Move) -> float:
+        return min((self.now - move.began) / MOVE, 1.0)

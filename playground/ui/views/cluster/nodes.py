@@ -1,0 +1,81 @@
+"""Name servers and brokers, with their state, and the faults between nodes."""
+
+from engine.cluster.snapshot import BrokerView, Snapshot
+from playground.doctor.rules.brokers import OVERDUE
+from playground.ui.lines import Item, ItemListing
+from playground.ui.spans import Row, first_fitting, spread, state_mark, width_of
+from playground.words import size, span, t
+
+
+def _condition(snapshot: Snapshot, broker: BrokerView) -> tuple[Row, Row]:
+    """The most telling thing about a broker, at length and in short."""
+    left = [server.expiries[broker.address] for server in snapshot.name_servers if broker.address in server.expiries]
+    if left and broker.state != "failed" and (broker.state != "running" or min(left) < OVERDUE):
+        seconds = f"{max(-(-min(left) // 1000), 0)}s"
+        return [(t("ui.route_expires", left=seconds), "warning")], [(seconds, "warning")]
+    if broker.state != "running":
+        return [(t(f"app.state.{broker.state}"), state_mark(broker.state)[1])], []
+    master = snapshot.serving[broker.broker_name]
+    if not broker.is_master and broker.store and master.store:
+        behind = max(master.store.end - broker.store.end, 0)
+        ink = "warning" if behind or broker.replica in ("lost", "diverged") else "muted"
+        return [(t("ui.slave_lag", lag=size(behind)), ink)], [
+            (size(behind).replace(" ", "").replace("iB", ""), ink)
+        ] * bool(behind)
+    if broker.store and broker.store.disk_full:
+        return [(t("ui.disk_full"), "error")], [("!", "error")]
+    return [(f":{broker.address.rpartition(':')[2]}", "muted")], []
+
+
+class Nodes(ItemListing):
+    def make_items(self, width: int) -> list[Item]:
+        snapshot = self.app.snapshot
+        self.title(t("ui.nodes"))
+        items = []
+        for server in snapshot.name_servers:
+            name: Row = [state_mark(server.state), (f" {server.name}", "")]
+            note = t("ui.name_server") if server.state == "running" else t(f"app.state.{server.state}")
+            items.append(
+                Item(
+                    spread(name, first_fitting(width - width_of(name) - 1, [(note, "muted")], []), width),
+                    ("namesrv", server.name, server.state),
+                )
+            )
+        for broker in sorted(snapshot.brokers, key=lambda broker: (broker.broker_name, broker.broker_id)):
+            chosen = broker.name == self.app.selection.broker
+            name = [
+                ("" if broker.is_master else "└", "muted"),
+                state_mark(broker.state),
+                (f" {broker.name}", "bold primary" if chosen else ""),
+            ]
+            row = spread(name, first_fitting(width - width_of(name) - 1, *_condition(snapshot, broker)), width)
+            items.append(Item(row, ("broker", broker.name, broker.state)))
+        for link in snapshot.links:
+            fault = (
+                t("ui.link_cut")
+                if link.cut
+                else f"+{span(link.delay)}"
+                if link.delay
+                else t("ui.link_drops", count=link.drops)
+            )
+            row = spread([("≠ ", "error"), (f"{link.one}–{link.other}", "")], [(fault, "error")], width)
+            items.append(Item(row, ("link", link.one, link.other)))
+        self.styles.height = len(items) + 2
+        return items
+
+    def wanted_key(self) -> tuple[str, ...]:
+        broker = self.app.snapshot.broker(self.app.selection.broker or "")
+        if broker is not None and (not self.has_focus or self.key[:1] == ("broker",)):
+            return "broker", broker.name, broker.state
+        return self.key
+
+    def cursor_moved(self) -> None:
+        if self.key[0] == "broker":
+            self.app.selection.broker = self.key[1]
+
+    def on_listing_chosen(self) -> None:
+        from playground.ui.dialogs.menu import Choice, Menu, node_choices
+
+        kind, name, more = self.key
+        choices = [Choice(f"link heal {name} {more}")] if kind == "link" else node_choices(kind, name, more)
+        self.app.push_screen(Menu(name, choices))

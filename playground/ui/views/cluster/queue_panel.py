@@ -1,0 +1,167 @@
+"""One topic, broker by broker. A line runs from its producers to every queue they write to, and messages travel it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from engine.cluster.snapshot import BrokerView, Snapshot
+from engine.protocol.bodies import MessageQueue
+from engine.protocol.names import WRITE, perm_text
+from playground import queues
+from playground.queues import QueueState
+from playground.ui.lines import Lines
+from playground.ui.spans import Row, compact, first_fitting, paragraph, per_second, sparkline, spread, state_mark
+from playground.ui.views.cluster.motion import FLIGHT, Motion
+from playground.ui.views.cluster.queue_rows import TRUNK, Painter
+from playground.ui.views.cluster.trends import Trends, rate_in
+from playground.words import listed, t
+
+DENSE_FROM = 1.5  # screenfuls of rows
+
+
+class Line(NamedTuple):
+    draw: Callable[[], Row]
+    written: tuple[MessageQueue, ...] = ()  # the queues on this line that producers are routed to
+
+
+def _broker_row(broker: BrokerView, topic: str, width: int) -> Row:
+    config, auto = broker.topics.get(topic), broker.conf.is_on("autoCreateTopicEnable")
+    name: Row = [state_mark(broker.state), (f" {broker.name}  ", "bold")]
+    switch = (t("ui.auto_create_on" if auto else "ui.auto_create_off"), "muted")
+    brief = (t("ui.auto_on" if auto else "ui.auto_off"), "muted")
+    long = short = (t("ui.not_here"), "muted")
+    if config is not None:
+        read, write, perm = config.read_queue_nums, config.write_queue_nums, config.perm
+        ink = "" if read == write and perm & 6 == 6 else "warning"
+        long = (t("ui.counts", write=write, read=read, perm=perm_text(perm).lower().rstrip("-")), ink)
+        short = (f"w{write} r{read}" + ("" if perm == 6 else f" p{perm}"), ink)
+    chosen = first_fitting(
+        width - 1, [*name, long, switch], [*name, short, switch], [*name, short, brief], [*name, short, ("", "")]
+    )
+    return spread(chosen[:-1], chosen[-1:], width)
+
+
+class QueuePanel(Lines, can_focus=True):
+    def __init__(self, trends: Trends) -> None:
+        super().__init__(classes="panel")
+        self.trends = trends
+        self.motion = Motion()
+        self.lines: list[Line] = []
+        self._head: list[Row] = []  # above the producers' line
+        self._line_of: dict[MessageQueue, int] = {}
+        self._last_written = 0
+        self._inputs: tuple[object, ...] = ()
+
+    def animate_frame(self) -> None:
+        app, was_busy = self.app, self.motion.busy
+        self.motion.advance(
+            app.session.cluster.events, app.selection.topic, app.selection.group, travel=app.animation_level != "none"
+        )
+        if was_busy or self.motion.busy:
+            self.redraw()
+
+    def count(self, width: int) -> int:
+        snapshot, selection = self.app.snapshot, self.app.selection
+        inputs = (
+            id(snapshot),
+            snapshot.now,
+            width,
+            self.size.height,
+            selection.topic,
+            selection.group,
+            selection.dense,
+        )
+        if inputs != self._inputs and width > 0:
+            self._inputs = inputs
+            self._lay_out(snapshot, width)
+        return len(self._head) + len(self.lines)
+
+    def _lay_out(self, snapshot: Snapshot, width: int) -> None:
+        topic, group = self.app.selection.topic, self.app.selection.group
+        self.lines = []
+        if topic is None:
+            self.title(t("ui.queues_title"))
+            advice = t(
+                "ui.no_topics" if snapshot.brokers else "ui.no_broker",
+                key=self.app.key_for("send" if snapshot.brokers else "add_broker"),
+            )
+            self._head = [[], *paragraph((" ", ""), advice, "muted", width - 1)]
+            return
+        others = len(queues.groups_of(snapshot, topic)) - 1
+        self.title(
+            f"{topic} · {t('ui.group', group=group)}" if group else topic,
+            t("ui.other_groups", key=self.app.key_for("next_group"), count=others) if others > 0 else "",
+        )
+        by_broker = [
+            (broker, queues.queue_states(snapshot, broker, topic, group)) for broker in snapshot.serving.values()
+        ]
+        states = [state for _, its in by_broker for state in its]
+        members = {member.name: index for index, member in enumerate(c for c in snapshot.consumers if c.group == group)}
+        painter = Painter(states, width, group, members, self.motion, self.app.animation_level != "none")
+        dense = (len(states) > DENSE_FROM * self.size.height) != self.app.selection.dense
+        self._head = [self._trend_row(snapshot, topic, group, states, width), *[[]] * (self.size.height > 20)]
+        self.lines.append(Line(partial(self._producers_row, snapshot, topic, width - TRUNK)))
+        if painter.roomy and not dense:
+            self.lines.append(Line(painter.headings))
+        for broker, its in by_broker:
+            self._add_broker(broker, topic, its, painter, dense)
+        self._line_of = {queue: at for at, line in enumerate(self.lines) for queue in line.written}
+        self._last_written = max(self._line_of.values(), default=0)
+
+    def _add_broker(
+        self, broker: BrokerView, topic: str, states: list[QueueState], painter: Painter, dense: bool
+    ) -> None:
+        config = broker.topics.get(topic)
+        writes = config.write_queue_nums if config and config.perm & WRITE else 0
+        if self.size.height > 20 and len(self.lines) > 2:
+            self.lines.append(Line(list))
+        self.lines.append(Line(partial(_broker_row, broker, topic, painter.width - TRUNK)))
+        step = painter.cells_per_row if dense else 1
+        for start in range(0, len(states), step):
+            part = states[start : start + step]
+            written = tuple(state.queue for state in part if state.queue.queue_id < writes)
+            self.lines.append(Line(partial(painter.cells, part) if dense else partial(painter.row, part[0]), written))
+
+    def _trend_row(
+        self, snapshot: Snapshot, topic: str, group: str | None, states: list[QueueState], width: int
+    ) -> Row:
+        spark = max(min((width - 26) // 2, 24), 3)
+        rate: Row = [
+            (f" {t('ui.rate_in')} ", "muted"),
+            (sparkline(self.trends.rates[topic], spark), "accent"),
+            (f" {per_second(rate_in(snapshot, topic))}", ""),
+        ]
+        lag = sum(state.lag for state in states)
+        lags: Row = [
+            (f"{t('ui.column.lag')} ", "muted"),
+            (sparkline(self.trends.lags[topic, group], spark), "warning"),
+            (f" {compact(lag):<3}", ""),
+        ]
+        return spread(rate, lags if group else [(t("ui.no_group"), "muted")], width)
+
+    def _producers_row(self, snapshot: Snapshot, topic: str, width: int) -> Row:
+        names = [p.name for p in snapshot.producers if topic in p.routes]
+        stores = [broker.store for broker in snapshot.serving.values() if broker.store]
+        waiting = {
+            "delayed": sum(store.delayed for store in stores),
+            "undecided": sum(store.undecided for store in stores),
+        }
+        notes: Row = [(f" {t(f'ui.count.{name}', count=count)}", "accent") for name, count in waiting.items() if count]
+        return spread([(listed(names), "primary") if names else (t("ui.no_producer"), "muted")], notes, width)
+
+    def draw(self, index: int, width: int) -> Row:
+        if index < len(self._head):
+            return self._head[index]
+        at = index - len(self._head)
+        return [*self._trunk(at), *self.lines[at].draw()] if at < len(self.lines) else []
+
+    def _trunk(self, at: int) -> Row:
+        written, last = bool(self.lines[at].written), self._last_written
+        stem = " " if at > last or not last else "╭" if at == 0 else "╰" if at == last else "├" if written else "│"
+        cells: Row = [(stem, "border"), ("─" if written or (at == 0 and last) else " ", "border"), (" ", "")]
+        for queue, began in self.motion.flights.items():
+            if (goal := self._line_of.get(queue)) is not None:
+                travelled = int((self.motion.now - began) / FLIGHT * (goal + TRUNK))
+                if min(travelled, goal) == at:
+                    cells[min(max(travelled - goal, 0), TRUNK - 1)] = ("●", "primary")
+        return cells

@@ -1,0 +1,149 @@
+"""Drawing one queue: as a row with a bar, or as a cell of two characters when there are many."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from playground.queues import QueueState
+from playground.ui.spans import BLOCKS, Row, Span, clip, compact, fit, owner_mark, width_of
+from playground.ui.views.cluster.motion import Motion, Move
+from playground.words import t
+
+MARKS: dict[str, Span] = {
+    "unread": ("!", "error"),
+    "stranded": ("✗", "error"),
+    "blocked": ("!", "error"),
+    "unwritten": ("∅", "muted"),
+    "draining": ("↓", "warning"),
+    "retired": ("–", "muted"),
+}
+TRUNK = 3  # cells that the producers' line takes at the left
+ROOMY = 56
+
+
+@dataclass
+class Painter:
+    states: list[QueueState]
+    width: int
+    group: str | None
+    members: Mapping[str, int]  # each one's place in its group, which gives its shape and colour
+    motion: Motion
+    travel: bool
+
+    def __post_init__(self) -> None:
+        self.top = max((state.max for state in self.states), default=0)
+        self.roomy = self.width >= ROOMY
+        self.shows_min = self.roomy or any(state.min for state in self.states)
+        self.id_width = 1 + len(str(max((state.queue.queue_id for state in self.states), default=0)))
+        self.digits = max(len(compact(self.top)), 6 if self.roomy else 2)
+        self.lag_width = max(len(compact(max((state.lag for state in self.states), default=0))), 4 if self.roomy else 3)
+        self.owner_width = 18 if self.roomy else 9
+        figures = width_of(self._figures("", "", "", ("", "")))
+        self.bar_width = max(self.width - TRUNK - self.id_width - 1 - figures - self.owner_width, 0)
+
+    def _figures(self, low: str, offset: str, high: str, lag: Span) -> Row:
+        digits = self.digits
+        return [
+            (f" {fit(low, digits - 2 * self.roomy + 1, right=True)}" if self.shows_min else "", "muted"),
+            (f" {fit(offset, digits, right=True)}", ""),
+            ("/", "muted"),
+            (fit(high, digits), ""),
+            (f"{fit(lag[0], self.lag_width + 1, right=True)} ", lag[1]),
+        ]
+
+    def headings(self) -> Row:
+        figures = self._figures(t("ui.column.min"), t("ui.column.offset"), t("ui.column.max"), (t("ui.column.lag"), ""))
+        row: Row = [(" " * (self.id_width + 1 + self.bar_width), ""), *figures, (f" {t('ui.column.owner')}", "")]
+        return [(text, "muted") for text, _ in row]
+
+    def row(self, state: QueueState) -> Row:
+        lag: Span = (compact(state.lag), "warning" if state.lag else "muted") if self.group or state.mark else ("", "")
+        offset = "–" if state.offset is None else compact(state.offset)
+        glowing = state.queue in self.motion.arrivals
+        return [
+            (fit(f"q{state.queue.queue_id}", self.id_width + 1), "bold primary" if glowing else "muted"),
+            *self._bar(state, glowing),
+            *self._figures(compact(state.min), offset, compact(state.max), lag),
+            *self._owner(state),
+        ]
+
+    def _bar(self, state: QueueState, glowing: bool) -> Row:
+        """To scale, except that a little lag or a short queue never shrinks to nothing."""
+        scale = self.bar_width / max(self.top, self.bar_width, 1)
+        length = math.ceil(state.max * scale)
+        gone = min(int(state.min * scale), length)
+        lag = min(max(round(state.lag * scale), math.ceil(math.log2(state.lag + 1))), length - gone)
+        done = length - gone - lag
+        trouble = MARKS.get(state.mark, ("", ""))[1] == "error"
+        bar: Row = [
+            ("·" * gone, "muted"),
+            ("━" * done, "success"),
+            ("╍" * lag, "error" if trouble else "warning" if self.group else "accent"),
+        ]
+        if glowing and length:
+            text, ink = bar[-1 if lag else 1]
+            bar[-1 if lag else 1 :] = [(text[:-1], ink), ("●" * bool(text), "primary")]
+        return [*bar, ("─" * (self.bar_width - length), "border")]
+
+    def _mark(self, name: str | None) -> Span:
+        return ("◌", "muted") if name is None else owner_mark(self.members.get(name, 0))
+
+    def _moving(self, move: Move) -> Row:
+        """The queue is seen leaving its old owner, and reaching the new one."""
+        track = 5 if self.roomy else 3
+        progress = self.motion.progress(move) if self.travel else 1
+        old, new = self._mark(move.old), self._mark(move.new)
+        steps = min(int(progress * track), track - 1)
+        arrow = ("·" * steps + "▸").ljust(track)
+        arrived = progress >= 1
+        leaving: Row = [
+            (f"{move.old} " if move.old and self.roomy else "", "muted"),
+            (old[0], "muted" if arrived else old[1]),
+        ]
+        return [
+            (" ", ""),
+            *leaving,
+            (arrow, "primary"),
+            (new[0], new[1] if arrived else "muted"),
+            (f" {move.new or ''}", "bold" if arrived else "muted"),
+        ]
+
+    def _owner(self, state: QueueState) -> Row:
+        if move := self.motion.moves.get((self.group or "", state.queue)):
+            return self._moving(move)
+        row: Row = [("▸" if self.motion.delivering(state.queue) else " ", "primary")]
+        row += [self._mark(name) for name in state.owners[:4]]
+        if len(state.owners) == 1:
+            row.append((f" {state.owners[0]}", ""))
+        holding, gap = state.holding, " " * bool(state.owners)
+        if state.mark:
+            symbol, ink = MARKS[state.mark]
+            words: Span = (gap + t(f"ui.mark.{state.mark}"), ink)
+            row.append(
+                words if width_of([*row, words]) <= self.owner_width or not state.owners else (gap + symbol, ink)
+            )
+        elif holding and holding.error:
+            row = [*clip(row, min(width_of(row), self.owner_width - 4)), (f" ✗{holding.error.code}", "error")]
+        elif holding and holding.from_broker_id:
+            row.append((f" {t('ui.mark.slave')}", "accent"))
+        elif not state.owners and self.group:
+            row.append((t("ui.mark.unowned"), "warning"))
+        return row
+
+    @property
+    def cells_per_row(self) -> int:
+        return max((self.width - TRUNK - self.id_width - 1) // 2 // 4 * 4, 4)
+
+    def cells(self, states: list[QueueState]) -> Row:
+        row: Row = [(fit(f"q{states[0].queue.queue_id}", self.id_width + 1), "muted")]
+        for state in states:
+            shape, ink = MARKS.get(state.mark) or (self._mark(state.owners[0]) if state.owners else ("·", "muted"))
+            if move := self.motion.moves.get((self.group or "", state.queue)):
+                stage = int(self.motion.progress(move) * 3) if self.travel else 3
+                shape, ink = (
+                    self._mark(move.old) if stage < 1 else ("▸", "primary") if stage < 2 else self._mark(move.new)
+                )
+                ink += " on_selection"
+            level = BLOCKS[min(int(math.log(state.lag, 4)), 7)] if state.lag else " "
+            row += [(shape, ink), ("•", "primary") if state.queue in self.motion.arrivals else (level, "warning")]
+        return row

@@ -1,0 +1,78 @@
+"""The list of topics, with RocketMQ's own behind a toggle."""
+
+import shlex
+
+from engine.protocol.names import DLQ_PREFIX, TEMPLATE_TOPIC
+from playground import queues
+from playground.ui.lines import Listing
+from playground.ui.spans import Row, compact, spread
+from playground.words import t
+
+
+class Topics(Listing):
+    def __init__(self, *, classes: str) -> None:
+        super().__init__(classes=classes)
+        self.names: list[str] = []  # an empty one stands for the divider
+
+    def count(self, width: int) -> int:
+        snapshot, selection = self.app.snapshot, self.app.selection
+        self.title(t("ui.topics"))
+        own = queues.user_topics(snapshot)
+        system = {topic for broker in snapshot.serving.values() for topic in (*broker.topics, *broker.queues)} - {*own}
+        if not selection.system_topics:
+            system &= {TEMPLATE_TOPIC, selection.topic}
+        self.names = [*own, "", *sorted(system, key=lambda topic: (topic != TEMPLATE_TOPIC, topic))]
+        if selection.topic in self.names and (at := self.names.index(selection.topic)) != self.cursor:
+            self.cursor = at
+            self.call_after_refresh(self.move_to, at)
+        return len(self.names)
+
+    def selectable(self, index: int) -> bool:
+        return index < len(self.names) and bool(self.names[index])
+
+    def draw(self, index: int, width: int) -> Row:
+        snapshot, topic = self.app.snapshot, self.names[index] if index < len(self.names) else ""
+        if not topic:
+            return [(f"─ {t('ui.system')} ", "muted"), (self.app.key_for("system_topics"), "primary"), (" ─", "muted")]
+        troubled = any(f.severity != "info" and topic in f.about for f in self.app.session.watch.findings)
+        figure = compact(queues.stored_count(snapshot, topic)), "error" if topic.startswith(DLQ_PREFIX) else "muted"
+        if topic == TEMPLATE_TOPIC:
+            counts = {str(b.topics[topic].write_queue_nums) for b in snapshot.serving.values() if topic in b.topics}
+            figure = "/".join(sorted(counts, key=int)) + "q", "muted"
+        mark = ("⚠", "warning") if troubled else ("▸" if index == self.cursor else " ", "primary")
+        return spread([mark, (f" {topic}", "muted" if queues.is_system(topic, snapshot) else "")], [figure], width)
+
+    def cursor_moved(self) -> None:
+        self.app.selection.topic = self.names[self.cursor]
+
+    def on_listing_moved(self) -> None:
+        self.app.main.update()
+
+    def on_listing_chosen(self) -> None:
+        from playground.ui.dialogs.menu import Choice, Menu
+
+        snapshot, topic, group = self.app.snapshot, self.names[self.cursor], self.app.selection.group
+        host = next((broker for broker in snapshot.serving.values() if topic in broker.topics), None)
+        quoted = shlex.quote(topic)
+        choices = [Choice("send", {"topic": topic}), Choice(f"why {quoted}")]
+        if topic.startswith(DLQ_PREFIX):
+            choices = [
+                Choice(f"dlq {verb} {shlex.quote(topic.removeprefix(DLQ_PREFIX))}") for verb in ("list", "resend")
+            ]
+        if host is not None:
+            config = host.topics[topic]
+            counts = {
+                "read": str(config.read_queue_nums),
+                "write": str(config.write_queue_nums),
+                "perm": str(config.perm),
+            }
+            choices.append(Choice("topic create", {"topic": topic, **counts}))
+        choices += [Choice(f"mqadmin {name} -t {quoted}") for name in ("topicStatus", "topicRoute")]
+        if group is not None:
+            choices += [
+                Choice(f"mqadmin consumerProgress -g {shlex.quote(group)}"),
+                Choice("offset reset", {"group": group, "topic": topic}),
+            ]
+        if host is not None:
+            choices.append(Choice(f"mqadmin deleteTopic -t {quoted} -c {shlex.quote(host.cluster)}"))
+        self.app.push_screen(Menu(topic, choices))

@@ -1,0 +1,91 @@
+"""A text editor that colours properties, YAML and JSON, and writes notes after the lines."""
+
+import re
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.text import Text
+from textual.content import Content
+from textual.strip import Strip
+from textual.widgets import TextArea
+
+from engine.conf.keys import KEYS
+from playground.ui.spans import fit
+from playground.ui.views.config.notes import Note
+
+if TYPE_CHECKING:
+    from playground.ui.app import Mqplay
+
+_COMMENT = re.compile(r"\s*[#!].*")
+_SETTING = re.compile(r'\s*(?:- )?("[^"]*"|[^\s=:]+)(\s*[=:]?\s*)(.*?)(\s*)$')
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff\u200b-\u200f]")
+
+
+class Editor(TextArea):
+    DEFAULT_CSS = """
+    Editor {
+        background: $background;
+        padding: 0;
+        scrollbar-size-horizontal: 0;
+        scrollbar-size-vertical: 1;
+        & .text-area--gutter { color: $muted; background: $background; }
+        & .text-area--cursor-gutter { color: $primary; background: $surface; }
+        & .text-area--cursor-line { background: $surface; }
+    }
+    """
+    app: "Mqplay"
+
+    def __init__(self) -> None:
+        super().__init__(soft_wrap=False, show_line_numbers=True, classes="panel")
+        self.cursor_blink = False
+        self.notes: dict[int, Note] = {}
+        self._captions = ("", "")
+
+    def load(self, text: str, *, keep_cursor: bool) -> None:
+        location = self.cursor_location
+        with self.prevent(TextArea.Changed):
+            self.load_text(text)
+        self.move_cursor(location if keep_cursor else (0, 0))
+
+    def annotate(self, title: str, state: str, notes: dict[int, Note]) -> bool:
+        """Returns whether anything changed."""
+        if (notes, (title, state)) == (self.notes, self._captions):
+            return False
+        self.notes, self._captions = notes, (title, state)
+        self.border_title, self.border_subtitle = Content(title), Content(state)
+        self.notify_style_update()
+        self.refresh()
+        return True
+
+    def get_line(self, line_index: int) -> Text:
+        source, ink = self.document.get_line(line_index), self.app.ink
+        text = Text(_UNSAFE.sub("\ufffd", source), end="", no_wrap=True)
+        if _COMMENT.fullmatch(source):
+            text.stylize(ink["muted"])
+        elif setting := _SETTING.match(source):
+            known = setting[1] in KEYS or not self._captions[0].endswith(".conf")
+            text.stylize(ink["accent" if known else "underline error"], *setting.span(1))
+            text.stylize(ink["muted"], *setting.span(2))
+            if re.fullmatch(r"(true|false|-?\d+),?", setting[3]):
+                text.stylize(ink["primary"], *setting.span(3))
+            text.stylize(ink["on_warning"], *setting.span(4))  # trailing space is a trap, so it shows
+        return text
+
+    def render_line(self, y: int) -> Strip:
+        strip, index = super().render_line(y), y + self.scroll_offset.y
+        note = self.notes.get(index + 1)
+        if note is None or index >= self.document.line_count:
+            return strip
+        width = self.scrollable_content_region.width
+        start = max(
+            self.gutter_width + cell_len(self.document.get_line(index).expandtabs(4)) + 2 - self.scroll_offset.x,
+            self.gutter_width,
+        )
+        if width - start < 2:
+            return strip
+        ground = (
+            self.rich_style + self.app.ink["on_surface" if index == self.cursor_location[0] and self.has_focus else ""]
+        )
+        written = Strip([Segment(fit(note.text, width - start), ground + self.app.ink[note.ink])])
+        return Strip.join([strip.crop(0, start), written])

@@ -1,0 +1,84 @@
+"""Every key of a broker: its value in the file, in force and in topics.json, side by side."""
+
+import shlex
+
+from engine.cluster.snapshot import BrokerView
+from engine.conf.document import as_typed
+from engine.conf.keys import KEYS, Effect
+from engine.conf.settings import usual_effect
+from playground.ui.lines import Listing
+from playground.ui.spans import Row, fit
+from playground.ui.views.config.notes import EFFECT_MARKS
+from playground.words import t
+
+TEMPLATE_KEYS = ("autoCreateTopicEnable", "defaultTopicQueueNums")
+ROOMY = 90
+
+
+def _stored(broker: BrokerView, key: str) -> str:
+    template = broker.stored_template
+    if template is None or key not in TEMPLATE_KEYS:
+        return ""
+    return f"perm {template.perm}" if key == "autoCreateTopicEnable" else str(template.write_queue_nums)
+
+
+class KeyTable(Listing):
+    CURSOR_NEEDS_FOCUS = True
+
+    def __init__(self) -> None:
+        super().__init__(classes="panel")
+        self.broker: BrokerView | None = None
+        self.names: list[str] = []
+
+    def count(self, width: int) -> int:
+        """What needs attention comes first, then the rest of the file, then every other key."""
+        effects = self.broker.conf.effects if self.broker else {}
+        calm = (Effect.IN_FORCE, Effect.UNMODELLED)
+        first = sorted(effects, key=lambda key: (effects[key] in calm, key not in TEMPLATE_KEYS))
+        self.names = ["", *first, *sorted(KEYS.keys() - effects.keys(), key=str.lower)]
+        self.cursor = max(self.cursor, 1)
+        self.title(t("ui.config.keys"), self._about_cursor())
+        return len(self.names)
+
+    def _about_cursor(self) -> str:
+        key = self.names[min(self.cursor, len(self.names) - 1)]
+        if not self.has_focus or key not in KEYS:
+            return ""
+        return t(
+            "ui.config.about_key",
+            type=KEYS[key].type,
+            default=KEYS[key].default or "–",
+            effect=t(f"ui.config.on_change.{usual_effect(key)}"),
+        )
+
+    def selectable(self, index: int) -> bool:
+        return index > 0
+
+    def draw(self, index: int, width: int) -> Row:
+        if self.broker is None or index >= len(self.names):
+            return []
+        roomy = width >= ROOMY
+        name, value, stored = (36, (width - 74) // 2, 12) if roomy else (23, max((width - 44) // 2, 5), 8)
+        if index == 0:
+            titles = zip(("key", "file", "in_force", "stored"), (name, value, value, stored), strict=True)
+            return [(fit(t(f"ui.config.column.{title}"), cells), "muted") for title, cells in titles]
+        key, conf = self.names[index], self.broker.conf
+        line = conf.document.settings.get(key) if conf.document else None
+        effect = conf.effects.get(key) or (Effect.UNMODELLED if usual_effect(key) is Effect.UNMODELLED else None)
+        mark, ink = EFFECT_MARKS[effect] if effect else ("", "")
+        words = t(f"app.effect.{effect}" if roomy else f"ui.config.effect.{effect}") if effect else ""
+        return [
+            (fit(as_typed(key), name - 1) + " ", "accent" if line else "muted"),
+            (fit(as_typed(line.value) if line else "", value - 1) + " ", ""),
+            (fit(conf.in_force.get(key, "") if self.broker.is_up else "–", value - 1) + " ", "" if line else "muted"),
+            (fit(_stored(self.broker, key), stored), "bold warning" if effect is Effect.SHADOWED else ""),
+            (f"{mark} {words}", ink),
+        ]
+
+    def on_listing_chosen(self) -> None:
+        from playground.ui.dialogs.form import Form
+
+        if self.broker is not None:
+            key = self.names[self.cursor]
+            setting = shlex.quote(f"{key}={self.broker.conf.says(key)}")
+            self.app.push_screen(Form("conf set", {"broker": self.broker.name, "settings": setting}))

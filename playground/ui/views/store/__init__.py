@@ -1,0 +1,108 @@
+"""The Store tab: the real files, what a chosen one holds, and the bytes of a record."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+
+from engine.cluster.browse import Place
+from engine.cluster.snapshot import Snapshot
+from playground.ui.lines import Listing
+from playground.ui.tabs import View
+from playground.ui.views.store.contents import Entries, FileText, Segments
+from playground.ui.views.store.hexdump import HexDump
+from playground.ui.views.store.tree import FileTree
+
+
+class StoreView(View):
+    DEFAULT_CSS = """
+    StoreView {
+        layout: horizontal;
+        FileTree { width: 24; }
+        Vertical { width: 1fr; }
+        Segments, Entries { height: 30%; min-height: 6; }
+        HexDump, FileText { height: 1fr; }
+    }
+    .-wide StoreView FileTree { width: 38; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("right_square_bracket", "next_record", id="next_record", show=False),
+        Binding("left_square_bracket", "previous_record", id="previous_record", show=False),
+    ]
+
+    def __init__(self, *, id: str) -> None:
+        super().__init__(id=id)
+        self.files, self.segments, self.entries = FileTree(), Segments(), Entries()
+        self.text, self.dump = FileText(), HexDump()
+
+    def compose(self) -> ComposeResult:
+        yield self.files
+        yield Vertical(self.segments, self.entries, self.text, self.dump)
+
+    def hints(self) -> tuple[str | tuple[str, str], ...]:
+        return ("enter", "open"), ("[ ]", "neighbours"), ("tab", "panels"), "send", "pause", "skip"
+
+    def on_mount(self) -> None:
+        self.files.reveal((self.app.selection.broker or "", "commitlog"))
+        self._open_chosen()
+
+    def show(self, snapshot: Snapshot) -> None:
+        self.files.redraw()
+        self.entries.redraw()
+        if self.segments.display:
+            self.segments.update()
+        if self.dump.place is None and self.segments.display:
+            self.dump.open(self.app.session.browser.first_in(self.segments.node, 0))
+
+    def _open_chosen(self) -> None:
+        """A path is (broker, folder, …). Queues and plain files have panes of their own."""
+        node, *path = self.files.key or ("",)
+        is_queue = path[:1] == ["consumequeue"] and len(path) >= 3 and path[2].isdecimal()
+        is_text = bool(path) and path[0] not in ("commitlog", "consumequeue") and self.files.is_file
+        self.entries.display, self.text.display = is_queue, is_text
+        self.segments.display, self.dump.display = not (is_queue or is_text), not is_text
+        if is_queue:
+            self.entries.open(node, path[1], int(path[2]), int(path[3]) if path[3:] and path[3].isdecimal() else 0)
+        elif is_text:
+            self.text.open(self.app.session.browser.folder(node).joinpath(*path))
+        else:
+            self.segments.node = node
+            self.segments.update()
+            start = int(path[1]) if path[:1] == ["commitlog"] and path[1:] and path[1].isdecimal() else None
+            if start is not None or self.dump.place is None or self.dump.place.node != node:
+                self.dump.open(self.app.session.browser.first_in(node, start or 0))
+
+    def open_record(self, place: Place) -> None:
+        self.files.reveal((place.node, "commitlog"))
+        self._open_chosen()
+        self.dump.open(place)
+        self.screen.set_focus(self.dump)
+
+    def on_listing_moved(self, message: Listing.Moved) -> None:
+        if message.listing is self.files:
+            self._open_chosen()
+        elif message.listing is self.entries:
+            self.dump.open(self.entries.place)
+        elif message.listing is self.segments and self.segments.key:
+            self.dump.open(self.app.session.browser.first_in(self.segments.node, int(self.segments.key[0])))
+
+    def on_listing_chosen(self, message: Listing.Chosen) -> None:
+        if message.listing is self.entries and (place := self.entries.place):
+            self.open_record(place)
+        elif message.listing is self.segments:
+            self.screen.set_focus(self.dump)
+        elif self.files.is_file or self.entries.display:
+            self.screen.set_focus(next(pane for pane in (self.entries, self.text, self.dump) if pane.display))
+
+    def action_next_record(self) -> None:
+        place, record = self.dump.place, self.dump.record
+        if place and record:
+            self.dump.open(self.app.session.browser.first_in(place.node, place.position + record.size) or place)
+
+    async def action_previous_record(self) -> None:
+        if place := self.dump.place:
+            self.dump.open(await self.app.session.browser.previous(place) or place)
+
+
+VIEW = StoreView

@@ -1,0 +1,141 @@
+"""What a store's files hold: the commitlog's segments, a consume queue's entries, or a file's own text."""
+
+import time
+from pathlib import Path
+
+from engine.cluster.browse import Place, Segment
+from engine.cluster.snapshot import Bounds
+from engine.protocol.names import SCHEDULE_TOPIC
+from playground.ui.lines import Item, ItemListing, Listing, Page
+from playground.ui.spans import Row, compact, fit, paragraph
+from playground.ui.views.store.hexdump import hex_rows
+from playground.words import moment, size, span, t
+
+ENTRY_SIZE = 20
+MOST_SHOWN = 64 << 10
+REREAD_EVERY = 0.5
+
+
+class Segments(ItemListing):
+    CURSOR_NEEDS_FOCUS = True
+
+    def __init__(self) -> None:
+        super().__init__(classes="panel")
+        self.node = ""
+        self.segments: list[Segment] = []
+        self._read = ("", 0.0)
+
+    def update(self) -> None:
+        if self.node != self._read[0] or time.monotonic() - self._read[1] > REREAD_EVERY or self.app.session.paused:
+            self._read = self.node, time.monotonic()
+            self.run_worker(self.app.guarded(self._reread()))
+
+    async def _reread(self) -> None:
+        self.segments = await self.app.session.browser.segments(self.node)
+        self.redraw()
+
+    def _fate(self, segment: Segment) -> tuple[str, str]:
+        if segment.modified_at is None or segment.is_last:
+            return t("ui.store.last" if segment.is_last else "ui.store.ahead"), "muted"
+        if segment.due_at is None:
+            return t("ui.store.kept"), "muted"
+        left = segment.due_at - self.app.snapshot.now
+        return t("ui.store.due_in", left=left) if left > 0 else t("ui.store.due"), "warning" if left < 3_600_000 else ""
+
+    def make_items(self, width: int) -> list[Item]:
+        snapshot = self.app.snapshot
+        broker = snapshot.broker(self.node)
+        store, note = broker.store if broker else None, ""
+        if store is not None and store.disk_percent is not None:
+            note = t("ui.store.disk", percent=store.disk_percent, unflushed=store.end - store.flushed)
+        self.title(f"{self.node} · commitlog" + (f" · {size(store.segment_size)}" if store else ""), note)
+        first, fate = (21, 18) if width > 80 else (10, 10)
+        bar = max(width - first - fate - 20, 0)
+        columns = (("start", first), ("fill", bar + 6), ("messages", 6), ("age", 8), ("deleted", fate))
+        items = [Item([(fit(t(f"ui.store.column.{name}"), cells), "muted") for name, cells in columns])]
+        for segment in self.segments:
+            filled = -(-segment.used * bar // segment.size)
+            age = "" if segment.modified_at is None else span((snapshot.now - segment.modified_at) // 1000 * 1000)
+            row: Row = [
+                (fit(f"{segment.start:020d}" if first > 20 else str(segment.start), first), ""),
+                ("━" * filled, "accent"),
+                ("─" * (bar - filled), "border"),
+                (f" {segment.used * 100 // segment.size:>3}% ", ""),
+                (fit(compact(segment.messages), 6), ""),
+                (fit(age, 8), ""),
+                self._fate(segment),
+            ]
+            items.append(Item(row, (str(segment.start),)))
+        return items if self.segments else [Item([(t("ui.store.empty"), "muted")])]
+
+
+class Entries(Listing):
+    """Row 0 is the headings."""
+
+    def __init__(self) -> None:
+        super().__init__(classes="panel")
+        self.queue = ("", "", 0)
+        self.bounds = Bounds(0, 0)
+
+    def open(self, node: str, topic: str, queue_id: int, file_offset: int) -> None:
+        self.queue = node, topic, queue_id
+        self.redraw()
+        self.call_after_refresh(self.move_to, file_offset // ENTRY_SIZE - self.bounds.min + 1)
+
+    @property
+    def place(self) -> Place | None:
+        entry = self.app.session.browser.entry(*self.queue, self.bounds.min + self.cursor - 1)
+        return Place(self.queue[0], entry.position) if entry else None
+
+    def count(self, width: int) -> int:
+        node, topic, queue_id = self.queue
+        broker = self.app.snapshot.broker(node)
+        self.bounds = broker.queues.get(topic, {}).get(queue_id, Bounds(0, 0)) if broker else Bounds(0, 0)
+        self.title(f"consumequeue/{topic}/{queue_id}", t("ui.store.entry_hint"))
+        return 1 + self.bounds.max - self.bounds.min
+
+    def selectable(self, index: int) -> bool:
+        return index > 0
+
+    def draw(self, index: int, width: int) -> Row:
+        timed, offset = self.queue[1] == SCHEDULE_TOPIC, self.bounds.min + index - 1
+        if index == 0:
+            columns = (("offset", 9), ("position", 17), ("size", 8), ("due" if timed else "tag_hash", 14))
+            return [(fit(t(f"ui.store.column.{name}"), cells), "muted") for name, cells in columns]
+        entry = self.app.session.browser.entry(*self.queue, offset)
+        if entry is None:
+            return [(fit(str(offset), 9), "muted")]
+        last = moment(entry.tag_code, self.app.snapshot.zone) if timed else str(entry.tag_code)
+        return [
+            (fit(str(offset), 9), ""),
+            (fit(f"→ {entry.position}", 17), "accent"),
+            (fit(str(entry.size), 8), ""),
+            (last, "primary"),
+        ]
+
+
+class FileText(Page):
+    def __init__(self) -> None:
+        super().__init__(self._rows, classes="panel")
+        self.data = b""
+
+    def open(self, path: Path) -> None:
+        try:
+            # Closing a second descriptor on a database would release SQLite's locks on it.
+            self.data = t("ui.store.index").encode() if path.name.startswith("index.sqlite") else _head(path)
+        except OSError as error:
+            self.data = str(error).encode()
+        self.title(path.name)
+        self.scroll_home(animate=False)
+        self.redraw()
+
+    def _rows(self, width: int) -> list[Row]:
+        if b"\0" in self.data:
+            return hex_rows(self.data[:1024], width)
+        lines = self.data.decode("utf-8", "replace").expandtabs(2).splitlines()
+        return [row for line in lines for row in paragraph(("", ""), line, "", width)]
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(MOST_SHOWN)

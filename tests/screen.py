@@ -1,0 +1,63 @@
+"""Drives the app as a person would, on a paused clock, and reads the screen back as text."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from playground import shipped
+from playground.script import load_script, parse_script
+from playground.session import Session
+from playground.ui.launch import prepare
+
+
+class Person:
+    def __init__(self, app, pilot):
+        self.app = app
+        self.pilot = pilot
+        self.session = app.session
+
+    async def settle(self):
+        """Waits for everything that the last input set going."""
+        while True:
+            await self.pilot.pause()
+            if not [worker for worker in self.app.workers if worker.group != "background" and not worker.is_finished]:
+                return await self.pilot.pause()
+
+    async def press(self, *keys):
+        for key in keys:
+            await self.pilot.press(key)
+            await self.settle()
+
+    async def type(self, text):
+        await self.pilot.press(*text)
+        await self.settle()
+
+    async def run(self, *lines):
+        for line in lines:
+            self.app.run_line(line, confirmed=True)
+            await self.settle()
+
+    async def until(self, condition):
+        """For what comes from outside the app. The limit only keeps a broken test from hanging."""
+        async with asyncio.timeout(60):
+            while not condition():
+                await self.pilot.pause(0.05)
+        await self.settle()
+
+    @property
+    def sees(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+
+@asynccontextmanager
+async def at_the_screen(home, script="", *, save=None, size=(140, 40)):
+    session = await Session.open(home)
+    try:
+        session.paused = True
+        steps = load_script(shipped.SAVES / save / shipped.SETUP) if save else parse_script(script)
+        app = await prepare(session, steps)
+        async with app.run_test(size=size) as pilot:
+            person = Person(app, pilot)
+            await person.settle()
+            yield person
+    finally:
+        await session.close()
