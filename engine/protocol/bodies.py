@@ -252,6 +252,10 @@ class RunningInfo(Body, frozen=True):
     subscription_set: tuple[Subscription, ...] = ()
     properties: dict[str, object] = {}
 
+    @property
+    def owned(self) -> dict[MessageQueue, QueueInfo]:
+        return {queue: info for queue, info in self.mq_table.items() if not info.droped}
+
 
 class TopicList(Body, frozen=True):
     topic_list: tuple[str, ...] = ()

@@ -36,7 +36,11 @@ class Command:
             return self.body
         if not self.body:
             raise Malformed("the body is missing")
-        return fastjson.convert(fastjson.loads(self.body_bytes()), kind)
+        plain = fastjson.loads(self.body_bytes())
+        try:
+            return fastjson.convert(plain, kind)
+        except Malformed:
+            return fastjson.convert(fastjson.without_nulls(plain), kind)
 
     def fields(self) -> dict[str, str]:
         """The header as the wire has it: every value a string."""

@@ -106,6 +106,15 @@ def convert(plain: object, kind: type[T]) -> T:
         raise Malformed(str(error)) from None
 
 
+def without_nulls(plain: object, depth: int = 0) -> object:
+    """To fastjson a null field is an absent one. Go's encoder writes an empty list that way."""
+    if isinstance(plain, dict) and depth < MAX_DEPTH:
+        return {key: without_nulls(item, depth + 1) for key, item in plain.items() if item is not None}
+    if isinstance(plain, list) and depth < MAX_DEPTH:
+        return [without_nulls(item, depth + 1) for item in plain]
+    return plain
+
+
 def fields_of(struct: msgspec.Struct) -> dict[str, Any]:
     """A struct's fields under their wire names, as fastjson would list them."""
     pairs = zip(struct.__struct_encode_fields__, msgspec.structs.astuple(struct), strict=True)

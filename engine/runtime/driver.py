@@ -25,10 +25,12 @@ class Driver:
         self.scheduler = scheduler
         self.rest = 0.0  # seconds left to the event loop between slices of work; a screen needs some
         self.interrupted = False
+        self.heading_for = 0  # the date that the latest jump ends at
 
     async def run(self, until: int, stop: Callable[[], bool] | None = None) -> None:
         """Runs the cluster to a date, or until `stop` holds and its effects have settled."""
         scheduler = self.scheduler
+        self.heading_for = until if stop is None else scheduler.now
         slice_ends = time.perf_counter() + SLICE_SECONDS
         while not scheduler.run(until, STEPS_PER_LOOK, stop):
             if not scheduler.ready:

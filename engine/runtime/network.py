@@ -4,11 +4,13 @@ Commands pass as objects and take no time, unless the link between the two nodes
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from engine.protocol.codes import SEND_REQUESTS, Request, Response
 from engine.protocol.command import ONEWAY_FLAG, RESPONSE_FLAG, Command
+from engine.protocol.errors import ConnectionLost, MqError
 from engine.runtime.events import ReplyDropped
 from engine.runtime.log import EventLog
 from engine.runtime.scheduler import Scheduler
@@ -42,6 +44,10 @@ class Channel(ABC):
     def time(self) -> int:
         """The clock that this peer's timeouts run on."""
         return self.node.clock.uptime
+
+    def loss(self) -> MqError:
+        """What a call fails with when this closes before the answer."""
+        return ConnectionLost(self.remote)
 
     def reply(self, request: Command, response: Command) -> None:
         if self.open and not request.flag & ONEWAY_FLAG:
@@ -79,7 +85,7 @@ class LocalChannel(Channel):
         self._carry(None)
 
     def reply(self, request: Command, response: Command) -> None:
-        if not self.node.network.loses(self, request, response):
+        if not self.node.network.loses(self, request, response, self.peer):
             super().reply(request, response)
 
     def _carry(self, command: Command | None) -> None:
@@ -114,6 +120,8 @@ class Network:
         self.events = events
         self.seed = seed
         self.listeners: dict[str, Node] = {}
+        self.aliases: dict[str, str] = {}  # real ports, which the ids of messages name, and the labels they stand for
+        self.dial: Callable[[Node, str], Channel] | None = None  # set only for a real cluster, by whoever attaches
         self.links: dict[frozenset[str], Link] = {}
         self.unpowered: set[str] = set()
         self._connections = 0
@@ -128,7 +136,9 @@ class Network:
         return bool(link and link.cut)
 
     def connect(self, node: "Node", address: str) -> Channel | None:
-        server = self.listeners.get(canonical(address))
+        if self.dial is not None:
+            return self.dial(node, address)
+        server = self.listeners.get(canonical(address)) or self.listeners.get(self.aliases.get(address, ""))
         if server is None or self.is_cut(node, address):
             return None
         self.clock.touch()
@@ -140,16 +150,16 @@ class Network:
         server.channels[far] = None
         return near
 
-    def loses(self, channel: Channel, request: Command, response: Command) -> bool:
+    def loses(self, channel: Channel, request: Command, response: Command, peer: str) -> bool:
         """Whether a fault swallows this answer. Only answers that matter are: to sends, and with messages."""
         if not self.links:
             return False
-        link = self.links.get(frozenset((channel.node.name, channel.peer)))
+        link = self.links.get(frozenset((channel.node.name, peer)))
         found = request.code == Request.PULL_MESSAGE and response.code == Response.SUCCESS
         if link is None or not link.drops or not (found or request.code in SEND_REQUESTS):
             return False
         link.drops -= 1
         if link == Link():
-            del self.links[frozenset((channel.node.name, channel.peer))]
-        self.events.emit(ReplyDropped(channel.node.name, channel.peer, Request(request.code).name))
+            del self.links[frozenset((channel.node.name, peer))]
+        self.events.emit(ReplyDropped(channel.node.name, peer, Request(request.code).name))
         return True

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from engine.protocol.codes import Response
 from engine.protocol.command import ONEWAY_FLAG, RESPONSE_FLAG, Command
-from engine.protocol.errors import ConnectionLost, Malformed, MqError, TimedOut, Unreachable
+from engine.protocol.errors import Malformed, MqError, TimedOut, Unreachable
 from engine.protocol.signing import Credentials, sign
 from engine.runtime.network import Channel, Network, canonical
 from engine.runtime.process import Process
@@ -76,10 +76,10 @@ class Node(Process):
                 self._time_out(call)
 
     def dispatch(self, channel: Channel, request: Command) -> Command | None:
-        handler = self.handlers.get(request.code)
-        if handler is None:
-            raise MqError(Response.REQUEST_CODE_NOT_SUPPORTED, f" request type {request.code} not supported")
-        return handler(channel, request)
+        return self.handlers.get(request.code, self.unsupported)(channel, request)
+
+    def unsupported(self, channel: Channel, request: Command) -> Command | None:
+        raise MqError(Response.REQUEST_CODE_NOT_SUPPORTED, f" request type {request.code:d} not supported")
 
     def serve(self, channel: Channel, request: Command, handler: Handler) -> None:
         try:
@@ -95,7 +95,7 @@ class Node(Process):
         self.clock.touch()
         self.channels.pop(channel, None)
         for opaque in [opaque for opaque, call in self._calls.items() if call.channel is channel]:
-            self._calls.pop(opaque).future.fail(ConnectionLost(channel.remote))
+            self._calls.pop(opaque).future.fail(channel.loss())
         for listener in self.on_close:
             listener(channel)
 

@@ -115,6 +115,10 @@ class Scheduler:
                 return True
         return False
 
+    def drain(self, steps: int) -> bool:
+        """Does what is ready without looking at a timer. Returns whether nothing is left."""
+        return not (self.ready or self.errands) or self.run(self.now, steps, lambda: True)
+
     def _tick(self, until: int) -> bool:
         """Moves to the next timer and readies it. With none due, moves to `until` and returns False."""
         if self.parking and self.uptime - self._touched > SETTLING_TIME + BASE_PERIOD:

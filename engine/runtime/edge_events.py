@@ -1,0 +1,46 @@
+"""What happened at the edges: to outside clients, and on a real cluster."""
+
+from engine.runtime.events import Note, Trouble
+from engine.runtime.log import Event, Level
+
+
+class PortMoved(Note, frozen=True):
+    node: str
+    wanted: int
+    address: str
+
+
+class GuestChanged(Event, frozen=True):
+    client: str
+    kind: str  # producer or consumer
+    group: str
+    address: str
+    change: str  # came or left
+
+
+class ConnectionDropped(Trouble, frozen=True):
+    node: str
+    client: str
+    cause: str  # malformed, unread or flood
+    detail: str
+
+
+class QueuesMoved(Note, frozen=True):
+    """A rebalance as seen from outside the consumer, with nothing of its reasons."""
+
+    consumer: str
+    group: str
+    topic: str
+    gained: str  # as `broker-a q0 q1`
+    lost: str
+    change: str  # gained, lost or both
+
+
+class ContactChanged(Note, frozen=True):
+    node: str
+    change: str  # lost or back
+    message: str
+
+    @property
+    def level(self) -> Level:
+        return Level.WARNING if self.change == "lost" else Level.INFO
