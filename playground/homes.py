@@ -36,7 +36,15 @@ async def opened(path: Path, *, seed: int | None = None, wall_clock: bool = Fals
         await session.close()
 
 
-def run_until_signalled(work: Coroutine[Any, Any, T]) -> T:
+def _fast_loop() -> asyncio.AbstractEventLoop:
+    try:
+        import uvloop
+    except ImportError:  # as on Windows
+        return asyncio.new_event_loop()
+    return uvloop.new_event_loop()
+
+
+def run_until_signalled(work: Coroutine[Any, Any, T], *, fast: bool = False) -> T:
     """asyncio.run, with SIGTERM and SIGHUP as gentle as Ctrl-C: whatever is open gets closed."""
 
     async def guarded() -> T:
@@ -47,6 +55,7 @@ def run_until_signalled(work: Coroutine[Any, Any, T]) -> T:
         return await task
 
     try:
-        return asyncio.run(guarded())
+        with asyncio.Runner(loop_factory=_fast_loop if fast else None) as runner:
+            return runner.run(guarded())
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None

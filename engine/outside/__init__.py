@@ -1,0 +1,1 @@
+"""Real clients on real sockets, served by the embedded cluster."""

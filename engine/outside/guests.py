@@ -1,0 +1,252 @@
+"""Who the outside clients are, as far as their requests tell. Their names start with @.
+
+A producer goes by its group, `@shop`, since it may be gone before its first heartbeat. The members of a
+consumer group are numbered: `@billing.1`. Only a consumer knows which queues it owns, so it is asked.
+"""
+
+import dataclasses
+import itertools
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from engine.broker.broker import Broker
+from engine.cluster import snapshot as views
+from engine.cluster.cluster import Cluster
+from engine.cluster.observed import rebalances
+from engine.protocol import headers
+from engine.protocol.bodies import BROADCASTING, ConsumerData, Heartbeat, MessageQueue, RunningInfo
+from engine.protocol.codes import SEND_REQUESTS, Request, Response
+from engine.protocol.command import RESPONSE_FLAG, Command
+from engine.protocol.errors import Malformed
+from engine.protocol.names import RETRY_PREFIX, is_legal_name
+from engine.runtime.edge_events import GuestChanged
+from engine.runtime.meter import Meter
+from engine.runtime.tasks import Future
+
+if TYPE_CHECKING:
+    from engine.outside.inbound import Inbound
+
+INNER_PRODUCER = "CLIENT_INNER_PRODUCER"
+MOST_GUESTS = 500
+MOST_QUEUES = 16_384
+LONGEST_NAME = 255
+ASK_EVERY = 2000
+PULL_COUNTS_FOR = 25_000  # longer than any client lets a pull be held
+_USUAL = (Response.SUCCESS, Response.PULL_NOT_FOUND, Response.PULL_RETRY_IMMEDIATELY, Response.PULL_OFFSET_MOVED)
+
+
+@dataclass(eq=False)
+class Guest:
+    kind: str  # producer or consumer
+    name: str
+    group: str
+    client_id: str = ""
+    connections: dict["Inbound", None] = field(default_factory=dict)
+    meter: Meter = field(default_factory=Meter)
+    failed: int = 0
+    error: views.Failure | None = None
+    settings: ConsumerData | None = None
+    pulls: dict[MessageQueue, tuple[int, views.Holding]] = field(default_factory=dict)  # the last, and when
+    reported: frozenset[MessageQueue] | None = None
+    ask_at: int = 0
+
+
+class Guests:
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.known: dict[str, Guest] = {}  # those that have left too, so that they get their names back
+        self._seen: tuple[views.ConsumerView, ...] = ()
+
+    # Coming and going
+
+    def introduce(self, connection: "Inbound", request: Command) -> None:
+        code, fields = request.code, request.fields()
+        if request.flag & RESPONSE_FLAG or connection.node.name not in self.cluster.hosts:
+            return
+        if code in SEND_REQUESTS:
+            if ("producer", group := fields.get("a") or fields.get("producerGroup", "")) not in connection.guests:
+                self._producer(connection, group)
+        elif code == Request.PULL_MESSAGE:
+            self._pulling(connection, request)
+        elif code == Request.HEART_BEAT:
+            with suppress(Malformed):
+                heartbeat = request.body_as(Heartbeat)
+                for producer in heartbeat.producer_data_set:
+                    self._producer(connection, producer.group_name)
+                for data in heartbeat.consumer_data_set:
+                    self._consumer(connection, heartbeat.client_id, data)
+        elif code == Request.UNREGISTER_CLIENT:
+            for kind in ("producer", "consumer"):
+                self._part(connection, (kind, fields.get(f"{kind}Group", "")))
+
+    def _producer(self, connection: "Inbound", group: str) -> None:
+        if is_legal_name(group) and group != INNER_PRODUCER:
+            self._meet(connection, self.known.get(f"@{group}") or Guest("producer", f"@{group}", group))
+
+    def _consumer(self, connection: "Inbound", client_id: str, data: ConsumerData) -> None:
+        group = data.group_name
+        guest = connection.guests.get(("consumer", group))
+        if guest is None or guest.client_id != client_id:
+            self._part(connection, ("consumer", group))
+            guest = next((other for other in self._absent(connection, group) if other.client_id == client_id), None)
+        if guest is None:
+            names = (f"@{group}.{number}" for number in itertools.count(1))
+            name = next(name for name in names if name not in self.known or not self.known[name].connections)
+            guest = Guest("consumer", name, group, client_id)
+        guest.settings = data
+        self._meet(connection, guest)
+        for member in self.known.values():
+            if member.group == group:
+                member.ask_at = 0
+
+    def _absent(self, connection: "Inbound", group: str) -> list[Guest]:
+        """A group's members that have no connection to this one's broker."""
+        return [
+            guest
+            for guest in self.known.values()
+            if (guest.kind, guest.group) == ("consumer", group)
+            and all(other.node is not connection.node for other in guest.connections)
+        ]
+
+    def _meet(self, connection: "Inbound", guest: Guest) -> None:
+        if len(self.known) >= MOST_GUESTS:
+            self.known = {name: other for name, other in self.known.items() if other.connections}
+        is_new = guest.name not in self.known
+        if len(guest.name) > LONGEST_NAME or (is_new and len(self.known) >= MOST_GUESTS):
+            return  # served all the same, but not shown
+        self.known[guest.name] = guest
+        if not guest.connections:
+            self.cluster.events.emit(GuestChanged(guest.name, guest.kind, guest.group, connection.remote, "came"))
+        if not connection.guests:
+            connection.peer = guest.name
+        guest.connections[connection] = None
+        connection.guests[guest.kind, guest.group] = guest
+
+    def _part(self, connection: "Inbound", key: tuple[str, str]) -> None:
+        if guest := connection.guests.pop(key, None):
+            del guest.connections[connection]
+            if not guest.connections:
+                guest.pulls, guest.reported = {}, None
+                self.cluster.events.emit(GuestChanged(guest.name, guest.kind, guest.group, connection.remote, "left"))
+
+    def left(self, connection: "Inbound") -> None:
+        for key in list(connection.guests):
+            self._part(connection, key)
+
+    # What they do
+
+    def _pulling(self, connection: "Inbound", request: Command) -> None:
+        try:
+            pull = request.header_as(headers.Pull)
+        except Malformed:
+            return
+        key = ("consumer", pull.consumer_group)
+        if key not in connection.guests and self.cluster.network.links:
+            # A client that has reconnected says who it is only at its next heartbeat. Its fault must not wait.
+            for absent in self._absent(connection, pull.consumer_group):
+                if frozenset((absent.name, connection.node.name)) in self.cluster.network.links:
+                    self._meet(connection, absent)
+                    break
+        self._note_pull(connection, pull, None)
+
+    def _note_pull(self, connection: "Inbound", pull: headers.Pull, error: views.Failure | None) -> None:
+        guest = connection.guests.get(("consumer", pull.consumer_group))
+        if guest is None or guest.settings is None or len(guest.pulls) >= MOST_QUEUES or len(pull.topic) > LONGEST_NAME:
+            return
+        conf = cast(Broker, connection.node).conf
+        queue = MessageQueue(pull.topic, conf.broker_name, pull.queue_id)
+        offset = pull.queue_offset if guest.settings.message_model == BROADCASTING else None
+        guest.pulls[queue] = connection.time(), views.Holding(offset, conf.id_in_force, error)
+
+    def answered(self, connection: "Inbound", request: Command, response: Command) -> None:
+        fields, now = request.fields(), self.cluster.clock.now
+        if request.code in SEND_REQUESTS:
+            if guest := connection.guests.get(("producer", fields.get("a") or fields.get("producerGroup", ""))):
+                if isinstance(response.header, headers.Sent):
+                    guest.meter.add(now, response.header.msg_id.count(",") + 1)
+                    guest.error = None
+                else:
+                    guest.failed += 1
+                    guest.error = views.Failure(response.code, response.remark or "")
+        elif request.code == Request.PULL_MESSAGE:
+            if response.code not in _USUAL:
+                with suppress(Malformed):
+                    failure = views.Failure(response.code, response.remark or "")
+                    self._note_pull(connection, request.header_as(headers.Pull), failure)
+            elif response.body and (guest := connection.guests.get(("consumer", fields["consumerGroup"]))):
+                guest.meter.add(now, _count_records(response.body_bytes()))
+
+    def ask_for_holdings(self) -> None:
+        for guest in self.known.values():
+            connection = next((it for it in guest.connections if it.open and it.node.running), None)
+            if connection is not None and guest.pulls and connection.time() >= guest.ask_at:
+                guest.ask_at = connection.time() + ASK_EVERY
+                header = headers.Group(guest.group, client_id=guest.client_id, jstack_enable=False)
+                request = Command(Request.GET_CONSUMER_RUNNING_INFO, header)
+                answer = connection.node.call(connection, request, ASK_EVERY, hangs_up=False)
+                answer.watch(partial(_take_report, guest))
+        consumers = self._consumers()
+        for event in rebalances(self._seen, consumers):
+            self.cluster.events.emit(event)
+        self._seen = consumers
+
+    # On screen
+
+    def overlay(self, snapshot: views.Snapshot) -> views.Snapshot:
+        producers = tuple(
+            views.ProducerView(
+                guest.name,
+                "running",
+                sent=guest.meter.total,
+                failed=guest.failed,
+                rate=guest.meter.rate(snapshot.now),
+                error=guest.error,
+            )
+            for guest in self.known.values()
+            if guest.connections and guest.kind == "producer"
+        )
+        return dataclasses.replace(
+            snapshot, producers=snapshot.producers + producers, consumers=snapshot.consumers + self._consumers()
+        )
+
+    def _consumers(self) -> tuple[views.ConsumerView, ...]:
+        return tuple(
+            views.ConsumerView(
+                guest.name,
+                "running",
+                guest.group,
+                guest.client_id,
+                {s.topic: s.sub_string for s in data.subscription_data_set if not s.topic.startswith(RETRY_PREFIX)},
+                data.message_model == BROADCASTING,
+                owned=_owned(guest),
+                received=guest.meter.total,
+                rate=guest.meter.rate(self.cluster.clock.now),
+            )
+            for guest in self.known.values()
+            if guest.connections and (data := guest.settings)
+        )
+
+
+def _take_report(guest: Guest, answer: Future[Command]) -> None:
+    guest.reported = None
+    if answer.error is None and answer.result().code == Response.SUCCESS:
+        with suppress(Malformed):
+            guest.reported = frozenset(answer.result().body_as(RunningInfo).owned) or None
+
+
+def _owned(guest: Guest) -> dict[MessageQueue, views.Holding]:
+    """What it says that it owns. One that does not say owns what it has lately pulled from."""
+    if guest.reported is not None:
+        return {q: guest.pulls[q][1] if q in guest.pulls else views.Holding(None) for q in sorted(guest.reported)}
+    now = next(iter(guest.connections)).time()
+    return {queue: holding for queue, (at, holding) in guest.pulls.items() if now - at < PULL_COUNTS_FOR}
+
+
+def _count_records(data: bytes) -> int:
+    count = at = 0
+    while at < len(data):
+        at += int.from_bytes(data[at : at + 4])
+        count += 1
+    return count

@@ -1,0 +1,76 @@
+"""mqplay serve"""
+
+import argparse
+import asyncio
+import signal
+import sys
+from contextlib import suppress
+
+from engine.runtime.edge_events import ConnectionDropped, PortMoved
+from engine.runtime.events import StartFailed
+from engine.runtime.log import Event
+from engine.runtime.node import LOOPBACK
+from engine.runtime.tcp import wall_time
+from playground.commands.parser import parse
+from playground.doctor.headlines import headline
+from playground.homes import default_home, opened, run_until_signalled
+from playground.listening import listening
+from playground.problems import Problem
+from playground.serving import Timekeeper, keep_house, obey
+from playground.words import t
+
+FIRST_BROKER = "broker add broker-a"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--port", type=int, metavar="N", help=t("cli.serve.port"))
+    parser.add_argument("--host", default=LOOPBACK, metavar="IP", help=t("cli.serve.host"))
+    parser.add_argument("--json", action="store_true", help=t("cli.run.json"))
+
+
+def main(options: argparse.Namespace) -> int:
+    if not 0 <= (options.port or 0) <= 65535:
+        raise Problem(t("errors.not_integer", word=options.port, low=0, high=65535))
+    with suppress(AttributeError):  # started with &, reading the terminal would stop the whole process
+        signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+    with suppress(KeyboardInterrupt):  # the usual way to end a server
+        run_until_signalled(_serve(options), fast=True)
+    return 0
+
+
+def _report(event: Event) -> None:
+    if isinstance(event, PortMoved | ConnectionDropped | StartFailed):
+        with suppress(OSError):
+            print(f"mqplay: {headline(event)}", file=sys.stderr, flush=True)
+
+
+async def _serve(options: argparse.Namespace) -> None:
+    path = options.home or default_home()
+    is_new = not (path / "playground.toml").exists()
+    async with opened(path, wall_clock=True) as session:
+        cluster = session.cluster
+        cluster.clock.now = max(cluster.clock.now, wall_time())  # as machines that were switched off meanwhile
+        if is_new and not cluster.hosts and (call := parse(FIRST_BROKER)):
+            await session.execute(call)
+        for host in cluster.hosts.values():
+            if host.failure:
+                _report(host.failure)
+        async with listening(session, options.host, options.port, insist=True) as ports:
+            keeper = Timekeeper(session)
+            ports.before_input = keeper.catch_up
+            cluster.events.listeners.append(_report)
+            if not (address := ports.gateway.name_server_address()):
+                raise Problem(t("errors.no_name_server_to_serve", path=str(path)))
+            print(f"ready {address.partition(';')[0]}", flush=True)
+
+            async def take_commands() -> None:
+                with suppress(BrokenPipeError):  # whoever read the answers has gone; the clients have not
+                    await obey(session, json_lines=options.json)
+
+            tasks = [asyncio.create_task(work) for work in (keeper.run(), keep_house(session), take_commands())]
+            try:
+                await asyncio.gather(*tasks)
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks)
