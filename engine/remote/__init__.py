@@ -1,0 +1,1 @@
+"""A real cluster, seen and used through its ports."""

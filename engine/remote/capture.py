@@ -1,0 +1,165 @@
+"""Taking a snapshot of a real cluster."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from engine.client.admin import Admin
+from engine.cluster import snapshot as views
+from engine.protocol.bodies import BROADCASTING, BrokerData, Connections, QueueData, Route
+from engine.protocol.names import RETRY_PREFIX, TEMPLATE_TOPIC, is_system_topic
+from engine.protocol.signing import Credentials
+from engine.remote.dialling import LiveDriver
+from engine.remote.survey import Contact, SeenBroker, Survey
+from engine.runtime.log import EventLog
+from engine.runtime.network import Network
+from engine.runtime.scheduler import Scheduler
+
+UNREACHABLE = "unreachable"  # the state of a node whose data is stale
+
+
+class RemoteCamera:
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self._numbers: dict[str, dict[tuple[str, int], int]] = {}  # by group, then client id and its occurrence
+        self._assumed: tuple[list[object], dict[str, Route]] = ([], {})
+
+    def capture(self) -> views.Snapshot:
+        survey = self.survey
+        routes = {topic: route for topic, route in (self._assumed_routes() | survey.routes).items() if route}
+        return views.Snapshot(
+            survey.admin.clock.now,
+            time.localtime().tm_gmtoff * 1000,
+            tuple(views.NameServerView(ns.name, ns.address, _state(ns), routes) for ns in survey.name_servers),
+            tuple(_broker(broker) for _, broker in sorted(survey.brokers.items())),
+            consumers=self.consumers(),
+        )
+
+    def _assumed_routes(self) -> dict[str, Route]:
+        """For topics whose route was not asked for: what their brokers will have registered."""
+        brokers = sorted(self.survey.brokers.values(), key=lambda broker: (broker.broker_name, broker.broker_id))
+        inputs: list[object] = [(broker.address, broker.topics) for broker in brokers]
+        if inputs != self._assumed[0]:
+            parts: dict[str, list[tuple[BrokerData, QueueData]]] = {}
+            for name, group in itertools.groupby(brokers, lambda broker: broker.broker_name):
+                replicas = list(group)
+                data = BrokerData(replicas[0].cluster, name, {its.broker_id: its.address for its in replicas})
+                for topic, c in replicas[0].topics.items():
+                    queues = QueueData(name, c.read_queue_nums, c.write_queue_nums, c.perm, c.topic_sys_flag)
+                    parts.setdefault(topic, []).append((data, queues))
+            routes = {t: Route(tuple(d for d, _ in its), tuple(q for _, q in its)) for t, its in parts.items()}
+            self._assumed = inputs, routes
+        return self._assumed[1]
+
+    def consumers(self) -> tuple[views.ConsumerView, ...]:
+        groups: dict[str, Connections] = {}
+        for broker in sorted(self.survey.brokers.values(), key=lambda broker: broker.error is not None):
+            for group, online in broker.online.items():
+                groups.setdefault(group, online)
+        return tuple(view for group, online in sorted(groups.items()) for view in self._members(group, online))
+
+    def _members(self, group: str, online: Connections) -> Iterable[views.ConsumerView]:
+        ids = sorted(connection.client_id for connection in online.connection_set)
+        keys = [(client_id, n) for client_id, same in itertools.groupby(ids) for n, _ in enumerate(same)]
+        numbers = self._numbers[group] = {key: n for key, n in self._numbers.get(group, {}).items() if key in keys}
+        for key in keys:
+            if key not in numbers:
+                numbers[key] = next(n for n in itertools.count(1) if n not in numbers.values())
+            report = self.survey.reports.get((group, key[0]))
+            subscriptions = (report and report.subscription_set) or (online.subscription_table or {}).values()
+            broadcasting = online.message_model == BROADCASTING
+            yield views.ConsumerView(
+                f"@{group}.{numbers[key]}",
+                "running",
+                group,
+                key[0],
+                {its.topic: its.sub_string for its in subscriptions if not its.topic.startswith(RETRY_PREFIX)},
+                broadcasting,
+                owned={
+                    queue: views.Holding(info.commit_offset if broadcasting and info.commit_offset >= 0 else None)
+                    for queue, info in sorted(report.owned.items() if report else ())
+                },
+            )
+
+
+def _state(node: Contact) -> str:
+    return UNREACHABLE if node.error else "running"
+
+
+def _broker(broker: SeenBroker) -> views.BrokerView:
+    return views.BrokerView(
+        broker.name,
+        broker.broker_name,
+        broker.cluster,
+        broker.broker_id,
+        broker.conf.get("brokerRole", "SLAVE" if broker.broker_id else "ASYNC_MASTER"),
+        broker.address,
+        _state(broker),
+        views.ConfView(broker.conf),
+        broker.topics,
+        broker.groups,
+        broker.queues,
+        broker.offsets,
+        {group: online.subscription_table or {} for group, online in broker.online.items()},
+        broker.rates,
+        store=_store(broker),
+    )
+
+
+def _store(broker: SeenBroker) -> views.StoreView | None:
+    status = broker.status
+    with suppress(KeyError, ValueError, OverflowError):
+        levels = [text.split(",") for key, text in status.items() if key.startswith("scheduleMessageOffset_")]
+        end, used = int(status["commitLogMaxOffset"]), round(float(status["commitLogDiskRatio"]) * 100)
+        return views.StoreView(
+            max(int(status["commitLogMinOffset"]), 0),
+            end,
+            end,
+            int(broker.conf["mappedFileSizeCommitLog"]),
+            used if used >= 0 else None,
+            used > 90,
+            sum(max(int(high) - int(delivered), 0) for delivered, high in levels),
+        )
+    return None
+
+
+class Inspection(NamedTuple):
+    snapshot: views.Snapshot
+    silent: dict[str, str]  # the nodes that did not answer or refused, each with the error
+
+
+async def inspect(
+    addresses: Sequence[str], credentials: Credentials | None = None, *, detail: bool = True
+) -> Inspection:
+    """One look at the cluster behind these name servers. Raises MqError when none of them answers.
+
+    Without `detail` there are settings, topics, groups and stored offsets, but no queue bounds or consumers.
+    """
+    clock = Scheduler(0)
+    network = Network(clock, EventLog(clock), 0)
+    driver = LiveDriver(network)
+    admin = Admin("mqplay", network, lambda: addresses)
+    admin.credentials = credentials
+    survey = Survey(admin, driver)
+    try:
+        await survey.find_brokers()
+        await asyncio.gather(*map(survey.read_broker, survey.brokers.values()))
+        await survey.read_route(TEMPLATE_TOPIC)
+        if detail:
+            await _read_everything(survey)
+    finally:
+        await driver.close()
+    nodes = (*survey.name_servers, *survey.brokers.values())
+    return Inspection(RemoteCamera(survey).capture(), {node.name: node.error.message for node in nodes if node.error})
+
+
+async def _read_everything(survey: Survey) -> None:
+    topics = sorted({t for broker in survey.brokers.values() for t in broker.topics if not is_system_topic(t)})
+    await asyncio.gather(*map(survey.read_route, topics))
+    await asyncio.gather(*map(survey.read_queues, topics))
+    groups = sorted({group for its in await asyncio.gather(*map(survey.groups_of, topics)) for group in its})
+    masters = [broker for broker in survey.brokers.values() if not broker.broker_id and broker.error is None]
+    await asyncio.gather(*(survey.read_members(group, masters) for group in groups))

@@ -1,0 +1,227 @@
+"""What is known of a real cluster, and the requests that find it out. All of them only read.
+
+A broker's tables come whole, in one request each. What needs a request for each topic or consumer is detail,
+and is fetched only for the topics that the caller names. What a node last said is kept when it stops answering.
+"""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import msgspec
+
+from engine.client.admin import Admin
+from engine.cluster.snapshot import Bounds
+from engine.conf.document import ConfDocument
+from engine.protocol import bodies, headers
+from engine.protocol.codes import ClientError, Request, Response
+from engine.protocol.command import Command
+from engine.protocol.errors import Malformed, MqError, Refusal
+from engine.protocol.names import MASTER_ID
+from engine.runtime.driver import Driver
+from engine.runtime.edge_events import ContactChanged
+
+T = TypeVar("T")
+LARGE_BODY = 32 << 10
+MOST_AT_ONCE = 4
+MOST_UNWRITTEN_ASKED = 64
+
+
+@dataclass
+class Contact:
+    name: str
+    address: str
+    heard_at: int | None = None
+    error: MqError | None = None
+
+
+@dataclass
+class SeenBroker(Contact):
+    broker_name: str = ""
+    cluster: str = ""
+    broker_id: int = MASTER_ID
+    conf: dict[str, str] = field(default_factory=dict)
+    status: dict[str, str] = field(default_factory=dict)
+    topics: dict[str, bodies.TopicConfig] = field(default_factory=dict)
+    groups: dict[str, bodies.GroupConfig] = field(default_factory=dict)
+    offsets: dict[str, dict[int, int]] = field(default_factory=dict)
+    queues: dict[str, dict[int, Bounds]] = field(default_factory=dict)
+    rates: dict[str, float] = field(default_factory=dict)
+    measured: dict[str, tuple[int, int]] = field(default_factory=dict)  # by topic: when, and the sum of its offsets
+    online: dict[str, bodies.Connections] = field(default_factory=dict)  # by group
+
+
+class Survey:
+    def __init__(self, admin: Admin, driver: Driver, pause: float = 0) -> None:
+        """`pause` is the seconds that follow each request, to go easy on a cluster that has work to do."""
+        self.admin = admin
+        self.driver = driver
+        self.name_servers = [Contact(f"ns{n}", address) for n, address in enumerate(admin.name_servers(), 1)]
+        self.brokers: dict[str, SeenBroker] = {}  # by name
+        self.routes: dict[str, bodies.Route | None] = {}  # only those that were asked for
+        self.reports: dict[tuple[str, str], bodies.RunningInfo] = {}  # by group and client id
+        self.revision = 0
+        self.requests = 0
+        self._pause = pause
+        self._turns = asyncio.Semaphore(MOST_AT_ONCE)
+
+    async def ask(self, node: Contact, code: Request, header: msgspec.Struct | None = None) -> Command:
+        async with self._turns:
+            self.requests += 1
+            try:
+                response = await self.driver.finish(self.admin.spawn(self.admin.do(node.address, code, header)))
+            except MqError as error:
+                if not isinstance(error, Refusal) or (node.heard_at is None and "AclException" in error.message):
+                    self._note(node, error)
+                raise
+            finally:
+                self.revision += 1
+            self._note(node, None)
+            await asyncio.sleep(self._pause)
+            return response
+
+    async def get(self, node: Contact, code: Request, header: msgspec.Struct | None, kind: type[T]) -> T:
+        response = await self.ask(node, code, header)
+        try:
+            if len(response.body_bytes()) > LARGE_BODY:
+                return await asyncio.to_thread(response.body_as, kind)
+            return response.body_as(kind)
+        except Malformed as error:
+            raise MqError(ClientError.UNSPECIFIED, f"{node.address} answered {code.name} with: {error}") from None
+        finally:
+            self.revision += 1
+
+    def _note(self, node: Contact, error: MqError | None) -> None:
+        if (error is None) != (node.error is None):
+            self.admin.emit(ContactChanged(node.name, "lost" if error else "back", error.message if error else ""))
+        node.error = error
+        if error is None:
+            node.heard_at = self.admin.clock.now
+
+    # The whole cluster, in a few requests for each broker
+
+    async def find_brokers(self) -> None:
+        """Raises MqError when no name server answers."""
+        asks = (self.get(ns, Request.GET_BROKER_CLUSTER_INFO, None, bodies.ClusterInfo) for ns in self.name_servers)
+        answers = await asyncio.gather(*asks, return_exceptions=True)
+        infos = [answer for answer in answers if isinstance(answer, bodies.ClusterInfo)]
+        if not infos and isinstance(answers[0], BaseException):
+            raise answers[0]
+        for data in (data for info in infos for data in info.broker_addr_table.values()):
+            for broker_id, address in data.broker_addrs.items():
+                name = data.broker_name + ("" if broker_id == MASTER_ID else f"-s{broker_id if broker_id > 1 else ''}")
+                broker = self.brokers.setdefault(name, SeenBroker(name, address))
+                broker.address, broker.broker_id = address, broker_id
+                broker.broker_name, broker.cluster = data.broker_name, data.cluster
+
+    async def read_broker(self, broker: SeenBroker, *, tables: bool = True) -> None:
+        with suppress(MqError):
+            broker.status = (await self.get(broker, Request.GET_BROKER_RUNTIME_INFO, None, bodies.Table)).table
+            if tables or not broker.conf:
+                topics = await self.get(broker, Request.GET_ALL_TOPIC_CONFIG, None, bodies.Topics)
+                broker.topics = topics.topic_config_table
+                groups = await self.get(broker, Request.GET_ALL_SUBSCRIPTIONGROUP_CONFIG, None, bodies.Groups)
+                broker.groups = groups.subscription_group_table
+                offsets = await self.get(broker, Request.GET_ALL_CONSUMER_OFFSET, None, bodies.GroupOffsets)
+                broker.offsets = offsets.offset_table
+                text = (await self.ask(broker, Request.GET_BROKER_CONFIG)).body_bytes().decode("utf-8", "replace")
+                lines = ConfDocument(text.encode("ascii", "backslashreplace")).settings
+                broker.conf = {key: line.value for key, line in lines.items()}
+                broker.queues = {topic: its for topic, its in broker.queues.items() if topic in broker.topics}
+                self.revision += 1
+
+    # Detail
+
+    def serving(self, topic: str) -> list[SeenBroker]:
+        """For each brokerName with the topic, its master, or failing that a slave that answers."""
+        chosen: dict[str, SeenBroker] = {}
+        for broker in sorted(self.brokers.values(), key=lambda broker: (broker.broker_name, broker.broker_id)):
+            if topic in broker.topics and broker.error is None:
+                chosen.setdefault(broker.broker_name, broker)
+        return list(chosen.values())
+
+    async def read_route(self, topic: str) -> None:
+        for server in [server for server in self.name_servers if server.error is None][:1]:
+            try:
+                code = Request.GET_ROUTEINFO_BY_TOPIC
+                self.routes[topic] = await self.get(server, code, headers.Topic(topic), bodies.Route)
+            except MqError as error:
+                if error.code == Response.TOPIC_NOT_EXIST:
+                    self.routes[topic] = None
+
+    async def read_queues(self, topic: str) -> None:
+        """Its queues' bounds, and how far its groups have got."""
+        for broker in self.serving(topic):
+            with suppress(MqError, Malformed):
+                await self._read_queues(broker, topic)
+
+    async def _read_queues(self, broker: SeenBroker, topic: str) -> None:
+        config, offsets = broker.topics[topic], {}
+        # Offsets first: taken after the bounds, they could be past them.
+        for group in self._stored_groups(broker, topic):
+            stats = await self.get(broker, Request.GET_CONSUME_STATS, headers.Group(group, topic), bodies.ConsumeStats)
+            offsets[f"{topic}@{group}"] = {q.queue_id: row.consumer_offset for q, row in stats.offset_table.items()}
+        table = await self.get(broker, Request.GET_TOPIC_STATS_INFO, headers.Topic(topic), bodies.TopicStats)
+        bounds = {queue.queue_id: Bounds(row.min_offset, row.max_offset) for queue, row in table.offset_table.items()}
+        # Those stop at the write queues. Messages may be left beyond them, in the queues that a topic once had.
+        known = {queue_id for key in offsets for queue_id in broker.offsets.get(key, ())}
+        beyond = sorted((known | {*range(config.read_queue_nums), config.write_queue_nums}) - bounds.keys())
+        for queue_id in beyond:
+            if len(bounds) - len(table.offset_table) >= MOST_UNWRITTEN_ASKED:
+                break
+            high = await self._offset(broker, Request.GET_MAX_OFFSET, topic, queue_id)
+            low = high and await self._offset(broker, Request.GET_MIN_OFFSET, topic, queue_id)
+            bounds[queue_id] = Bounds(max(low, 0), high)
+            if high and queue_id == beyond[-1]:
+                beyond.append(queue_id + 1)
+        broker.offsets = broker.offsets | {key: broker.offsets.get(key, {}) | its for key, its in offsets.items()}
+        broker.queues = broker.queues | {topic: {id_: its for id_, its in bounds.items() if its.max > 0}}
+        now, total = self.admin.clock.now, sum(its.max for its in bounds.values())
+        then, before = broker.measured.get(topic, (now, total))
+        broker.rates = broker.rates | {topic: max(total - before, 0) * 1000 / max(now - then, 1)}
+        broker.measured[topic] = now, total
+
+    async def _offset(self, broker: SeenBroker, code: Request, topic: str, queue_id: int) -> int:
+        return (await self.ask(broker, code, headers.QueueOffset(topic, queue_id))).header_as(headers.Offset).offset
+
+    @staticmethod
+    def _stored_groups(broker: SeenBroker, topic: str) -> list[str]:
+        return [key.partition("@")[2] for key in broker.offsets if key.startswith(f"{topic}@")]
+
+    async def groups_of(self, topic: str) -> list[str]:
+        groups: dict[str, None] = {}
+        for broker in self.serving(topic):
+            with suppress(MqError):
+                code = Request.QUERY_TOPIC_CONSUME_BY_WHO
+                groups |= dict.fromkeys(
+                    (await self.get(broker, code, headers.Topic(topic), bodies.GroupList)).group_list
+                )
+        return list(groups)
+
+    async def read_members(self, group: str, brokers: Iterable[SeenBroker]) -> None:
+        """Who is connected, and what each says that it owns. The broker passes that question on to them."""
+        reach: dict[str, SeenBroker] = {}
+        online: dict[str, bodies.Connections | None] = {}
+        for broker in brokers:
+            try:
+                code = Request.GET_CONSUMER_CONNECTION_LIST
+                online[broker.name] = its = await self.get(broker, code, headers.Group(group), bodies.Connections)
+                reach |= {connection.client_id: broker for connection in its.connection_set}
+            except MqError as error:
+                if error.code == Response.CONSUMER_NOT_ONLINE:
+                    online[broker.name] = None
+        reports = {}
+        for client_id, broker in reach.items():
+            header = headers.Group(group, client_id=client_id, jstack_enable=False)
+            with suppress(MqError):
+                code = Request.GET_CONSUMER_RUNNING_INFO
+                reports[group, client_id] = await self.get(broker, code, header, bodies.RunningInfo)
+        # All at once, so that no snapshot has the new members with the old queues.
+        if online:
+            self.reports = {key: report for key, report in self.reports.items() if key[0] != group} | reports
+        for name, connections in online.items():
+            others = {key: its for key, its in self.brokers[name].online.items() if key != group}
+            self.brokers[name].online = others | ({group: connections} if connections else {})
+        self.revision += 1
