@@ -1,9 +1,9 @@
 """Everything in a home, running on one clock and one network."""
 
 import itertools
-import re
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,8 +12,21 @@ from engine.client.admin import Admin
 from engine.client.consumer import Consumer
 from engine.client.ledger import ConsumerTally, Ledger
 from engine.client.producer import Producer, ProducerTally
-from engine.cluster import preflight
-from engine.cluster.home import BrokerPlan, ConsumerPlan, Home, LinkPlan, NameServerPlan, Plan, ProducerPlan
+from engine.cluster import memory, preflight
+from engine.cluster.home import (
+    ADMIN,
+    HISTORY,
+    NODE_NAME,
+    PLAN,
+    BrokerPlan,
+    ConsumerPlan,
+    History,
+    Home,
+    LinkPlan,
+    NameServerPlan,
+    Plan,
+    ProducerPlan,
+)
 from engine.cluster.host import Host
 from engine.cluster.roster import Roster
 from engine.cluster.watched import MISSING, WatchedFile
@@ -27,8 +40,9 @@ from engine.runtime.node import LOOPBACK, Node
 from engine.runtime.scheduler import Scheduler
 from engine.store.files import OpenFiles, StartError
 
-NODE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
-ADMIN = "mqadmin"
+__all__ = ["ADMIN", "NODE_NAME", "Cluster"]
+COMPLAINT_INTERVAL = 600_000
+LONGEST_LEAP = 50 * 365 * 86_400_000  # a record from further in the future has a damaged timestamp
 
 
 class Cluster:
@@ -41,6 +55,8 @@ class Cluster:
         self.events = EventLog(self.clock)
         self.network = Network(self.clock, self.events, plan.seed)
         self.files = OpenFiles()
+        self.files.on_unwritten = self._unwritten
+        self._complaints: dict[Path, int] = {}
         self.acl = WatchedFile(home.conf / acl.FILE_NAME, acl.parse_acl, acl.Acl())
         self.hosts: dict[str, Host] = {}
         self.name_servers = Roster("namesrv", plan.name_servers, self._launch_name_server, self.events)
@@ -48,6 +64,8 @@ class Cluster:
         self.consumers = Roster("consumer", plan.consumers, self._launch_consumer, self.events)
         self.rosters: tuple[Roster[Any, Any], ...] = (self.name_servers, self.producers, self.consumers)
         self.admin = Admin(ADMIN, self.network, self.name_server_addresses)
+        self.found_ends: dict[str, int] = {}  # where each commitlog ended when the home was opened
+        self._stopped = False
         self._refused: set[str] = set()
 
     def name_server_addresses(self) -> list[str]:
@@ -98,7 +116,7 @@ class Cluster:
         for host in self.hosts.values():
             host.reload()
             host.reload_tables()
-        for host in self._discover():
+        for host in self.discover():
             host.start()
 
     def _reload_acl(self) -> None:
@@ -106,7 +124,13 @@ class Cluster:
             self.events.emit(FileUnusable(f"conf/{acl.FILE_NAME}", self.acl.problem, "last_good"))
         self.clock.touch()
 
-    def _discover(self) -> Iterator[Host]:
+    def _unwritten(self, path: Path, error: OSError) -> None:
+        if self._complaints.get(path, 0) <= self.clock.now:
+            self._complaints[path] = self.clock.now + COMPLAINT_INTERVAL
+            name = path.relative_to(self.home.path).as_posix()
+            self.events.emit(FileUnusable(name, error.strerror or str(error), "unwritten"))
+
+    def discover(self, remembered: memory.Memory | None = None) -> Iterator[Host]:
         """A host for each conf file that has none yet."""
         for path in sorted(self.home.conf.glob("*.conf")):
             name = path.stem
@@ -123,6 +147,8 @@ class Cluster:
                 # A conf that names neither was written for a machine of its own, so it gets one.
                 ips = itertools.chain([LOOPBACK], (f"127.0.{n // 250}.{n % 250 + 2}" for n in itertools.count()))
                 host.plan.ip = next(ip for ip in ips if f"{ip}:10911" not in taken)
+            if remembered is not None and host.plan.state != "stopped":
+                host.memory = remembered.brokers.get(name)
             yield host
 
     async def remove_host(self, name: str) -> str:
@@ -141,9 +167,16 @@ class Cluster:
         """Starts whatever was running, in the order that lets each find the last."""
         self._restore_events()
         self._reload_acl()
-        for host in list(self._discover()):
+        if problem := self.home.history_problem:
+            self.home.history_problem = ""
+            self.events.emit(FileUnusable(HISTORY, problem, "skipped"))
+        remembered = self._take_memory()
+        for host in list(self.discover(remembered)):
             with suppress(StartError):  # `start` reports it
-                self.clock.now = max(self.clock.now, host.open_files()[0].last_stored)  # later, after a crash
+                store = host.open_files()[0]
+                self.found_ends[host.name] = store.log.end
+                if self.clock.now < store.last_stored < self.clock.now + LONGEST_LEAP:  # after a crash
+                    self.clock.now = store.last_stored
         plans = {name: host.plan for name, host in self.hosts.items()}
         states = {name: plan.state for roster in self.rosters for name, plan in roster.plans.items()}
         states |= {name: plan.state for name, plan in plans.items()}
@@ -159,13 +192,23 @@ class Cluster:
                 await self.driver.settle()
             for roster in self.rosters[1:]:
                 for name in filter(roster.plans.__contains__, awake):
-                    roster.start(name)
+                    if isinstance(client := roster.start(name), Producer):
+                        remembered.restore_routes(client)
                     await self.driver.settle()
         for link in self.plan.links:
             self.network.links[frozenset(link.between)] = Link(link.cut, link.delay, link.drops)
         for name, state in states.items():
             if state == "frozen" and (node := self.node(name)):
                 node.freeze()
+
+    def _take_memory(self) -> memory.Memory:
+        path = self.home.path / memory.FILE_NAME
+        try:
+            data = path.read_bytes()
+            path.unlink()
+            return msgspec.json.decode(data, type=memory.Memory)
+        except (OSError, ValueError):
+            return memory.Memory()
 
     def _restore_events(self) -> None:
         kinds = {kind.__name__: kind for kind in Event.kinds()}
@@ -187,17 +230,33 @@ class Cluster:
         return plan
 
     def save(self) -> None:
-        self.home.write_plan(self.current_plan())
+        with self.files.postponing(self.home.path / PLAN):
+            self.home.write_plan(self.current_plan())
+        for host in self.hosts.values():
+            host.tables.retry()
 
     def save_history(self) -> None:
+        with self.files.postponing(self.home.path / HISTORY):
+            self.home.write_history(self.current_history())
+
+    def current_history(self) -> History:
         self.history.events = [
             (entry.number, entry.time, entry.count, msgspec.to_builtins(entry.event))
             for entry in self.events.decisions()
         ]
-        self.home.write_history(self.history)
+        return self.history
 
     async def close(self) -> None:
-        """Stops everything cleanly, and remembers it as it was."""
+        try:
+            await self.stop()
+        finally:
+            self.home.release()
+
+    async def stop(self) -> None:
+        """Stops everything cleanly, and remembers it as it was. `files.last_error` tells if the disk refused."""
+        if self._stopped:
+            return
+        self._stopped, self.files.last_error, self.driver.interrupted = True, None, False
         try:
             self.save()
             self.network.links.clear()
@@ -219,4 +278,3 @@ class Cluster:
         finally:
             for host in self.hosts.values():
                 await host.close_files()
-            self.home.release()

@@ -1,12 +1,14 @@
 """One broker's machine: its conf file and its store, which are there whether or not the broker runs."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 from engine.broker.broker import Broker, Surroundings
 from engine.cluster import preflight
 from engine.cluster.effects import effect_of
 from engine.cluster.home import BrokerPlan
+from engine.cluster.memory import BrokerMemory
 from engine.cluster.watched import EMPTY, MISSING, WatchedFile
 from engine.conf.document import ConfDocument, as_typed
 from engine.conf.keys import parse_delay_levels
@@ -21,9 +23,10 @@ from engine.runtime.events import (
     StoreRepaired,
     TableEdited,
 )
+from engine.store.commitlog import Damage
 from engine.store.files import StartError
 from engine.store.index import Index
-from engine.store.recovery import open_store
+from engine.store.recovery import keep_copy, open_store
 from engine.store.store import Store
 from engine.store.tables import Tables
 
@@ -39,11 +42,12 @@ class Host:
         self.emit = cluster.events.emit
         self.file = WatchedFile(cluster.home.conf / f"{name}.conf", ConfDocument, ConfDocument(b""))
         self.root = cluster.home.stores / name
-        self.tables = Tables(self.root)
+        self.tables = Tables(self.root, self.cluster.files)
         self.store: Store | None = None
         self.index: Index | None = None
         self.broker: Broker | None = None  # while it is running or frozen
         self.failure: StartFailed | None = None
+        self.memory: BrokerMemory | None = None  # from a save, until the broker has started
         self.file.reload()
 
     @property
@@ -52,7 +56,7 @@ class Host:
 
     def values(self) -> dict[str, str]:
         """What a broker that started now would take from the file."""
-        return with_defaults(self.file.content.values, self.name, self.plan.ip)
+        return with_defaults(self.memory.values() if self.memory else self.file.content.values, self.name, self.plan.ip)
 
     def conf(self) -> BrokerConf:
         return self.broker.conf if self.broker else typed(self.values())
@@ -81,7 +85,13 @@ class Host:
             self.emit(StoreRepaired(self.name, *repair))
         self.store, self.index = store, self.index or Index(store)
         self.index.follow(store)
+        store.log.on_damage = partial(self._found_damage, store)
         return store, self.index
+
+    def _found_damage(self, store: Store, damage: Damage) -> None:
+        with store.files.postponing(self.root / "damaged"):
+            if repair := keep_copy(store, damage):
+                self.emit(StoreRepaired(self.name, *repair))
 
     def start(self) -> None:
         """A failure is kept in `failure`, and the next change to the conf file brings another try."""
@@ -100,8 +110,13 @@ class Host:
                 *self.open_files(), self.tables, cluster.name_server_addresses, lambda: cluster.acl.content, self.set
             )
             self.broker = Broker(self.name, cluster.network, self.values(), machine)
+            if self.memory is not None:
+                self.memory.restore(self.broker)
         except StartError as error:
             self.failure = StartFailed(self.name, error.cause, error.message, error.key, error.hint)
+        except OSError as error:
+            self.failure = StartFailed(self.name, "store", str(error))
+        self.memory = None
         self.emit(self.failure or NodeChanged("broker", self.name, "started"))
 
     def stop(self) -> None:
@@ -136,11 +151,12 @@ class Host:
         return broker
 
     async def close_files(self) -> None:
+        self.tables.retry()
         if self.index is not None:
             await self.index.close()
         self.cluster.files.close(self.root)
         self.store = self.index = None
-        self.tables = Tables(self.root)
+        self.tables = Tables(self.root, self.cluster.files)
 
     # Files
 

@@ -6,19 +6,20 @@ A record never straddles two segments. What is left of a full one starts with a 
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from engine.protocol import record as codec
 from engine.protocol.errors import Malformed
 from engine.protocol.record import BLANK_MAGIC, MAGIC, Record
-from engine.store.files import Segments
+from engine.store.files import LONGEST_HOLE, Segments
 
 _MARK = struct.Struct(">iI")
 _MAGIC_BYTES = MAGIC.to_bytes(4)
 FIRST_CHUNK, CHUNK = 1 << 12, 1 << 18  # many walks stop after one record
-# Past this many zeros a segment is taken to be unwritten, so that a sparse 1 GiB file costs nothing.
-LONGEST_HOLE = 4 << 20
+# How much of its end a start compares with the checkpoint. Older damage is found by whoever reads it.
+SEALED_BYTES, SEALED_SEGMENTS = 4 << 20, 8
 
 
 class Damage(NamedTuple):
@@ -30,6 +31,8 @@ class CommitLog:
     def __init__(self, segments: Segments) -> None:
         self.segments = segments
         self.end = segments.first
+        self.once_ended = 0  # by the last checkpoint: no run of zeros before this is the end
+        self.on_damage: Callable[[Damage], None] = lambda damage: None
 
     @property
     def start(self) -> int:
@@ -65,10 +68,20 @@ class CommitLog:
         self.end += left
 
     def write(self, data: bytes) -> None:
-        self.segments.write(self.end, data)
-        if self.end % self.segments.size == 0:
-            self.segments.allocate(self.end + self.segments.size)
+        try:
+            self.segments.write(self.end, data)
+            if self.end % self.segments.size == 0:
+                self.segments.allocate(self.end + self.segments.size)
+        except OSError:
+            with suppress(OSError):
+                self.segments.truncate(self.end)  # what was refused must not turn up at the next start
+            raise
         self.end += len(data)
+
+    def seal(self, end: int) -> int:
+        """A checksum of what comes just before `end`."""
+        window = min(SEALED_BYTES, SEALED_SEGMENTS * self.segments.size)
+        return self.segments.checksum(max(end - window, self.start), end)
 
     def write_copy(self, offset: int, data: bytes) -> None:
         """Takes a master's bytes at the master's position, which may be in a later segment."""
@@ -103,14 +116,19 @@ class CommitLog:
         if len(head) < _MARK.size:
             return None
         size, magic = _MARK.unpack(head)
-        return self.segments.read(offset, size) if magic == MAGIC and size >= codec.SMALLEST else None
+        return (
+            self.segments.read(offset, size) if magic == MAGIC and codec.SMALLEST <= size <= self.end - offset else None
+        )
 
     def sound_bytes(self, offset: int, size: int) -> bytes | None:
         """The record that a queue entry points at, unless it is gone or damaged."""
         if offset < self.start or not 0 < size <= min(self.end - offset, self.segments.size):
             return None
         data = self.segments.read(offset, size)
-        return data if codec.is_intact(data, offset) else None
+        if codec.is_intact(data, offset):
+            return data
+        self.on_damage(Damage(offset, offset + size))
+        return None
 
     def record_at(self, offset: int) -> Record | None:
         data = self.bytes_at(offset)
@@ -138,7 +156,7 @@ class CommitLog:
                 if len(data) < _MARK.size:
                     return
             size, magic = _MARK.unpack_from(data, offset - base)
-            if magic == BLANK_MAGIC:
+            if magic == BLANK_MAGIC and (offset + size) % self.segments.size == 0:
                 return
             if magic == MAGIC and base + len(data) < offset + size <= stop:
                 data, base = self.segments.read(offset, min(max(size, CHUNK), stop - offset)), offset
@@ -156,7 +174,7 @@ class CommitLog:
     def _search(self, offset: int, stop: int) -> tuple[int | None, int]:
         """The next sound record after `offset`, and failing that, where the last non-zero byte ends."""
         dirty_to = at = offset
-        while at < stop and at - dirty_to < LONGEST_HOLE:
+        while at < stop and (at - dirty_to < LONGEST_HOLE or at < self.once_ended):
             data = self.segments.read(at, min(CHUNK + _MARK.size, stop - at))
             found = data.find(_MAGIC_BYTES, 4)
             while found >= 0:

@@ -7,6 +7,7 @@ delivery. New entries wait in memory until the next flush: the commitlog can alw
 """
 
 import struct
+import zlib
 from bisect import bisect_left
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ class ConsumeQueue:
     def __init__(self, segments: Segments) -> None:
         self.segments = segments
         self._pending = bytearray()
+        self._checksum: int | None = None  # of what is in the files
         self.min = self.max = self._flushed = segments.first // ENTRY.size
         if segments.paths:
             capacity = (max(segments.paths) + segments.size) // ENTRY.size
@@ -38,7 +40,7 @@ class ConsumeQueue:
     def append(self, position: int, size: int, tag_code: int) -> None:
         self._pending += ENTRY.pack(position, size, tag_code)
         self.max += 1
-        if len(self._pending) >= FLUSH_AT or not self.segments.paths:
+        if len(self._pending) % FLUSH_AT == 0 or not self.segments.paths:
             self.flush()
 
     def skip_to(self, offset: int) -> None:
@@ -50,13 +52,29 @@ class ConsumeQueue:
         # Blanks in the middle point just past the entry before them, to keep positions in order.
         position = self.entry(self.max - 1).position + 1 if self.min < self.max else 0
         while self.max < offset:
+            self.segments.files.spend(ENTRY.size)
             self.append(position, BLANK_SIZE, 0)
 
     def flush(self) -> None:
         if self._pending:
-            self.segments.write(self._flushed * ENTRY.size, bytes(self._pending))
-            self._flushed = self.max
-            self._pending.clear()
+            with self.segments.files.postponing(self.segments.folder.parents[1]):
+                self.segments.write(self._flushed * ENTRY.size, bytes(self._pending))
+                if self._checksum is not None:
+                    self._checksum = zlib.crc32(self._pending, self._checksum)
+                self._flushed = self.max
+                self._pending.clear()
+
+    @property
+    def is_flushed(self) -> bool:
+        return not self._pending
+
+    def checksum(self, end: int) -> int:
+        """Of the entries in its files before `end`."""
+        if end != self._flushed:
+            return self.segments.checksum(self.segments.first, end * ENTRY.size)
+        if self._checksum is None:
+            self._checksum = self.segments.checksum(self.segments.first, end * ENTRY.size)
+        return self._checksum
 
     def entries(self, offset: int, count: int) -> list[Entry]:
         """Up to `count` entries; fewer at the end of a file."""
@@ -66,7 +84,7 @@ class ConsumeQueue:
         else:
             if offset + count > self._flushed:
                 self.flush()
-            data = self.segments.read(offset * ENTRY.size, min(count, self.max - offset) * ENTRY.size)
+            data = self.segments.read(offset * ENTRY.size, min(count, self._flushed - offset) * ENTRY.size)
         return list(map(Entry._make, ENTRY.iter_unpack(data)))
 
     def entry(self, offset: int) -> Entry:
@@ -88,11 +106,17 @@ class ConsumeQueue:
         for start in list(self.segments.paths)[:-1]:
             if start + self.segments.size <= self.min * ENTRY.size:
                 self.segments.delete(start)
+                self._checksum = None
 
     def truncate(self, offset: int) -> None:
         self.flush()
         self.segments.truncate(offset * ENTRY.size)
         if offset == 0 and self.segments.paths:
             self.segments.delete(0)
-        self.max = self._flushed = offset
+        self._checksum = None
+        if offset >= self._flushed:  # the flush failed
+            del self._pending[(offset - self._flushed) * ENTRY.size :]
+        else:
+            self._pending.clear()
+        self.max, self._flushed = offset, min(offset, self._flushed)
         self.min = min(self.min, offset)

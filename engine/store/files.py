@@ -1,11 +1,17 @@
 """File access for stores: few open descriptors, fixed-size segments, and writes that cannot tear."""
 
+import errno
 import io
 import os
+import zlib
 from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 MAX_OPEN = 48
+# Past this many zeros a segment is taken to be unwritten, so that a sparse 1 GiB file costs nothing.
+LONGEST_HOLE = 4 << 20
 
 
 class StartError(Exception):
@@ -20,12 +26,30 @@ def write_atomically(path: Path, data: bytes, *, sync: bool = False) -> None:
     """Write, then rename: a crash leaves the old file or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(path.name + ".tmp")
-    with scratch.open("wb") as file:
-        file.write(data)
-        if sync:
-            file.flush()
-            os.fsync(file.fileno())
-    scratch.replace(path)
+    try:
+        with scratch.open("wb") as file:
+            file.write(data)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        scratch.replace(path)
+    except OSError as error:
+        with suppress(OSError):
+            scratch.unlink()
+        error.filename = str(path)
+        raise
+
+
+def written_length(path: Path, at_least: int = 0) -> int:
+    """Where the last byte of a sparse file that is not zero ends."""
+    length = at = at_least
+    with path.open("rb") as file:
+        file.seek(at)
+        while at - length < LONGEST_HOLE and (data := file.read(1 << 18)):
+            if data != bytes(len(data)):
+                length = at + len(data.rstrip(b"\0"))
+            at += len(data)
+    return length
 
 
 class OpenFiles:
@@ -33,6 +57,35 @@ class OpenFiles:
 
     def __init__(self) -> None:
         self._files: OrderedDict[Path, io.FileIO] = OrderedDict()
+        self.on_unwritten: Callable[[Path, OSError], None] = lambda path, error: None
+        self.last_error: OSError | None = None
+        self.room: int | None = None  # how many more bytes may be written
+        self._file_cost = 0
+        self._measure: Callable[[], int] = lambda: 0
+
+    def limit_to(self, room: int, file_cost: int, measure: Callable[[], int] = lambda: 0) -> None:
+        """Past `room`, writes fail as on a full disk, unless `measure` then finds more."""
+        self.room, self._file_cost, self._measure = room, file_cost, measure
+
+    def spend(self, size: int | None) -> None:
+        """Accounts for so many bytes, or for a new file."""
+        if self.room is not None:
+            cost = self._file_cost if size is None else size
+            if cost > self.room:
+                self.room = self._measure()
+            if cost > self.room:
+                self.last_error = OSError(errno.EDQUOT, os.strerror(errno.EDQUOT))
+                raise self.last_error
+            self.room -= cost
+
+    @contextmanager
+    def postponing(self, path: Path) -> Iterator[None]:
+        """Around a write whose content stays in memory: if the disk refuses, that is reported and work goes on."""
+        try:
+            yield
+        except OSError as error:
+            self.last_error = error
+            self.on_unwritten(path, error)
 
     def at(self, path: Path, position: int) -> io.FileIO:
         file = self._files.get(path)
@@ -56,7 +109,7 @@ class Segments:
     def __init__(self, folder: Path, size: int, files: OpenFiles) -> None:
         self.folder = folder
         self.size = size
-        self._files = files
+        self.files = files
         names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
         starts = sorted(int(name) for name in names if len(name) == 20 and name.isascii() and name.isdigit())
         self.paths = {start: folder / f"{start:020d}" for start in starts}
@@ -74,12 +127,13 @@ class Segments:
             size = path.stat().st_size
             if size == 0:
                 self.delete(start)
-            elif size != self.size:
+            elif size != self.size or start % size:
                 return path, size
         return None
 
     def allocate(self, start: int) -> Path:
         if start not in self.paths:
+            self.files.spend(None)
             self.folder.mkdir(parents=True, exist_ok=True)
             path = self.folder / f"{start:020d}"
             with path.open("wb") as file:
@@ -92,27 +146,37 @@ class Segments:
         within = offset % self.size
         path = self.paths.get(offset - within)
         try:
-            return self._files.at(path, within).read(size) if path else b""
+            return self.files.at(path, within).read(size) if path else b""
         except FileNotFoundError:
             return b""
 
+    def checksum(self, start: int, end: int, so_far: int = 0) -> int:
+        while start < end and (data := self.read(start, min(end - start, 1 << 18))):
+            start, so_far = start + len(data), zlib.crc32(data, so_far)
+        return so_far
+
     def write(self, offset: int, data: bytes) -> None:
+        if self.files.room is not None:
+            self.files.spend(len(data))
         while data:
             within = offset % self.size
             path = self.paths.get(offset - within) or self.allocate(offset - within)
-            written = self._files.at(path, within).write(data[: self.size - within])
+            written = self.files.at(path, within).write(data[: self.size - within])
             offset, data = offset + written, data[written:]
 
     def truncate(self, offset: int) -> None:
-        """Everything from `offset` on becomes zeros, and later files go."""
-        for start in [start for start in self.paths if start > offset]:
+        """Everything from `offset` on becomes zeros, and later files go. No file is ever of another size."""
+        for start in [start for start in reversed(self.paths) if start > offset]:
             self.delete(start)
         if path := self.paths.get(self.start_of(offset)):
-            file = self._files.at(path, 0)
-            file.truncate(offset % self.size)
-            file.truncate(self.size)
+            within = offset % self.size
+            left = written_length(path, within) - within
+            while left > 0:
+                zeros = bytes(min(left, 1 << 18))
+                self.files.at(path, within + left - len(zeros)).write(zeros)
+                left -= len(zeros)
 
     def delete(self, start: int) -> None:
         path = self.paths.pop(start)
-        self._files.close(path)
+        self.files.close(path)
         path.unlink(missing_ok=True)

@@ -6,10 +6,10 @@ It holds nothing of its own: when it is missing, damaged or out of step, it is b
 
 import asyncio
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from engine.protocol.record import Record
 from engine.store.store import Store
@@ -17,6 +17,7 @@ from engine.store.store import Store
 if TYPE_CHECKING:
     import aiosqlite
 
+T = TypeVar("T")
 FORMAT = 1
 BATCH = 2000
 _SCHEMA = f"""
@@ -72,11 +73,9 @@ class Index:
         async with self._lock:
             if self._db is None and not self.store.log.end:
                 return True
-            try:
-                return await self._follow(batches)
-            except sqlite3.DatabaseError:
-                await self._discard()
-                return await self._follow(batches)
+            with self.store.files.postponing(self.path):
+                return await self._mending(lambda: self._follow(batches))
+            return True  # the disk refuses: nothing more can be done for now
 
     async def find(
         self,
@@ -103,14 +102,24 @@ class Index:
         return {row[0]: row[1] for row in await self._rows("SELECT start, messages FROM segments", [])}
 
     async def _rows(self, sql: str, values: list[Any]) -> Iterable[Any]:
+        async def fetch() -> Iterable[Any]:
+            await self._follow(None)
+            return await (await self._connect()).execute_fetchall(sql, values)
+
         async with self._lock:
-            try:
-                await self._follow(None)
-                return await (await self._connect()).execute_fetchall(sql, values)
-            except sqlite3.DatabaseError:
-                await self._discard()
-                await self._follow(None)
-                return await (await self._connect()).execute_fetchall(sql, values)
+            return await self._mending(fetch)
+
+    async def _mending(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Raises OSError if even a new index cannot be written."""
+        try:
+            return await work()
+        except sqlite3.DatabaseError:
+            await self._discard()
+        try:
+            return await work()
+        except sqlite3.DatabaseError as error:
+            await self._discard()
+            raise OSError(f"{self.path.name}: {error}") from None
 
     async def _connect(self) -> "aiosqlite.Connection":
         if self._db is not None:

@@ -1,10 +1,12 @@
 """Opening a store. The commitlog is the truth, and the queues are brought into line with it.
 
-Only the log written since the last checkpoint is read, unless a queue is missing or wrong. Damaged bytes
+Only the log written since the last checkpoint is read, unless a checksum or a queue is wrong. Damaged bytes
 are copied to damaged/ and stepped over, so the good records after them stay. RocketMQ would cut the log
 at the first bad record.
 """
 
+import itertools
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,11 +17,12 @@ from engine.protocol.names import is_legal_name
 from engine.store.commitlog import Damage
 from engine.store.consumequeue import BLANK_SIZE, ConsumeQueue
 from engine.store.files import OpenFiles, Segments, StartError, write_atomically
+from engine.store.sequence import Sequencer
 from engine.store.store import MANIFEST, MANIFEST_FORMAT, Manifest, Store
 
 
 class Repair(NamedTuple):
-    kind: str  # torn_tail, damage or queues
+    kind: str  # torn_tail, damage, missing or queues
     offset: int = 0
     size: int = 0
     copy: str = ""
@@ -30,21 +33,36 @@ def open_store(
 ) -> tuple[Store, list[Repair]]:
     files.close(root)
     store = Store(root, segment_size, queue_file_size, delays, files)
+    _regrow(store.log.segments)
+    repairs = []
     _require_size(store.log.segments, "mappedFileSizeCommitLog")
     store.log.end = max(store.log.segments.paths, default=-segment_size) + segment_size
     manifest = _read_manifest(root)
-    store.deleted = manifest.deleted if manifest else {}
-    repairs = []
+    if manifest is not None:
+        store.deleted, store.log.once_ended = manifest.deleted, manifest.end
     intact = _open_queues(store, manifest)
     if not intact:
         repairs.append(Repair("queues"))
-    trusted = manifest.end if manifest and intact else 0
+    trusted = manifest.end if manifest and intact and manifest.end <= store.log.end else 0
+    if manifest and manifest.log_checksum not in (None, store.log.seal(manifest.end)):
+        trusted = 0
     repairs += _replay(store, max(trusted, store.log.start))
+    if manifest and store.log.end < manifest.end and all(repair.kind != "torn_tail" for repair in repairs):
+        repairs.append(Repair("missing", store.log.end, manifest.end - store.log.end))
     for topic, queues in manifest.queues.items() if manifest and not intact else ():
         for queue_id, end in queues.items():
             _restore_expired(store, topic, queue_id, end)
     store.cut(store.log.end)
     return store, repairs
+
+
+def _regrow(segments: Segments) -> None:
+    """A file that is shorter than its neighbours was cut off. Without a neighbour, the conf may be what changed."""
+    sizes = {start: path.stat().st_size for start, path in segments.paths.items()}
+    if segments.size in sizes.values() and not any(start % segments.size for start in sizes):
+        for start, size in sizes.items():
+            if 0 < size < segments.size:
+                os.truncate(segments.paths[start], segments.size)
 
 
 def _require_size(segments: Segments, key: str) -> None:
@@ -74,7 +92,7 @@ def _open_queues(store: Store, manifest: Manifest | None) -> bool:
         # These files can be made again, so ones of another size are no reason to refuse to start.
         if not Segments(folder, store.queue_file_size, store.files).misfit():
             queue = store.open_queue(topic, queue_id)
-            if _is_sound(store, topic, queue_id, queue):
+            if _matches(manifest, topic, queue_id, queue) and _is_sound(store, topic, queue_id, queue):
                 continue
             del store.queues[topic][queue_id]
         store.remove_folder(folder)
@@ -82,6 +100,12 @@ def _open_queues(store: Store, manifest: Manifest | None) -> bool:
     for topic, queues in manifest.queues.items() if manifest else ():
         intact &= all(store.bounds(topic, queue_id)[1] >= end for queue_id, end in queues.items())
     return intact
+
+
+def _matches(manifest: Manifest | None, topic: str, queue_id: int, queue: ConsumeQueue) -> bool:
+    if manifest is None or (checksum := manifest.queue_checksums.get(topic, {}).get(queue_id)) is None:
+        return True
+    return queue.checksum(min(manifest.queues.get(topic, {}).get(queue_id, 0), queue.max)) == checksum
 
 
 def _is_sound(store: Store, topic: str, queue_id: int, queue: ConsumeQueue) -> bool:
@@ -103,25 +127,35 @@ def _replay(store: Store, start: int) -> list[Repair]:
     end = start
     if last is not None:
         store.last_stored = last.store_timestamp
-    damaged: list[Damage] = []
+    sequence = Sequencer(store)
     for item in log.scan(start):
         if isinstance(item, Damage):
-            damaged.append(item)
+            sequence.damaged.append(item)
         else:
-            store.dispatch(item)
+            sequence.take(item)
             end = item.physical_offset + item.size
-    for damage in damaged:
-        copy = f"damaged/{damage.start:020d}"
-        size = damage.end - damage.start
-        data = log.segments.read(damage.start, size)
-        if not (store.root / copy).exists() or (store.root / copy).read_bytes() != data:
-            write_atomically(store.root / copy, data, sync=True)
-            repairs.append(Repair("damage" if damage.start < end else "torn_tail", damage.start, size, copy))
+    for damage in sequence.finish():
+        if repair := keep_copy(store, damage, "damage" if damage.start < end else "torn_tail"):
+            repairs.append(repair)
     log.end = end
     return repairs
 
 
+def keep_copy(store: Store, damage: Damage, kind: str = "damage") -> Repair | None:
+    """None if these very bytes have been kept and reported before."""
+    size = damage.end - damage.start
+    data = store.log.segments.read(damage.start, size)
+    for copy in (f"damaged/{damage.start:020d}{f'.{number}' * bool(number)}" for number in itertools.count()):
+        if not (store.root / copy).exists():
+            store.files.spend(len(data) + 4096)
+            write_atomically(store.root / copy, data, sync=True)
+            return Repair(kind, damage.start, size, copy)
+        if (store.root / copy).read_bytes() == data:
+            break
+    return None
+
+
 def _restore_expired(store: Store, topic: str, queue_id: int, end: int) -> None:
     """A queue whose messages have all expired leaves no trace in the log, but must keep counting."""
-    if end and store.log.start > 0 and store.bounds(topic, queue_id)[1] == 0 and is_legal_name(topic):
+    if 0 < end <= store.log.start and store.bounds(topic, queue_id)[1] == 0 and is_legal_name(topic):
         store.open_queue(topic, queue_id).skip_to(end)

@@ -26,6 +26,8 @@ class Manifest(msgspec.Struct):
     end: int
     queues: dict[str, dict[int, int]]
     deleted: dict[str, int]  # topics, each with the commitlog position at which it was deleted
+    log_checksum: int | None = None
+    queue_checksums: dict[str, dict[int, int]] = {}
 
 
 class Store:
@@ -94,17 +96,24 @@ class Store:
     def flush_queues(self) -> None:
         for queue in self._dirty:
             queue.flush()
-        self._dirty.clear()
+        self._dirty = {queue: None for queue in self._dirty if not queue.is_flushed}
+
+    def manifest(self) -> Manifest:
+        queues = {topic: {id_: queue.max for id_, queue in ids.items()} for topic, ids in self.queues.items()}
+        return Manifest(MANIFEST_FORMAT, self.log.end, queues, self.deleted)
 
     def checkpoint(self) -> None:
         self.flush_queues()
-        queues = {topic: {id_: queue.max for id_, queue in ids.items()} for topic, ids in self.queues.items()}
-        manifest = Manifest(MANIFEST_FORMAT, self.log.end, queues, self.deleted)
-        write_atomically(self.root / MANIFEST, msgspec.json.encode(manifest))
-        # RocketMQ's own: when the commitlog, the queues and its index were last known to be on disk.
-        times = struct.pack(">qqq", self.last_stored, self.last_stored, 0)
-        write_atomically(self.root / "checkpoint", times.ljust(CHECKPOINT_SIZE, b"\0"))
         self._checkpointed = self.log.end
+        manifest = self.manifest()
+        manifest.log_checksum = self.log.seal(self.log.end)
+        for topic, queue_id, queue in self.all_queues():
+            manifest.queue_checksums.setdefault(topic, {})[queue_id] = queue.checksum(queue.max)
+        with self.files.postponing(self.root / MANIFEST):
+            write_atomically(self.root / MANIFEST, msgspec.json.encode(manifest))
+            # RocketMQ's own: when the commitlog, the queues and its index were last known to be on disk.
+            times = struct.pack(">qqq", self.last_stored, self.last_stored, 0)
+            write_atomically(self.root / "checkpoint", times.ljust(CHECKPOINT_SIZE, b"\0"))
 
     # Deleting
 
@@ -126,6 +135,7 @@ class Store:
             self.log.segments.delete(start)
         for *_, queue in self.all_queues():
             queue.forget_before(self.log.start)
+        self.checkpoint()
 
     def cut(self, position: int) -> None:
         """Loses everything from a commitlog position on."""

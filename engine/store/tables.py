@@ -12,22 +12,26 @@ import msgspec
 from engine.protocol import fastjson
 from engine.protocol.bodies import Body, DelayOffsets, GroupOffsets, Groups, Topics
 from engine.protocol.errors import Malformed
-from engine.store.files import StartError, write_atomically
+from engine.store.files import OpenFiles, StartError, write_atomically
 
 B = TypeVar("B", bound=Body)
 MAX_BYTES = 64 << 20
 
 
 class TableFile(Generic[B]):
-    def __init__(self, path: Path, kind: type[B]) -> None:
+    def __init__(self, path: Path, kind: type[B], files: OpenFiles) -> None:
+        self.files = files
         self.path = path
         self.kind = kind
         self.content = kind()  # as last read or written
         self.data = b""
         self.problem = ""  # why the .bak was used
+        self.unwritten = False  # the disk refused the last save
         self._plain: dict[str, Any] = {}
 
     def load(self) -> B:
+        if self.unwritten:
+            return self.save(self.content)
         self.content, self.problem, self._plain = self.kind(), "", {}
         self.data = self._read(self.path)
         backup = self.path.with_name(self.path.name + ".bak")
@@ -67,14 +71,20 @@ class TableFile(Generic[B]):
         self.content, self._plain = fastjson.convert(plain, self.kind), plain
         return self.content
 
-    def save(self, content: B) -> None:
-        data = fastjson.dumps(_with_unknown(content, self._plain), pretty=True)
-        if previous := self._read(self.path):
-            # A file that could not be read is set aside, and never takes the place of a good backup.
-            suffix = ".damaged" if self.problem else ".bak"
-            write_atomically(self.path.with_name(self.path.name + suffix), previous)
-        write_atomically(self.path, data)
-        self.content, self.data, self.problem = content, data, ""
+    def encode(self, content: B) -> bytes:
+        return fastjson.dumps(_with_unknown(content, self._plain), pretty=True)
+
+    def save(self, content: B) -> B:
+        """A disk that refuses is reported, and the broker goes on from memory (ConfigManager.persist)."""
+        self.content, self.unwritten, data = content, True, self.encode(content)
+        with self.files.postponing(self.path):
+            if previous := self._read(self.path):
+                # A file that could not be read is set aside, and never takes the place of a good backup.
+                suffix = ".damaged" if self.problem else ".bak"
+                write_atomically(self.path.with_name(self.path.name + suffix), previous)
+            write_atomically(self.path, data)
+            self.data, self.problem, self.unwritten = data, "", False
+        return content
 
 
 def _with_unknown(value: object, plain: object) -> object:
@@ -89,10 +99,17 @@ def _with_unknown(value: object, plain: object) -> object:
 
 
 class Tables:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, files: OpenFiles | None = None) -> None:
+        files = files or OpenFiles()
         folder = root / "config"
-        self.topics = TableFile(folder / "topics.json", Topics)
-        self.groups = TableFile(folder / "subscriptionGroup.json", Groups)
-        self.offsets = TableFile(folder / "consumerOffset.json", GroupOffsets)
-        self.delays = TableFile(folder / "delayOffset.json", DelayOffsets)
+        self.topics = TableFile(folder / "topics.json", Topics, files)
+        self.groups = TableFile(folder / "subscriptionGroup.json", Groups, files)
+        self.offsets = TableFile(folder / "consumerOffset.json", GroupOffsets, files)
+        self.delays = TableFile(folder / "delayOffset.json", DelayOffsets, files)
         self.all: tuple[TableFile[Any], ...] = (self.topics, self.groups, self.offsets, self.delays)
+
+    def retry(self) -> None:
+        """Saves again whatever the disk refused."""
+        for table in self.all:
+            if table.unwritten:
+                table.save(table.content)
