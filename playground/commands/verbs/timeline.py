@@ -1,0 +1,46 @@
+"""timeline, undo, redo and rewind."""
+
+from playground.commands import kinds
+from playground.commands.catalogue import Result, arg, command, opt
+from playground.commands.tables import table
+from playground.commands.verbs.saves import kept_note
+from playground.problems import Problem
+from playground.session import Session
+from playground.timeline import travel
+from playground.timeline.journal import Mark
+from playground.words import moment, t
+
+
+@command("timeline", opt("-n --count", kinds.COUNT, 30), changes=False)
+async def timeline(session: Session, count: int) -> Result:
+    marks, zone = session.journal.marks()[-count:], session.cluster.clock.zone
+    data = [{"number": mark.number, "time": mark.time, "label": mark.label} for mark in marks]
+    return Result(data, table([m.number, moment(m.time, zone), m.label] for m in marks) or t("saves.no_marks"))
+
+
+async def _rewind(session: Session, mark: Mark) -> Result:
+    kept, gaps = await travel.rewind(session, mark)
+    text = t("saves.rewound", time=moment(mark.time, session.cluster.clock.zone), label=mark.label)
+    data = {"mark": mark.number, "label": mark.label, "kept": kept, "gaps": gaps}
+    return Result(data, "\n".join([text, *kept_note(kept), *(f"⚠ {t(f'saves.gap.{gap}')}" for gap in gaps)]))
+
+
+@command("rewind", arg("mark", kinds.integer(1, 10**6, "MARK")), takes_a_moment=False)
+async def rewind(session: Session, mark: int) -> Result:
+    marks = session.journal.marks()
+    if mark > len(marks):
+        raise Problem(t("saves.no_such_mark", number=mark, count=len(marks)))
+    return await _rewind(session, marks[mark - 1])
+
+
+@command("undo", takes_a_moment=False)
+async def undo(session: Session) -> Result:
+    if not (marks := session.journal.marks()):
+        raise Problem(t("saves.nothing_to_undo"))
+    return await _rewind(session, marks[-1])
+
+
+@command("redo", takes_a_moment=False)
+async def redo(session: Session) -> Result:
+    label = await travel.redo(session)
+    return Result({"label": label}, t("saves.redone", label=label))

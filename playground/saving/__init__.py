@@ -1,0 +1,1 @@
+"""Saves: the file, the folder of them, and putting one in the place of the present."""

@@ -1,0 +1,1 @@
+"""What was done in a playground, and going back over it."""
