@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,6 +69,7 @@ class Session:
         self.journal = Journal(None, Beginning.of(cluster.plan))
         self.origin: Origin | None = None  # without one, nothing is journalled, saved or rewound
         self.replaying = False
+        self.remote = ""  # the name server's address, when this is a real cluster
         self._recorder = Recorder(self)
         self._swapping = False
         self._still: Snapshot | None = None  # shown while there is no running cluster
@@ -189,6 +190,9 @@ class Session:
         for overlay in self.overlays:
             snapshot = overlay(snapshot)
         return snapshot
+
+    def look_at(self, topic: str | None, visible: Sequence[str]) -> None:
+        """Says which topics are on screen. A real cluster is asked about only those."""
 
     async def execute(self, call: Call) -> Outcome:
         async with self.busy:

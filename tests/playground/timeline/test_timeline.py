@@ -168,7 +168,7 @@ def test_outside_clients_are_owned_up_to(play):
 
 
 def test_an_interrupted_rewind_puts_the_present_back(play):
-    play(START + "advance 5s\nsend Orders\nproducer stop p1")
+    play("broker add broker-a\nsend Orders -n 5\nconsumer add c1 -g billing -t Orders\nadvance 5s\nsend Orders")
     before, marks = outcome(play), play("timeline")
 
     class Impatient:
