@@ -25,7 +25,8 @@ def fingerprint(home: Path) -> dict[Path, tuple[int, int, int]]:
 async def _nudges(folder: Path) -> AsyncIterator[None]:
     """Whenever the folder changes, and at each poll besides.
 
-    Polling covers file systems that send no notifications, and the tables, whose folders are too busy to watch.
+    Polling covers file systems that send no notifications, a folder that a load has replaced, and the tables,
+    whose folders are too busy to watch.
     """
     if not os.environ.get("WATCHFILES_FORCE_POLLING"):
         from watchfiles import awatch  # not needed for the first frame
@@ -40,6 +41,8 @@ async def _nudges(folder: Path) -> AsyncIterator[None]:
 
 async def watch_files(session: Session) -> AsyncIterator[None]:
     """Reloads the session after each change, and then yields."""
+    if session.remote:
+        await asyncio.Event().wait()  # a real cluster has no files here
     home = session.cluster.home
     seen: dict[Path, tuple[int, int, int]] = {}
     async for _ in _nudges(home.conf):

@@ -26,7 +26,10 @@ class Play:
     def open(self):
         self.session = self.wait(Session.open(self.home, seed=self.seed))
         self.session.autosave = False
-        self.cluster = self.session.cluster
+
+    @property
+    def cluster(self):
+        return self.session.cluster
 
     def wait(self, coroutine):
         return self.runner.run(coroutine)

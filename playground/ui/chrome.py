@@ -2,6 +2,7 @@
 
 from textual import events
 
+from playground.listening import gateway_of
 from playground.ui.actions import action_named
 from playground.ui.lines import Lines
 from playground.ui.spans import Row, first_fitting, spread, width_of
@@ -42,6 +43,8 @@ class Header(Bar):
         )
         if achieved is not None and not session.paused:
             pace.append((f" {t('ui.achieved', speed=f'{achieved:.3g}')}", "warning"))
+        if session.remote:
+            pace = [(t("ui.real_cluster", address=session.remote), "accent")]
         if app.running_call is not None:
             pace = [(f"▶▶ {t('ui.working', key=app.key_for('cancel'))}", "primary")]
         serious = sum(finding.severity != "info" for finding in session.watch.findings)
@@ -59,10 +62,11 @@ class Header(Bar):
         right = self.lay_out(parts, width - sum(width_of(part) for part, _ in parts))
         name: Row = [(" mqplay ", "bold primary")]
         clusters = (f" {', '.join(dict.fromkeys(broker.cluster for broker in snapshot.brokers))}", "")
-        rules = (f" · {t('ui.rules')}", "muted")
-        return spread(
-            first_fitting(width - width_of(right) - 1, [*name, clusters, rules], [*name, clusters], name), right, width
-        )
+        rules = ("" if session.remote else f" · {t('ui.rules')}", "muted")
+        gateway = gateway_of(session)
+        door = (f"  ⇄ {gateway.name_server_address()}" if gateway else "", "accent")
+        choices = [*name, clusters, rules, door], [*name, clusters, door], [*name, door], name
+        return spread(first_fitting(width - width_of(right) - 3, *choices), right, width)
 
 
 class TabBar(Bar):

@@ -28,6 +28,10 @@ class Remark(NamedTuple):
 
 
 class Feed(Listing):
+    DEFAULT_CSS = """
+    Feed { scrollbar-color: $background; }
+    Feed:focus { scrollbar-color: $muted; }
+    """
     CURSOR_NEEDS_FOCUS = True
 
     def __init__(self) -> None:

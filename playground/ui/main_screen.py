@@ -17,7 +17,7 @@ from playground.ui import actions
 from playground.ui.chrome import Header, Hints, TabBar
 from playground.ui.command_bar import CommandBar
 from playground.ui.feed import Feed
-from playground.ui.tabs import TABS, View, make_view
+from playground.ui.tabs import TABS, WIDE, View, make_view
 from playground.words import t
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ FRAME = 1 / 20
 SNAPSHOT_EVERY = 0.09
 EXAMINE_EVERY = 1.0
 LINES_IN_FEED = 3
+LOCAL_TABS = ("store", "labs")  # a real cluster shows no files, and is no place for a lab
 
 
 class MainScreen(Screen[None]):
@@ -49,7 +50,7 @@ class MainScreen(Screen[None]):
 
     def __init__(self, tab: str) -> None:
         super().__init__()
-        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (116, "-wide")]
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
         self.tab = tab
         self.views: dict[str, View] = {tab: make_view(tab)}
@@ -139,6 +140,8 @@ class MainScreen(Screen[None]):
     # Keys
 
     async def action_tab(self, name: str) -> None:
+        if self.app.session.remote and name in LOCAL_TABS:
+            return self.feed.say(t("ui.not_on_real_cluster", tab=t(f"ui.tab.{name}")), "error")
         if name not in self.views:
             self.views[name] = make_view(name)
             await self.query_one("#views").mount(self.views[name])

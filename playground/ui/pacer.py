@@ -25,7 +25,7 @@ class Pacer:
             await asyncio.sleep(max(TICK - (time.monotonic() - last), TICK / 2) * (4 if self.session.paused else 1))
             now = time.monotonic()
             elapsed, last = now - last, now
-            if self.session.paused or self.session.busy.locked():
+            if self.session.paused or self.session.remote or self.session.busy.locked():
                 self.achieved = None
             else:
                 await self._advance(min(elapsed, 1.0))

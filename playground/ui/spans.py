@@ -15,6 +15,7 @@ STATE_MARKS: dict[str, Span] = {
     "frozen": ("◐", "accent"),
     "stopped": ("○", "muted"),
     "failed": ("✗", "error"),
+    "unreachable": ("?", "warning"),
 }
 SEVERITY_MARKS: dict[str, Span] = {"info": ("·", "accent"), "warning": ("⚠", "warning"), "error": ("✗", "error")}
 _OWNER_SHAPES = "◆●▲■▼◇○△□▽"
@@ -23,7 +24,7 @@ _BREAKABLE = re.compile(r"[^\s\u2e80-\uffff]+[，。、；：）”！？]* *|\S
 
 
 def state_mark(state: str) -> Span:
-    return STATE_MARKS.get(state, ("?", "warning"))
+    return STATE_MARKS[state]
 
 
 def owner_mark(index: int) -> Span:

@@ -13,6 +13,7 @@ from playground.commands.catalogue import Call
 if TYPE_CHECKING:
     from playground.ui.app import Mqplay
 
+WIDE, TALL = 116, 22
 _PRESENT = {path.stem for path in Path(__file__).with_name("views").iterdir()}
 TABS: tuple[str, ...] = tuple(
     name for name in ("cluster", "config", "messages", "store", "doctor", "labs") if name in _PRESENT
@@ -44,6 +45,11 @@ class View(Container):
     """A tab's content."""
 
     app: "Mqplay"
+
+    def on_resize(self) -> None:
+        """Its stylesheet can ask for `&.-wide` and `&.-tall`. A side panel takes room, so the screen's size won't do."""
+        self.set_class(self.size.width >= WIDE, "-wide")
+        self.set_class(self.size.height >= TALL, "-tall")
 
     def hints(self) -> tuple[str | tuple[str, str], ...]:
         """Most useful first: action ids, or for the view's own keys, the key and its entry in keys.toml."""

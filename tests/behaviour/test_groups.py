@@ -44,9 +44,8 @@ def test_g3_two_tags_in_one_group_skip_messages_without_lag(play):
 
 def test_g4_two_topics_in_one_group_each_own_half(play):
     play("broker add broker-a\ntopic create U -b broker-a -r 4 -w 4\ntopic create V -b broker-a -r 4 -w 4")
-    play(
-        "consumer add c1 -g g -t U\nadvance 2s\nconsumer add c2 -g g -t V\nadvance 2s\nsend U -n 8\nsend V -n 8\nadvance 10s"
-    )
+    play("consumer add c1 -g g -t U\nadvance 2s\nconsumer add c2 -g g -t V\nadvance 2s")
+    play("send U -n 8\nsend V -n 8\nadvance 10s")
     assert (play.queues("c1"), play.queues("c2")) == ([0, 1], [2, 3])
     assert play.received("c1", "c2") == [0, 4]
 
@@ -98,9 +97,8 @@ def test_a_consumer_keeps_to_its_rate(play):
 
 
 def test_consume_from_timestamp_starts_at_the_nearest_message(play):
-    play(
-        "broker add broker-a playground.hostMemory=0\ntopic create T -b broker-a -r 1 -w 1\nsend T -n 3\nadvance 1h\nsend T -n 2"
-    )
+    play("broker add broker-a playground.hostMemory=0\ntopic create T -b broker-a -r 1 -w 1")
+    play("send T -n 3\nadvance 1h\nsend T -n 2")
     play("consumer add c1 -g g -t T consumeFromWhere=CONSUME_FROM_TIMESTAMP consumeTimestamp=20250101105900")
     assert play.received("c1") == 2
 

@@ -18,9 +18,10 @@ from tests.support import Play
 BROKERS = ("broker-a", "broker-b")
 GROUPS = {"all": ("*", ["a1", "a2", "a3"]), "paid": ("paid", ["b1", "b2"])}
 CONSUMERS = [name for _, members in GROUPS.values() for name in members]
-SEGMENT = 8192
+SMALL_FILES = "mappedFileSizeCommitLog=8192 mappedFileSizeConsumeQueue=200"
+SETTINGS = "maxReconsumeTimes=2 consumeFromWhere=CONSUME_FROM_FIRST_OFFSET"
 SETUP = f"""
-    cluster add --masters 2 mappedFileSizeCommitLog={SEGMENT} mappedFileSizeConsumeQueue=200 fileReservedTime=1 'messageDelayLevel=1s 2s 3s 4s'
+    cluster add --masters 2 {SMALL_FILES} fileReservedTime=1 'messageDelayLevel=1s 2s 3s 4s'
     topic create T -c DefaultCluster -r 4 -w 4
     producer add p1 --resend 1
 """
@@ -127,7 +128,7 @@ def random_commands(rng):
         return [f"consumer set {consumer} --fail-rate {rng.choice([0, 0.3, 1])} --rate {rng.choice(['max', 2, 20])}"]
     if roll < 0.97:
         return [f"mqadmin updateTopic -b {broker} -t T -r {rng.randint(2, 6)} -w {rng.randint(2, 6)}"]
-    # A group that has read past what a power cut loses would skip as many new messages, which is a trap of its own.
+    # A group that has read past what a power cut loses would skip as many new messages, so it is let recover first.
     recover = [f"broker powercut {broker}", f"broker start {broker}", *HEAL, "advance 2m"]
     return recover if roll < 0.99 else [*HEAL, "advance 20h"]
 
@@ -147,9 +148,7 @@ def test_every_acknowledged_message_is_delivered_or_accounted_for(tmp_path, seed
         play(SETUP)
         for group, (tags, members) in GROUPS.items():
             for name in members:
-                play(
-                    f"consumer add {name} -g {group} -t T --tags '{tags}' maxReconsumeTimes=2 consumeFromWhere=CONSUME_FROM_FIRST_OFFSET"
-                )
+                play(f"consumer add {name} -g {group} -t T --tags '{tags}' {SETTINGS}")
         commands = [command for _ in range(70) for command in random_commands(rng)]
         for command in [
             *commands,

@@ -3,7 +3,8 @@
 import pytest
 
 FILLED = """
-    broker add broker-a mappedFileSizeCommitLog=4096 mappedFileSizeConsumeQueue=400 fileReservedTime=1 playground.diskSize=1MiB
+    broker add broker-a mappedFileSizeCommitLog=4096 mappedFileSizeConsumeQueue=400
+    conf set broker-a fileReservedTime=1 playground.diskSize=1MiB
     topic create T -b broker-a -r 1 -w 1
     consumer add c1 -g g -t T
     send T -n 5
@@ -66,9 +67,8 @@ def test_dead_letters_expire_like_anything_else(play):
 
 
 def test_steady_traffic_stays_within_the_simulated_disk(play):
-    play(
-        "broker add broker-a mappedFileSizeCommitLog=16384 playground.diskSize=400KiB\nproducer add p1 -t T --rate 2 --size 500"
-    )
+    play("broker add broker-a mappedFileSizeCommitLog=16384 playground.diskSize=400KiB")
+    play("producer add p1 -t T --rate 2 --size 500")
     play("advance 1h")
     assert play("show producer p1")["failed"] == 0
     assert len(files(play, "commitlog")) * 16384 <= 400 * 1024

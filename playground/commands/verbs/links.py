@@ -13,9 +13,10 @@ ENDS = (arg("one", kinds.NODE), arg("other", kinds.NODE))
 
 
 def _link(session: Session, one: str, other: str) -> Link:
+    known = [*kinds.NODE.options(session.snapshot()), *session.cluster.names(), "@outside"]
     for name in (one, other):
-        if name not in session.cluster.names():
-            raise unknown("errors.no_such.node", name, session.cluster.names())
+        if name not in known:
+            raise unknown("errors.no_such.node", name, known)
     if one == other:
         raise Problem(t("errors.same_node"))
     return session.cluster.network.link(one, other)

@@ -204,7 +204,7 @@ async def value_at(session: Session, path: str) -> object:
         show = commands()["show", subject]
         arguments = {param.name: param.default for param in show.params}
         if "name" in arguments:
-            cut = _longest(parts, session.cluster.names())
+            cut = _longest(parts, list(kinds.NODE.options(session.snapshot())))
             arguments["name"], parts = ".".join(parts[:cut]), parts[cut:]
         value = (await show.run(session, **arguments)).data
     while parts:

@@ -7,7 +7,7 @@ from playground.shipped import SAVES
 from tests.support import Play
 
 BUSY = """
-    cluster add --masters 2 --slaves 1 mappedFileSizeCommitLog=4096 fileReservedTime=1 deleteWhen=12 transactionCheckMax=2
+    cluster add --masters 2 --slaves 1 mappedFileSizeCommitLog=4096 fileReservedTime=1 deleteWhen=12
     topic create T -c DefaultCluster -r 2 -w 2
     consumer add c1 -g g -t T --fail-rate 0.6 maxReconsumeTimes=12
     consumer add c2 -g h -t T --orderly

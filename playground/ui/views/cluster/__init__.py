@@ -4,15 +4,19 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from engine.cluster.snapshot import Snapshot
+from playground import queues
 from playground.ui.lines import Lines, Page
 from playground.ui.spans import Row, spread
-from playground.ui.tabs import View
+from playground.ui.tabs import TALL, View
 from playground.ui.views.cluster.clients import Clients
 from playground.ui.views.cluster.nodes import Nodes
 from playground.ui.views.cluster.queue_panel import QueuePanel
 from playground.ui.views.cluster.topics import Topics
 from playground.ui.views.cluster.trends import Trends
 from playground.words import countdown, t
+
+MOST_TOPICS_SHOWN = 3
+BORDERS, SMALLEST_PANEL = 2, 7
 
 
 class ClusterView(View):
@@ -23,12 +27,12 @@ class ClusterView(View):
         #right { width: 22; }
         Nodes { max-height: 50%; }
         Topics, Clients { height: 1fr; }
-        QueuePanel { width: 1fr; }
+        #centre { width: 1fr; }
         #timers { display: none; height: 8; overflow: hidden; }
+        &.-wide #left { width: 28; }
+        &.-wide #right { width: 36; }
+        &.-tall #timers { display: block; }
     }
-    .-wide ClusterView #left { width: 28; }
-    .-wide ClusterView #right { width: 36; }
-    .-tall ClusterView #timers { display: block; }
     """
 
     def hints(self) -> tuple[str | tuple[str, str], ...]:
@@ -38,11 +42,14 @@ class ClusterView(View):
     def compose(self) -> ComposeResult:
         self.trends = Trends()
         self.nodes, self.topics = Nodes(classes="panel"), Topics(classes="panel")
-        self.queues, self.clients = QueuePanel(self.trends), Clients(self.trends)
+        self.clients = Clients(self.trends)
+        self.panels = [QueuePanel(self.trends) for _ in range(MOST_TOPICS_SHOWN)]
+        for panel in self.panels[1:]:
+            panel.can_focus = panel.display = False
         self.timers = Page(self._timer_rows, id="timers", classes="panel")
         self.timers.can_focus = False
         yield Vertical(self.nodes, self.topics, id="left")
-        yield self.queues
+        yield Vertical(*self.panels, id="centre")
         yield Vertical(self.clients, self.timers, id="right")
 
     def enter(self) -> None:
@@ -51,11 +58,39 @@ class ClusterView(View):
     def show(self, snapshot: Snapshot) -> None:
         self.trends.sample(snapshot, self.app.selection.topic)
         self.timers.title(t("ui.timers"))
+        self._share_centre(snapshot)
+        self.app.session.look_at(self.app.selection.topic, self.topics.visible_names())
         for panel in self.query(Lines):
-            panel.redraw()
+            if panel.display:
+                panel.redraw()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.show, self.app.snapshot)
+
+    def _share_centre(self, snapshot: Snapshot) -> None:
+        """The chosen topic comes first. A tall terminal shows the ones after it too, as far as they fit whole."""
+        selection, own = self.app.selection, queues.user_topics(snapshot)
+        at = own.index(selection.topic) + 1 if selection.topic in own else 0
+        topics = [selection.topic, *(topic for topic in own[at:] + own[:at] if topic != selection.topic)]
+        room, width = self.size.height, self.panels[0].scrollable_content_region.width
+        heights: dict[QueuePanel, int] = {}
+        for panel, topic in zip(self.panels, topics, strict=False):
+            group = next(iter(queues.groups_of(snapshot, topic or "")), None) if heights else selection.group
+            panel.topic, panel.group, panel.room = topic, group, room - BORDERS
+            height = panel.count(width) + BORDERS
+            if heights and sum(heights.values()) + height > room:
+                break
+            heights[panel] = height
+            if room < TALL or sum(heights.values()) + SMALLEST_PANEL > room:
+                break
+        for panel in self.panels:
+            panel.display = panel in heights
+            panel.styles.height = heights[panel] if panel in heights and panel is not self.panels[0] else "1fr"
 
     def animate_frame(self) -> None:
-        self.queues.animate_frame()
+        for panel in self.panels:
+            if panel.display:
+                panel.animate_frame()
 
     def _timer_rows(self, width: int) -> list[Row]:
         return [

@@ -35,6 +35,8 @@ def _broker_row(broker: BrokerView, topic: str, width: int) -> Row:
         ink = "" if read == write and perm & 6 == 6 else "warning"
         long = (t("ui.counts", write=write, read=read, perm=perm_text(perm).lower().rstrip("-")), ink)
         short = (f"w{write} r{read}" + ("" if perm == 6 else f" p{perm}"), ink)
+    if broker.state == "unreachable":
+        switch = brief = (t("ui.stale"), "warning")
     chosen = first_fitting(
         width - 1, [*name, long, switch], [*name, short, switch], [*name, short, brief], [*name, short, ("", "")]
     )
@@ -45,6 +47,9 @@ class QueuePanel(Lines, can_focus=True):
     def __init__(self, trends: Trends) -> None:
         super().__init__(classes="panel")
         self.trends = trends
+        self.topic: str | None = None
+        self.group: str | None = None
+        self.room = 0  # rows that the tab has for queues
         self.motion = Motion()
         self.lines: list[Line] = []
         self._head: list[Row] = []  # above the producers' line
@@ -54,30 +59,20 @@ class QueuePanel(Lines, can_focus=True):
 
     def animate_frame(self) -> None:
         app, was_busy = self.app, self.motion.busy
-        self.motion.advance(
-            app.session.cluster.events, app.selection.topic, app.selection.group, travel=app.animation_level != "none"
-        )
+        self.motion.advance(app.session.cluster.events, self.topic, self.group, travel=app.animation_level != "none")
         if was_busy or self.motion.busy:
             self.redraw()
 
     def count(self, width: int) -> int:
         snapshot, selection = self.app.snapshot, self.app.selection
-        inputs = (
-            id(snapshot),
-            snapshot.now,
-            width,
-            self.size.height,
-            selection.topic,
-            selection.group,
-            selection.dense,
-        )
+        inputs = (id(snapshot), snapshot.now, width, self.room, self.topic, self.group, selection.dense)
         if inputs != self._inputs and width > 0:
             self._inputs = inputs
             self._lay_out(snapshot, width)
         return len(self._head) + len(self.lines)
 
     def _lay_out(self, snapshot: Snapshot, width: int) -> None:
-        topic, group = self.app.selection.topic, self.app.selection.group
+        topic, group = self.topic, self.group
         self.lines = []
         if topic is None:
             self.title(t("ui.queues_title"))
@@ -90,7 +85,9 @@ class QueuePanel(Lines, can_focus=True):
         others = len(queues.groups_of(snapshot, topic)) - 1
         self.title(
             f"{topic} · {t('ui.group', group=group)}" if group else topic,
-            t("ui.other_groups", key=self.app.key_for("next_group"), count=others) if others > 0 else "",
+            t("ui.other_groups", key=self.app.key_for("next_group"), count=others)
+            if others > 0 and self.can_focus
+            else "",
         )
         by_broker = [
             (broker, queues.queue_states(snapshot, broker, topic, group)) for broker in snapshot.serving.values()
@@ -98,8 +95,8 @@ class QueuePanel(Lines, can_focus=True):
         states = [state for _, its in by_broker for state in its]
         members = {member.name: index for index, member in enumerate(c for c in snapshot.consumers if c.group == group)}
         painter = Painter(states, width, group, members, self.motion, self.app.animation_level != "none")
-        dense = (len(states) > DENSE_FROM * self.size.height) != self.app.selection.dense
-        self._head = [self._trend_row(snapshot, topic, group, states, width), *[[]] * (self.size.height > 20)]
+        dense = (len(states) > DENSE_FROM * self.room) != self.app.selection.dense
+        self._head = [self._trend_row(snapshot, topic, group, states, width)]
         self.lines.append(Line(partial(self._producers_row, snapshot, topic, width - TRUNK)))
         if painter.roomy and not dense:
             self.lines.append(Line(painter.headings))
@@ -113,7 +110,7 @@ class QueuePanel(Lines, can_focus=True):
     ) -> None:
         config = broker.topics.get(topic)
         writes = config.write_queue_nums if config and config.perm & WRITE else 0
-        if self.size.height > 20 and len(self.lines) > 2:
+        if self.room > 20 and len(self.lines) > 2:
             self.lines.append(Line(list))
         self.lines.append(Line(partial(_broker_row, broker, topic, painter.width - TRUNK)))
         step = painter.cells_per_row if dense else 1

@@ -27,6 +27,10 @@ class Topics(Listing):
             self.call_after_refresh(self.move_to, at)
         return len(self.names)
 
+    def visible_names(self) -> list[str]:
+        top = self.scroll_offset.y
+        return [name for name in self.names[top : top + self.size.height] if name]
+
     def selectable(self, index: int) -> bool:
         return index < len(self.names) and bool(self.names[index])
 

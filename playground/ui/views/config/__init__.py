@@ -30,9 +30,11 @@ class ConfigView(View):
         #note { height: auto; max-height: 2; padding: 0 1; overflow: hidden; }
         KeyTable { height: 6; }
         &.-plain KeyTable { display: none; }
+        &.-remote #writing { display: none; }
+        &.-remote #work KeyTable { height: 1fr; }
+        &.-wide Files { width: 28; }
+        &.-tall KeyTable { height: 45%; }
     }
-    .-wide ConfigView Files { width: 28; }
-    .-tall ConfigView KeyTable { height: 45%; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "save", id="save_file", show=False),
@@ -70,7 +72,8 @@ class ConfigView(View):
     def show(self, snapshot: Snapshot) -> None:
         self.files.redraw()
         file = self.files.key[0] if self.files.key else None
-        if file is not None:
+        self.set_class(bool(self.app.session.remote), "-remote")
+        if file is not None and not self.app.session.remote:
             if file not in self.drafts:
                 self.drafts[file] = Draft(self.app.session.cluster.home.path, file)
             draft, switched = self.drafts[file], self.drafts[file] is not self.draft

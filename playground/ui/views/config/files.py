@@ -11,7 +11,7 @@ from playground.words import t
 
 def _files_of(broker: BrokerView) -> list[str]:
     tables = [table.file for name in TABLES if (table := broker.tables.get(name)) and table.data]
-    return [broker.conf.file, *tables] if broker.conf.file else []
+    return [broker.conf.file or f"conf/{broker.name}.conf", *tables]
 
 
 def broker_of(snapshot: Snapshot, file: str | None) -> BrokerView | None:
@@ -50,6 +50,8 @@ class Files(ItemListing):
                 )
                 troubled = not number and bool(broker.conf.misreads or broker.conf.problem)
                 items.append(Item(spread(name, self._flag(file, troubled), width), (file,)))
+        if self.app.session.remote:
+            return items
         acl = f"conf/{ACL_FILE}"
         return [
             *items,

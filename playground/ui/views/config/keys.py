@@ -58,7 +58,7 @@ class KeyTable(Listing):
         if self.broker is None or index >= len(self.names):
             return []
         roomy = width >= ROOMY
-        name, value, stored = (36, (width - 74) // 2, 12) if roomy else (23, max((width - 44) // 2, 5), 8)
+        name, value, stored = (36, (width - 74) // 2, 12) if roomy else (22, max((width - 41) // 2, 5), 7)
         if index == 0:
             titles = zip(("key", "file", "in_force", "stored"), (name, value, value, stored), strict=True)
             return [(fit(t(f"ui.config.column.{title}"), cells), "muted") for title, cells in titles]

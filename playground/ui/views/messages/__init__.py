@@ -30,10 +30,10 @@ class MessagesView(View):
         Input { margin: 0 1; }
         #panes { height: 1fr; }
         Found, Trail { height: 1fr; }
+        &.-wide #panes { layout: horizontal; }
+        &.-wide Found { width: 3fr; }
+        &.-wide Trail { width: 2fr; }
     }
-    .-wide MessagesView #panes { layout: horizontal; }
-    .-wide MessagesView Found { width: 3fr; }
-    .-wide MessagesView Trail { width: 2fr; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("slash", "find", id="find_messages", show=False),
@@ -105,7 +105,8 @@ class MessagesView(View):
 
         if place := self.found.place:
             await self.app.main.action_tab("store")
-            self.screen.query_one(StoreView).open_record(place)
+            for view in self.screen.query(StoreView):
+                view.open_record(place)
 
 
 VIEW = MessagesView

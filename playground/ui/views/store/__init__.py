@@ -23,8 +23,8 @@ class StoreView(View):
         Vertical { width: 1fr; }
         Segments, Entries { height: 30%; min-height: 6; }
         HexDump, FileText { height: 1fr; }
+        &.-wide FileTree { width: 38; }
     }
-    .-wide StoreView FileTree { width: 38; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("right_square_bracket", "next_record", id="next_record", show=False),

@@ -68,8 +68,8 @@ class FileTree(ItemListing):
                 yield from self._branch((*key, child), its_length, width)
             return
         self._files.add(key)
-        room = width - len(indent) - 2
-        shown = f"…{name[1 - room :]}" if name.isdecimal() and len(name) > room > 1 else name
+        too_long = name.isdecimal() and len(indent) + 2 + len(name) > width
+        shown = f"…{int(name):07d}" if too_long else name
         label: Row = [(f"{indent}  {shown}", "")]
         yield Item(spread(label, first_fitting(width - width_of(label) - 1, [(size(length), "muted")], []), width), key)
 

@@ -1,0 +1,56 @@
+from engine.protocol.bodies import MessageQueue
+from playground.ui.views.cluster import motion
+from playground.ui.views.cluster.queue_panel import QueuePanel
+from tests.screen import at_the_screen
+
+
+def row(person, label):
+    return next(line for line in person.sees.splitlines() if f" {label} " in line)
+
+
+async def test_queues_that_mqadmin_hides_are_marked(tmp_path):
+    script = "broker add broker-a\ntopic create T -b broker-a -r 6 -w 6\nsend T -n 12\n"
+    script += "topic create T -b broker-a -r 2 -w 4\n"
+    async with at_the_screen(tmp_path, script + "consumer add c1 -g g -t T") as person:
+        assert row(person, "q0").split("│")[-4].split()[-5:] == ["0", "2/2", "0", "◆", "c1"]
+        assert "unread" in row(person, "q2")
+        assert "stranded" in row(person, "q5")
+        await person.run("topic create T -b broker-a -r 8 -w 6")
+        assert "unwritten" in row(person, "q7")
+
+
+async def test_a_stale_cached_route_stands_beside_the_name_servers(tmp_path):
+    async with at_the_screen(tmp_path, "cluster add --masters 2\nproducer add p1\nsend T --from p1") as person:
+        assert "a:4 b:4" in row(person, "cached")
+        assert "TBW102" in row(person, "cached")
+        assert "≠" in person.sees
+
+
+async def test_system_topics_are_behind_a_toggle(tmp_path):
+    async with at_the_screen(tmp_path, "broker add broker-a") as person:
+        assert "BenchmarkTest" not in person.sees
+        await person.press("y")
+        assert "BenchmarkTest" in person.sees
+
+
+async def test_256_queues_fit_on_a_small_screen(tmp_path):
+    script = "broker add broker-a\ntopic create T -b broker-a -r 256 -w 256\n"
+    script += "consumer add c1 -g g -t T\nconsumer add c2 -g g -t T"
+    async with at_the_screen(tmp_path, script, size=(120, 30)) as person:
+        grid = "".join(line.split("│")[-4] for line in person.sees.splitlines() if "─ q" in line)
+        assert (grid.count("◆"), grid.count("●")) == (128, 128)
+
+
+async def test_events_set_messages_and_queues_in_motion(tmp_path, monkeypatch):
+    for name in ("FLIGHT", "MOVE"):
+        monkeypatch.setattr(motion, name, 10_000)
+    async with at_the_screen(
+        tmp_path, "broker add broker-a\ntopic create T -b broker-a -r 2 -w 2\nconsumer add c1 -g g -t T"
+    ) as person:
+        panel = person.app.main.query(QueuePanel).first()
+        panel.animate_frame()
+        await person.run("send T --queue broker-a:0", "consumer add c2 -g g -t T")
+        panel.animate_frame()
+        await person.settle()
+        assert list(panel.motion.flights) == [MessageQueue("T", "broker-a", 0)]
+        assert row(person, "q1").split("│")[-4].split()[-4:] == ["c1", "◆▸", "●", "c2"]

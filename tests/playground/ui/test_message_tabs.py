@@ -1,0 +1,50 @@
+"""The Messages and Store tabs."""
+
+from playground.ui.views.messages.found import PAGE, Found
+from tests.screen import at_the_screen
+
+ONE = "broker add broker-a 'messageDelayLevel=1s 1s 1s' mappedFileSizeCommitLog=8192\n"
+ONE += "topic create T -b broker-a -r 1 -w 1\n"
+
+
+async def test_a_search_by_key_shows_the_journey_and_leads_to_the_bytes(tmp_path):
+    script = ONE + "consumer add c1 -g g -t T --fail-rate 1 maxReconsumeTimes=1\nsend T -n 3 --key k{n}\nadvance 5s"
+    async with at_the_screen(tmp_path, script, size=(200, 50)) as person:
+        await person.press("3", "/", "k", "1", "enter")
+        assert "4 messages" in person.sees
+        for step in (
+            "next in turn",
+            "Stored in T",
+            "failed on it (delivery 2)",
+            "retry 1 waits 1s",
+            "Dead letter in %DLQ%g",
+        ):
+            assert step in person.sees
+        await person.press("enter")
+        assert person.app.main.tab == "store"
+        for field in ("TOTALSIZE", "DA A3 20 A7", "matches the body", "%DLQ%g"):
+            assert field in person.sees
+
+
+async def test_pages_of_several_brokers_come_in_order_as_the_list_scrolls(tmp_path):
+    script = f"cluster add --masters 2\nproducer add p1 -t T --rate 100\nadvance {PAGE * 25}ms"
+    async with at_the_screen(tmp_path, script) as person:
+        await person.press("3")
+        found = person.app.main.query_one(Found)
+        assert found.place_at(PAGE) is None
+        await person.press("end", "end", "end")
+        records = [person.session.browser.record(found.place_at(index)) for index in range(found.total)]
+        assert [record.keys for record in records] == [[f"p1-{n}"] for n in reversed(range(PAGE * 5 // 2))]
+
+
+async def test_segments_show_their_fate_and_an_entry_leads_to_its_record(tmp_path):
+    async with at_the_screen(tmp_path, ONE + "send T -n 60\nadvance 2h") as person:
+        await person.press("4")
+        assert "in 3d15h" in person.sees
+        assert "in use" in person.sees
+        await person.press("left", "down", "down", "right", "down", "right", "down", "enter", "down", "down", "enter")
+        assert "T q0 #2" in person.sees
+        await person.press("]")
+        assert "T q0 #3" in person.sees
+        await person.press("[", "[")
+        assert "T q0 #1" in person.sees
