@@ -10,12 +10,16 @@ from engine.cluster.cluster import Cluster
 from engine.cluster.effects import effect_of
 from engine.cluster.host import Host
 from engine.cluster.watched import MISSING
+from engine.conf import retention
+from engine.conf.acl import FILE_NAME as ACL_FILE
+from engine.conf.acl_lint import lint_acl
 from engine.conf.keys import KEYS
 from engine.conf.lint import lint
 from engine.namesrv.server import EXPIRY
 from engine.protocol.bodies import BROADCASTING, Route
 from engine.protocol.errors import MqError
 from engine.protocol.names import SCHEDULE_TOPIC, TEMPLATE_TOPIC
+from engine.runtime.network import canonical
 
 
 class Camera:
@@ -24,6 +28,8 @@ class Camera:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self._confs: dict[str, tuple[object, views.ConfView]] = {}
+        self._acl: tuple[bytes, tuple[views.AclView, ...]] = b"", ()
+        self._minimums: dict[str, tuple[object, dict[str, dict[int, int]]]] = {}
 
     def capture(self) -> views.Snapshot:
         cluster, clock = self.cluster, self.cluster.clock
@@ -43,7 +49,32 @@ class Camera:
             ),
             {key: account.line for key, account in cluster.acl.content.accounts.items()},
             "" if cluster.acl.problem == MISSING else cluster.acl.problem,
+            acls=self._acls(),
         )
+
+    def _acls(self) -> tuple[views.AclView, ...]:
+        data = self.cluster.acl.data
+        if data != self._acl[0]:
+            self._acl = data, (views.AclView(f"conf/{ACL_FILE}", tuple(lint_acl(data))),) if data else ()
+        return self._acl[1]
+
+    def _expiry(self, host: Host) -> views.Expiry | None:
+        broker, store, clock = host.broker, host.store, self.cluster.clock
+        if broker is None or store is None:
+            return None
+        full, percent = store.log.written()[:-1], broker.retention.disk_percent()
+        dates = retention.due_soon(broker.conf, map(broker.retention.modified_at, full), clock.now, clock.zone, percent)
+        if not dates:
+            return None
+        position = full[len(dates) - 1] + store.log.segments.size
+        inputs = (store, position, dict(store.deleted))
+        if host.name not in self._minimums or self._minimums[host.name][0] != inputs:
+            firsts = {
+                topic: {id_: queue.first_from(position) for id_, queue in its.items()}
+                for topic, its in store.queues.items()
+            }
+            self._minimums[host.name] = inputs, firsts
+        return views.Expiry(dates[0], len(dates), broker.retention.modified_at(full[0]), self._minimums[host.name][1])
 
     def _name_server(self, name: str) -> views.NameServerView:
         roster = self.cluster.name_servers
@@ -106,12 +137,15 @@ class Camera:
             template_from=template_from,
             stored_template=tables.topics.content.topic_config_table.get(TEMPLATE_TOPIC),
             tables={
-                table.path.name: views.TableView(f"store/{host.name}/config/{table.path.name}", table.data)
+                table.path.name: views.TableView(
+                    f"store/{host.name}/config/{table.path.name}", table.data, table.problem
+                )
                 for table in tables.all
             },
-            store=_store(host),
+            store=_store(host, self._expiry(host)),
             failure=host.failure,
             replica=broker.follower.state if broker and broker.follower else None,
+            machine=canonical(conf.address).rpartition(":")[0],
         )
 
     def _producer(self, name: str) -> views.ProducerView:
@@ -164,7 +198,7 @@ def _failure(error: MqError | None) -> views.Failure | None:
     return None if error is None else views.Failure(error.code, error.message)
 
 
-def _store(host: Host) -> views.StoreView | None:
+def _store(host: Host, expiry: views.Expiry | None) -> views.StoreView | None:
     store, broker = host.store, host.broker
     if store is None:
         return None
@@ -179,4 +213,5 @@ def _store(host: Host) -> views.StoreView | None:
         bool(broker and broker.retention.disk_full),
         sum(max(queue.max - max(delivered.get(id_ + 1, 0), queue.min), 0) for id_, queue in parked),
         broker.transactions.undecided() if broker and not broker.conf.is_slave else 0,
+        expiry,
     )

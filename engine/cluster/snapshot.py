@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from engine.client.settings import ConsumerSpec, ProducerSpec
+from engine.conf.acl_lint import AclSlip
 from engine.conf.document import ConfDocument
 from engine.conf.keys import Effect
 from engine.conf.lint import Misread
@@ -49,6 +50,7 @@ class ConfView:
 class TableView:
     file: str
     data: bytes
+    problem: str = ""  # why its .bak was read instead
 
     def line_of(self, *names: str) -> int | None:
         """The line of a nested key, such as ("TBW102", "perm")."""
@@ -58,6 +60,15 @@ class TableView:
             if at < 0:
                 return None
         return self.data.count(b"\n", 0, at) + 1
+
+
+class Expiry(NamedTuple):
+    """The segments that retention will delete within a day, if nothing changes."""
+
+    due: int
+    segments: int
+    written: int  # when the first of them was last written
+    minimums: Mapping[str, Mapping[int, int]]  # each queue's first offset after that
 
 
 @dataclass(frozen=True)
@@ -70,6 +81,7 @@ class StoreView:
     disk_full: bool = False
     delayed: int = 0
     undecided: int = 0  # half messages
+    expiry: Expiry | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +106,9 @@ class BrokerView:
     store: StoreView | None = None
     failure: StartFailed | None = None
     replica: str | None = None  # a slave's: following, lost or diverged
+    unknown: frozenset[str] = frozenset()  # of conf, topics, groups, offsets and queues: empty because unseen
+    machine: str | None = None  # brokers with the same one share ports and folders
+    store_folder: str | None = None  # where a real store was read
 
     @property
     def is_up(self) -> bool:
@@ -176,6 +191,36 @@ class TimerView(NamedTuple):
     left: int
 
 
+LIKELY_SHARED = "likely one host"  # the machine of brokers whose confs only hint that they share one
+
+
+class AclView(NamedTuple):
+    file: str
+    slips: tuple[AclSlip, ...]
+
+
+class Unreadable(NamedTuple):
+    file: str
+    problem: str
+
+
+class JvmOption(NamedTuple):
+    text: str
+    file: str
+    line: int | None
+
+
+class HostView(NamedTuple):
+    """The machine that mqplay runs on, and the options that a runbroker.sh would start Java with."""
+
+    open_files: int | None = None
+    memory: int | None = None
+    swappiness: int | None = None
+    java: int | None = None
+    script: str | None = None
+    options: tuple[JvmOption, ...] = ()
+
+
 @dataclass(frozen=True)
 class Snapshot:
     now: int
@@ -188,6 +233,10 @@ class Snapshot:
     timers: tuple[TimerView, ...] = ()
     acl_lines: Mapping[str, int] = field(default_factory=dict)  # where each account is in plain_acl.yml
     acl_problem: str = ""
+    source: Literal["playground", "files", "cluster"] = "playground"
+    acls: tuple[AclView, ...] = ()
+    unreadable: tuple[Unreadable, ...] = ()
+    host: HostView | None = None
 
     def broker(self, name: str) -> BrokerView | None:
         return next((broker for broker in self.brokers if broker.name == name), None)
@@ -201,7 +250,10 @@ class Snapshot:
     @cached_property
     def serving(self) -> dict[str, BrokerView]:
         """For each brokerName, the broker whose queues count: its master, unless only a slave is up."""
-        best = sorted(self.brokers, key=lambda b: (b.broker_name, not b.is_up, b.broker_id, b.state == "failed"))
+        best = sorted(
+            self.brokers,
+            key=lambda b: (b.broker_name, not b.is_up, "topics" in b.unknown, b.broker_id, b.state == "failed"),
+        )
         serving: dict[str, BrokerView] = {}
         for broker in best:
             serving.setdefault(broker.broker_name, broker)

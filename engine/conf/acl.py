@@ -1,6 +1,9 @@
 """plain_acl.yml: whitelists and accounts. No error from here quotes the file, which holds secrets."""
 
-from collections.abc import Mapping
+import codecs
+import re
+import warnings
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +15,20 @@ from engine.protocol.names import RETRY_PREFIX
 FILE_NAME = "plain_acl.yml"
 DENY, PUB, SUB = 1, 4, 8
 SHORTEST_KEY = 7
-_PERMISSIONS = {"PUB": PUB, "SUB": SUB, "PUB|SUB": PUB | SUB, "SUB|PUB": PUB | SUB}
+MAX_DEPTH, MAX_ALIASES = 32, 1000
+WHITELIST = "globalWhiteRemoteAddresses"
+ACCOUNT_KEYS = (
+    "accessKey",
+    "secretKey",
+    "whiteRemoteAddress",
+    "admin",
+    "defaultTopicPerm",
+    "defaultGroupPerm",
+    "topicPerms",
+    "groupPerms",
+)
+_ACCOUNT_FORMS = {key.lower(): key for key in ACCOUNT_KEYS}
+PERMISSIONS = {"PUB": PUB, "SUB": SUB, "PUB|SUB": PUB | SUB, "SUB|PUB": PUB | SUB}
 
 
 @dataclass(frozen=True)
@@ -34,22 +50,52 @@ class Acl:
 
 
 def load_yaml(data: bytes) -> Any:
-    """The file as plain data that remembers its comments and line numbers."""
+    """The file as plain data that remembers its comments and line numbers. RocketMQ reads YAML 1.1."""
     from ruamel.yaml import YAML  # slow to import, and most clusters have no ACL
     from ruamel.yaml.error import YAMLError
 
     if len(data) > MAX_BYTES:
         raise Malformed(f"the file is over {MAX_BYTES >> 20} MiB")
     yaml = YAML()
-    yaml.allow_duplicate_keys = True
+    yaml.allow_duplicate_keys, yaml.version = True, (1, 1)
     try:
-        root = yaml.load(data.decode(encoding_of(data)).removeprefix("\ufeff"))
-    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        text = yaml_text(data)
+        with warnings.catch_warnings(action="ignore"):  # they would quote the file
+            _check_shape(YAML().parse(text))
+            root = yaml.load(text)
+    except Malformed:
+        raise
+    except (YAMLError, ValueError, TypeError, LookupError, AttributeError, AssertionError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        raise Malformed(f"{f'line {mark.line + 1}: ' if mark else ''}this is not valid YAML") from None
+        tab = mark and "\t" in "".join(text.split("\n")[mark.line : mark.line + 1])
+        where = f"line {mark.line + 1}: " if mark else ""
+        raise Malformed(f"{where}this is not valid YAML{'; use spaces, not tabs' if tab else ''}") from None
     if root is not None and not isinstance(root, Mapping):
         raise Malformed("expected globalWhiteRemoteAddresses: and accounts: at the top level")
     return root
+
+
+def yaml_text(data: bytes) -> str:
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return re.sub(r"\r\n?", "\n", data.decode("utf-16" if utf16 else encoding_of(data)).removeprefix("\ufeff"))
+
+
+def _check_shape(events: Iterable[Any]) -> None:
+    """Before anything is built from them."""
+    from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
+
+    depth = aliases = 0
+    for event in events:
+        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+        aliases += isinstance(event, AliasEvent)
+        if depth > MAX_DEPTH or aliases > MAX_ALIASES:
+            problem = f"nested more than {MAX_DEPTH} deep" if depth > MAX_DEPTH else f"over {MAX_ALIASES} aliases"
+            raise Malformed(f"line {event.start_mark.line + 1}: {problem}")
+
+
+def account_key(name: object) -> str | None:
+    """The field that a key of an account sets. fastjson minds neither case nor dashes and underscores."""
+    return _ACCOUNT_FORMS.get(re.sub(r"[-_]", "", str(name)).lower())
 
 
 def parse_acl(data: bytes) -> Acl:
@@ -60,7 +106,7 @@ def parse_acl(data: bytes) -> Acl:
             raise Malformed("each item under accounts: needs an accessKey and a secretKey")
         account = _account(entry)
         accounts.setdefault(account.access_key, account)
-    return Acl(tuple(parse_pattern(_text(item)) for item in _items(root, "globalWhiteRemoteAddresses")), accounts)
+    return Acl(tuple(parse_pattern(_text(item)) for item in _items(root, WHITELIST)), accounts)
 
 
 def _items(parent: Mapping[str, Any], key: str) -> list[Any]:
@@ -73,16 +119,21 @@ def _items(parent: Mapping[str, Any], key: str) -> list[Any]:
 def _text(value: object) -> str:
     if isinstance(value, Mapping | list):
         raise Malformed("found a list or a mapping where plain text belongs")
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int) and value.bit_length() > 4096:
+        raise Malformed("found a number with thousands of digits")
     return "" if value is None else str(value)
 
 
 def _permission(value: object) -> int:
     """Anything that RocketMQ does not recognise, `pub` included, denies."""
-    return _PERMISSIONS.get(_text(value).strip(), DENY)
+    return PERMISSIONS.get(_text(value).strip(), DENY)
 
 
-def _account(entry: Any) -> Account:
-    line = entry.lc.line + 1
+def _account(written: Any) -> Account:
+    line = (written.lc.line or 0) + 1 if hasattr(written, "lc") else 1
+    entry = {account_key(name) or "": value for name, value in written.items()}
     access_key, secret_key = _text(entry.get("accessKey")), _text(entry.get("secretKey"))
     if min(len(access_key), len(secret_key)) < SHORTEST_KEY:
         raise Malformed(f"line {line}: accessKey and secretKey cannot be null and length should longer than 6")

@@ -14,6 +14,7 @@ from engine.conf.keys import KEYS, taken_as
 from engine.protocol.errors import Malformed
 
 MAX_BYTES = 1 << 20
+MAX_SETTINGS, MAX_LINES, MAX_LINE_LENGTH = 2000, 20_000, 32 << 10
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _LEAD = re.compile(r"[ \t\f]*(?:\\.|[^\s=:\\])*[ \t\f]*[=:]?[ \t\f]*")
 
@@ -32,6 +33,7 @@ class ConfDocument:
             raise Malformed(f"the file is over {MAX_BYTES >> 20} MiB")
         if b"\0" in data:
             raise Malformed("the file is UTF-16 or binary; save it as UTF-8")
+        _check_lines(data.splitlines())
         self.data = data
         self.lines: list[Line] = []
         number = 1
@@ -43,7 +45,10 @@ class ConfDocument:
                     self.lines.append(Line(number, part.source))
                 number += len(_LINE_END.findall(part.source))
         except javaproperties.InvalidUEscapeError as error:
-            raise Malformed(f"line {number}: Malformed \\uxxxx encoding ({error.escape})") from None
+            hint = "a backslash starts an escape, so write a Windows path with /"
+            raise Malformed(f"line {number}: Malformed \\uxxxx encoding ({error.escape}); {hint}") from None
+        if sum(line.key is not None for line in self.lines) > MAX_SETTINGS:
+            raise Malformed(f"the file has over {MAX_SETTINGS} settings")
 
     @cached_property
     def settings(self) -> dict[str, Line]:
@@ -79,11 +84,25 @@ class ConfDocument:
         """The same with one setting turned into a comment."""
         for line in self.lines:
             if line.number == number and line.key is not None:
-                return self._replacing([line], re.sub(r"(^|\n)(?=.)", r"\1# ", line.source))
+                return self._replacing([line], re.sub(r"(^|\n|\r(?!\n))(?=.)", r"\1# ", line.source))
         raise Malformed(f"line {number} sets nothing")
 
     def _replacing(self, lines: list[Line], source: str) -> "ConfDocument":
-        return ConfDocument("".join(source if line in lines else line.source for line in self.lines).encode("latin-1"))
+        numbers = {line.number for line in lines}
+        sources = (source if line.number in numbers else line.source for line in self.lines)
+        return ConfDocument("".join(sources).encode("latin-1"))
+
+
+def _check_lines(lines: list[bytes]) -> None:
+    if len(lines) > MAX_LINES:
+        raise Malformed(f"the file has over {MAX_LINES} lines")
+    length = 0
+    for number, line in enumerate(lines, 1):
+        length += len(line)
+        if length > MAX_LINE_LENGTH:
+            raise Malformed(f"line {number} is over {MAX_LINE_LENGTH >> 10} KiB long")
+        if not line.endswith(b"\\"):
+            length = 0
 
 
 def encoding_of(data: bytes) -> str:

@@ -3,6 +3,7 @@
 import difflib
 import json
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -73,7 +74,19 @@ def taken_as(name: str, text: str) -> str | None:
     return text if name not in CHOICES or text in CHOICES[name] else None
 
 
-def nearest_key(name: str) -> str | None:
-    by_lower = {key.lower(): key for key in KEYS}
-    matches = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.85)
-    return by_lower[matches[0]] if matches else None
+def parse_hours(text: str) -> set[int] | None:
+    """deleteWhen's hours, or None if UtilAll.isItTimeToDo would throw."""
+    words = text.rstrip(";").split(";")
+    return set(map(int, words)) if all(re.fullmatch(r"[-+]?[0-9]{1,9}", word) for word in words) else None
+
+
+def squashed(name: str) -> str:
+    """`broker-name`, `BROKER_NAME` and `brokerName` are alike in this form."""
+    return re.sub(r"[-_. ]", "", name).lower()
+
+
+def nearest_key(name: str, keys: Iterable[str] = KEYS, cutoff: float = 0.85) -> str | None:
+    by_form, form = {squashed(key): key for key in keys}, squashed(name[:200])
+    matches = sorted(difflib.get_close_matches(form, by_form, cutoff=cutoff))
+    best = max(matches, key=lambda match: difflib.SequenceMatcher(None, match, form).ratio(), default=None)
+    return by_form[best] if best else None

@@ -1,17 +1,43 @@
 """Lines of a broker.conf that do not do what they seem to. RocketMQ reports none of them."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
+from engine.conf import lint_values
 from engine.conf.document import ConfDocument, Line, as_typed
-from engine.conf.keys import CHOICES, KEYS, nearest_key, parse_size, taken_as
+from engine.conf.keys import KEYS, nearest_key, squashed, taken_as
+from engine.conf.lint_values import visible
 
 _BOM = "\xef\xbb\xbf"
-_TRUE_WORDS = ("true", "yes", "y", "on", "1")
-_FALSE_WORDS = ("false", "no", "n", "off", "0")
-_INLINE_COMMENT = re.compile(r"\s+(#|//).*|#.*")
+# BrokerStartup hands these two to the address server's client, outside the four config classes.
+_ALSO_READ = ("rmqAddressServerDomain", "rmqAddressServerSubGroup")
+_WRITTEN_BACK = ("isEnableBatchPush", "false")  # updateBrokerConfig writes fields, and this one is not a key
+_RENAMED = {
+    "mapedfilesizecommitlog": "mappedFileSizeCommitLog",
+    "mapedfilesizeconsumequeue": "mappedFileSizeConsumeQueue",
+}
+_DEAD_PATHS = ("storepathconsumequeue", "storepathindex", "storecheckpoint", "abortfile")
+# These are set, and then nothing in 4.9.8 reads them.
+_INERT = frozenset(
+    {
+        "channelNotActiveInterval",
+        "clientPooledByteBufAllocatorEnable",
+        "commercialBigCount",
+        "commercialEnable",
+        "commercialTimerCount",
+        "commercialTransCount",
+        "filterServerNums",
+        "flushConsumerOffsetHistoryInterval",
+        "highSpeedMode",
+        "maxDelayTime",
+        "putMsgIndexHightWater",
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +50,7 @@ class Misread:
     meant_key: str | None = None
     meant_value: str | None = None
     other_line: int | None = None
+    swallowed: tuple[tuple[str, str], ...] = ()  # settings that became part of this one's value
 
 
 def lint(document: ConfDocument) -> list[Misread]:
@@ -31,69 +58,76 @@ def lint(document: ConfDocument) -> list[Misread]:
 
 
 def _check(line: Line, key: str, document: ConfDocument) -> Iterator[Misread]:
-    last = document.settings[key]
+    last, typed = document.settings[key], as_typed(line.value)
     if key not in KEYS:
-        if key != _BOM and not key.startswith((f"{_BOM}#", f"{_BOM}!")):
+        is_rocketmqs = key in _ALSO_READ or (key, line.value) == _WRITTEN_BACK
+        if key != _BOM and not is_rocketmqs and not key.startswith((f"{_BOM}#", f"{_BOM}!")):
             yield _unknown(line, key)
     elif last is not line:
         if last.value != line.value:
-            yield Misread("duplicate", line.number, key, as_typed(line.value), last.value, other_line=last.number)
-    elif cause := _value_cause(line, key):
-        typed = as_typed(line.value)
-        yield Misread(cause, line.number, key, typed, taken_as(key, line.value), key, _meant(key, typed))
+            yield Misread("duplicate", line.number, key, typed, last.value, other_line=last.number)
+    elif cause := lint_values.cause_of(line, key):
+        meant, swallowed = lint_values.intended(line, key, cause)
+        yield Misread(cause, line.number, key, typed, taken_as(key, line.value), key, meant, swallowed=swallowed)
+    elif overruled := _overruled(key, document):
+        cause, taken = overruled
+        yield Misread(cause, line.number, key, typed, taken, key, taken)
+
+
+def _overruled(key: str, document: ConfDocument) -> tuple[str, str | None] | None:
+    """A value that parses, and that RocketMQ then replaces or never uses."""
+    values, role = document.values, document.settings.get("brokerRole")
+    if key in _INERT and values[key] != KEYS[key].default:
+        return "inert", None
+    if key == "haListenPort":
+        port = str(int(values.get("listenPort", "10911")) + 1)
+        return ("ha_port", port) if values[key] != port else None
+    if key == "brokerId" and values[key] != "0" and values.get("enableDLegerCommitLog") != "true":
+        return None if role and "slave" in role.value.lower() else ("master_id", "0")
+    if key == "diskMaxUsedSpaceRatio" and not 10 <= int(values[key]) <= 95:
+        return "clamped", str(min(max(int(values[key]), 10), 95))
+    return None
+
+
+@cache
+def _foreign() -> dict[str, str]:
+    """Keys that mean something elsewhere, each with where: v5, client, namesrv, topic or acl."""
+    places = json.loads(Path(__file__).with_name("foreign.json").read_bytes())
+    return {squashed(key): place for place, keys in places.items() for key in keys}
 
 
 def _unknown(line: Line, key: str) -> Misread:
     typed, value = as_typed(key), as_typed(line.value)
-    plain = _visible(unicodedata.normalize("NFKC", typed))
+    plain = visible(unicodedata.normalize("NFKC", typed))
     name = re.split(r"[^\w.]", plain, maxsplit=1)[0]
-    meant: str | None = name
+    shown, meant = visible(typed), name if name in KEYS else None
     if key.startswith(_BOM):
-        cause, meant = "bom", name if name in KEYS else nearest_key(name)
-    elif name not in KEYS:
-        meant = nearest_key(name)
-        cause = "misspelt" if meant else "unknown"
-    elif name == plain:
+        cause, meant = "bom", meant or nearest_key(name)
+    elif not plain and value:
+        # An invisible character and a space came first, so the whole setting is the value.
+        name, _, value = (part.strip() for part in value.partition("="))
+        cause, shown, meant = "invisible", name, name if name in KEYS else None
+    elif name == plain and meant:
         cause = "invisible"
-    else:
+    elif meant:
         cause, value = "separator", plain[len(name) + 1 :] or value
-    return Misread(cause, line.number, _visible(typed), value, None, meant, _meant(meant, value) if meant else None)
+    elif plain.startswith(("#", "//", "/*", ";", "--")):
+        cause, shown, value = "not_comment", plain[:2] if plain[0] in "/-" else shown[0], ""
+    else:
+        # What follows a full-width separator may be a secret, and is not shown.
+        shown, _, rest = re.sub(":", "=", plain, count=1).partition("=")
+        (cause, meant), value = _stranger(shown), rest or value
+    guess = lint_values.meant(meant, value) if meant else None
+    return Misread(cause, line.number, shown[:80], value, None, meant, guess)
 
 
-def _visible(text: str) -> str:
-    return "".join(char for char in text if unicodedata.category(char) != "Cf").strip()
-
-
-def _value_cause(line: Line, key: str) -> str | None:
-    kind, value, typed = KEYS[key].type, line.value, as_typed(line.value)
-    is_text = kind == "String" and key not in CHOICES
-    understood = value.lower() in ("true", "false") if kind == "boolean" else taken_as(key, value) is not None
-    if understood and not is_text:
-        return None
-    if _INLINE_COMMENT.search(value):
-        return "comment"
-    if value != value.rstrip(" \t"):
-        return None if key == "messageDelayLevel" else "space"
-    if typed != _visible(typed):
-        return "invisible"
-    if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
-        return "quoted"
-    if is_text:
-        return None if line.source.isascii() else "encoding"
-    if kind == "boolean":
-        return "boolean"
-    if key in CHOICES:
-        return "choice"
-    return "unit" if re.fullmatch(r"\d+\s*[a-zA-Z]+", value) else "number"
-
-
-def _meant(key: str, typed: str) -> str | None:
-    """The value that the person most likely wanted, if that is plain."""
-    text = _visible(_INLINE_COMMENT.sub("", typed)).strip("\"'")
-    if KEYS[key].type == "boolean":
-        return "true" if text.lower() in _TRUE_WORDS else "false" if text.lower() in _FALSE_WORDS else None
-    if key in CHOICES:
-        return taken_as(key, text.upper().replace("-", "_"))
-    if "Size" in key and (size := parse_size(text)) is not None:
-        text = str(size)
-    return taken_as(key, text)
+def _stranger(name: str) -> tuple[str, str | None]:
+    form = squashed(name)
+    if form in _RENAMED:
+        return "renamed", _RENAMED[form]
+    if form in _DEAD_PATHS:
+        return "dead", None
+    if form in _foreign():
+        return _foreign()[form], None
+    meant = nearest_key(name) or nearest_key(name.rpartition(".")[2], cutoff=1)
+    return "misspelt" if meant else "unknown", meant

@@ -13,14 +13,17 @@ def misread_text(misread: Misread) -> str:
         typed=misread.typed,
         meant=misread.meant_key,
         other=misread.other_line,
+        swallowed=listed([key for key, _ in misread.swallowed]),
         choices=listed(CHOICES.get(misread.key, ())),
     )
     if misread.taken is not None:
         return cause + t("findings.misread.taken_as", value=f'"{misread.taken}"')
-    default = KEYS[misread.key].default if misread.meant_key == misread.key else None
+    default = KEYS[misread.key].default if misread.meant_key == misread.key in KEYS else None
+    if misread.cause == "inert":
+        return cause
     return cause + (t("findings.misread.default", value=default) if default else t("findings.misread.nothing_set"))
 
 
 def file_problem_text(problem: str) -> str:
-    key = f"app.file_problem.{problem}"
-    return t(key) if has(key) else problem
+    keys = (f"app.file_problem.{problem}", f"findings.file_problem.{problem}")
+    return next((t(key) for key in keys if has(key)), problem)

@@ -1,5 +1,6 @@
 """Explanations, fixes and findings, and the wording of causes."""
 
+import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Literal
 
 from engine.cluster.snapshot import BrokerView, Snapshot
 from engine.conf.acl import FILE_NAME as ACL_FILE
-from playground.words import t
+from playground.words import has, t
 
 Severity = Literal["info", "warning", "error"]
 _TABLES = {"topics": "topics.json", "groups": "subscriptionGroup.json"}
@@ -19,6 +20,12 @@ class Cause:
     file: str | None = None
     line: int | None = None
     key: str | None = None
+
+    @classmethod
+    def at_problem(cls, problem: str, file: str) -> "Cause":
+        """A parser's complaint, which may open with its line."""
+        number = re.match(r"line (\d+)", problem)
+        return cls(problem, file, int(number[1]) if number else None)
 
     @property
     def place(self) -> str:
@@ -59,10 +66,15 @@ class Finding:
     severity: Severity
     about: tuple[str, ...]  # the nodes, topics and groups concerned; with the rule, its identity
     explanation: Explanation
+    advice: str = ""  # what to do on a real cluster, where the first fix's commands do not carry over
+
+    @property
+    def evidence(self) -> Cause:
+        """The cause that points at the place to look first."""
+        return max(self.explanation.causes, key=lambda c: (bool(c.line), bool(c.file), bool(c.key)), default=Cause(""))
 
     def data(self) -> dict[str, object]:
-        where = next((cause for cause in self.explanation.causes if cause.file), Cause(""))
-        fixes = self.explanation.fixes
+        where, fixes = self.evidence, self.explanation.fixes
         return {
             "rule": self.rule,
             "severity": self.severity,
@@ -105,14 +117,24 @@ def finding(
     /,
     *,
     variant: str = "",
+    at: Cause | None = None,
     **values: object,
 ) -> Finding:
-    """Worded by `findings.RULE[.VARIANT].title` and `.causes`."""
+    """Worded by `findings.RULE[.VARIANT].title`, `.causes` and `.advice`; with no fix, `.fallback` is the advice.
+
+    Outside the playground, `.real_title` and `.real_causes` take their place where they exist.
+    """
     key = ".".join(filter(None, ("findings", rule, variant)))
-    explanation = Explanation(
-        t(f"{key}.title", **values), causes(f"{key}.causes", snapshot, broker, **values), tuple(filter(None, fixes))
-    )
-    return Finding(rule, severity, about, explanation)
+
+    def part(name: str) -> str:
+        real = f"{key}.real_{name}"
+        return real if snapshot.source != "playground" and has(real) else f"{key}.{name}"
+
+    because = causes(part("causes"), snapshot, broker, **values)
+    explanation = Explanation(t(part("title"), **values), (*filter(None, [at]), *because), tuple(filter(None, fixes)))
+    names = [f"{key}.advice", f"findings.{rule}.advice", *[f"findings.{rule}.fallback"] * (not explanation.fixes)]
+    advice = next((t(name, **values) for name in names if has(name)), "")
+    return Finding(rule, severity, about, explanation, advice)
 
 
 def line(*words: object) -> str:

@@ -4,14 +4,17 @@ from collections.abc import Iterable
 
 from engine.cluster.snapshot import BrokerView, Snapshot
 from engine.conf.keys import Effect
-from engine.protocol.names import READ, TEMPLATE_TOPIC, WRITE
+from engine.protocol.bodies import GroupConfig, TopicConfig
+from engine.protocol.names import BUILT_IN_GROUPS, DLQ_PREFIX, INHERIT, READ, TEMPLATE_TOPIC, WRITE, is_system_group
+from playground import queues
 from playground.doctor.model import Fix, fix, line
 
 DEFAULT_QUEUES = 8
 
 
 def masters_up(snapshot: Snapshot) -> list[BrokerView]:
-    return [broker for broker in snapshot.serving.values() if broker.is_master and broker.is_up]
+    """Those whose topics are known."""
+    return [b for b in snapshot.serving.values() if b.is_master and b.is_up and "topics" not in b.unknown]
 
 
 def set_conf(broker: BrokerView, key: str, value: object, *, restart: bool = False) -> Fix:
@@ -66,10 +69,65 @@ def update_topic(broker: BrokerView, topic: str, read: int, write: int, perm: in
     return line("mqadmin", "updateTopic", "-b", broker.name, "-t", topic, "-r", read, "-w", write, *extra)
 
 
-def create_topic(brokers: Iterable[BrokerView], topic: str, queues: int = DEFAULT_QUEUES) -> Fix | None:
-    commands = [update_topic(broker, topic, queues, queues) for broker in brokers if topic not in broker.topics]
-    return fix("create_topic", commands, topic=topic, queues=queues) if commands else None
+def create_topic(brokers: Iterable[BrokerView], topic: str, count: int = DEFAULT_QUEUES) -> Fix | None:
+    commands = [update_topic(broker, topic, count, count) for broker in brokers if topic not in broker.topics]
+    return fix("create_topic", commands, topic=topic, queues=count) if commands else None
+
+
+def copy_group(broker: BrokerView, config: GroupConfig) -> str:
+    """updateSubGroup sets every field, and its defaults are not those of an auto-created group."""
+    fields = (
+        ("-s", config.consume_enable, True),
+        ("-m", config.consume_from_min_enable, False),
+        ("-d", config.consume_broadcast_enable, False),
+        ("-q", config.retry_queue_nums, 1),
+        ("-r", config.retry_max_times, 16),
+        ("-i", config.broker_id, 0),
+        ("-w", config.which_broker_when_consume_slowly, 1),
+        ("-a", config.notify_consumer_ids_changed_enable, True),
+    )
+    flags = [word for flag, value, usual in fields if value != usual for word in (flag, str(value).lower())]
+    return line("mqadmin", "updateSubGroup", "-b", broker.name, "-g", config.group_name, *flags)
+
+
+def lacking_groups(snapshot: Snapshot, broker: BrokerView) -> dict[str, GroupConfig]:
+    """Those that another master of its cluster has."""
+    return {
+        name: config
+        for other in masters_up(snapshot)
+        if other.cluster == broker.cluster and "groups" not in broker.unknown
+        for name, config in other.groups.items()
+        if name not in broker.groups and name not in BUILT_IN_GROUPS and not is_system_group(name)
+    }
+
+
+def is_spread(topic: str, config: TopicConfig) -> bool:
+    """Not dead letters, which stay where they died, nor the topics that are named for a broker or a cluster."""
+    return not topic.startswith(DLQ_PREFIX) and not config.perm & INHERIT
+
+
+def sync(snapshot: Snapshot, broker: BrokerView) -> Fix | None:
+    """Everything that the cluster's other masters have. Groups go first, so that no queue is ever unreadable."""
+    peers = [other for other in masters_up(snapshot) if other.cluster == broker.cluster]
+    topics = {
+        topic: config
+        for other in peers
+        for topic, config in other.topics.items()
+        if topic not in broker.topics and is_spread(topic, config) and not queues.is_system(topic, snapshot)
+    }
+    commands = [copy_group(broker, config) for config in lacking_groups(snapshot, broker).values()]
+    commands += [
+        update_topic(broker, name, c.read_queue_nums, c.write_queue_nums, c.perm) for name, c in topics.items()
+    ]
+    return fix("sync", commands, node=broker.name, count=len(commands)) if len(commands) > 1 else None
 
 
 def refresh_client(kind: str, name: str) -> Fix:
     return fix("refresh_client", [line(kind, "restart", name)], node=name)
+
+
+def resize_slave(slave: BrokerView, size: object) -> Fix:
+    """A store keeps the segment size that it was made with, so the slave starts afresh."""
+    stop, wipe, start = (line("broker", verb, slave.name) for verb in ("stop", "wipe", "start"))
+    resize = set_conf(slave, "mappedFileSizeCommitLog", size).commands
+    return fix("rebuild_slave", [*[stop] * slave.is_up, wipe, *resize, start], node=slave.name)

@@ -1,12 +1,13 @@
 """Brokers that are down, unheard of, alone or full."""
 
+import difflib
 from collections.abc import Iterator
 
 from engine.cluster.snapshot import BrokerView, Snapshot
 from engine.runtime.events import StartFailed
 from engine.runtime.network import canonical
 from playground.doctor import remedies
-from playground.doctor.model import Finding, Fix, finding, fix, line
+from playground.doctor.model import Finding, Fix, Severity, finding, fix, line
 from playground.doctor.rules import rule
 from playground.words import has
 
@@ -19,6 +20,9 @@ def start_fix(broker: BrokerView, failure: StartFailed) -> Fix | None:
         return remedies.set_conf(broker, failure.key, failure.hint)
     if failure.cause == "store_locked":
         return remedies.set_conf(broker, failure.key, f"store/{broker.name}")
+    for misread in broker.conf.misreads:
+        if misread.key == failure.key and misread.meant_value and misread.cause != "addresses":
+            return remedies.set_conf(broker, misread.key, misread.meant_value)
     if failure.key and broker.conf.line_of(failure.key):
         return fix("unset", [line("conf", "unset", broker.name, failure.key)], key=failure.key)
     return None
@@ -35,7 +39,9 @@ def failed_to_start(snapshot: Snapshot) -> Iterator[Finding]:
                 snapshot,
                 broker,
                 [start_fix(broker, failure)],
-                variant=failure.cause if has(f"findings.start_failed.{failure.cause}.title") else "other",
+                variant=next(
+                    name for name in (failure.key, failure.cause, "other") if has(f"findings.start_failed.{name}.title")
+                ),
                 node=broker.name,
                 message=failure.message,
                 key=failure.key,
@@ -45,7 +51,8 @@ def failed_to_start(snapshot: Snapshot) -> Iterator[Finding]:
 
 @rule
 def unheard_brokers(snapshot: Snapshot) -> Iterator[Finding]:
-    known = {canonical(server.address) for server in snapshot.name_servers}
+    # A real name server goes by many names, and a real broker that is in the snapshot has registered.
+    known = {canonical(server.address) for server in snapshot.name_servers if snapshot.source == "playground"}
     for broker in snapshot.brokers:
         named = broker.conf.in_force.get("namesrvAddr")
         if broker.is_up and named is not None and known and not known & set(map(canonical, named.split(";"))):
@@ -80,25 +87,54 @@ def slave_fix(snapshot: Snapshot, master: BrokerView) -> Fix | None:
         "brokerId=1",
         "brokerRole=SLAVE",
     )
-    segments = f"mappedFileSizeCommitLog={master.conf.in_force['mappedFileSizeCommitLog']}"
+    segments = f"mappedFileSizeCommitLog={master.conf.in_force.get('mappedFileSizeCommitLog', 1 << 30)}"
     return fix("add_slave", [line("broker", "add", f"{master.name}-s", *settings, segments)], node=master.name)
+
+
+def _adoption(snapshot: Snapshot, slave: BrokerView) -> Fix | None:
+    """A slave is paired by brokerName alone, so one that was given a name of its own is likely misnamed."""
+    followed = {broker.broker_name for broker in snapshot.brokers if not broker.is_master}
+    free = [b.broker_name for b in snapshot.brokers if b.is_master and b.broker_name not in followed]
+    nearest = difflib.get_close_matches(slave.broker_name, free, n=1, cutoff=0)
+    return remedies.set_conf(slave, "brokerName", nearest[0], restart=True) if nearest else None
 
 
 @rule
 def replicas(snapshot: Snapshot) -> Iterator[Finding]:
+    # One conf alone says nothing of the brokers whose files were not given.
+    alone = snapshot.source == "files" and sum("conf" not in broker.unknown for broker in snapshot.brokers) == 1
+    severity: Severity = "info" if alone else "warning"
+    variant = "alone" if alone else ""
     for broker in snapshot.brokers:
+        if broker.conf.is_on("enableDLegerCommitLog") and snapshot.source != "playground":
+            continue  # roles are elected
         family = [
             other for other in snapshot.brokers if other.broker_name == broker.broker_name and other is not broker
         ]
         about, node = (broker.name,), broker.name
         if broker.is_up and broker.role == "SYNC_MASTER" and not any(b.is_up and not b.is_master for b in family):
             yield finding(
-                "lone_sync_master", "warning", about, snapshot, broker, [slave_fix(snapshot, broker)], node=node
+                "lone_sync_master",
+                severity,
+                about,
+                snapshot,
+                broker,
+                [slave_fix(snapshot, broker)],
+                variant=variant,
+                node=node,
             )
         if broker.is_up and not broker.is_master and not any(b.is_up and b.is_master for b in family):
             fixes = [remedies.revive("broker", b.name, b.state) for b in family if b.is_master]
             yield finding(
-                "orphaned_slave", "warning", about, snapshot, broker, fixes, node=node, name=broker.broker_name
+                "orphaned_slave",
+                severity,
+                about,
+                snapshot,
+                broker,
+                fixes or [_adoption(snapshot, broker)],
+                variant=variant,
+                node=node,
+                name=broker.broker_name,
             )
         if broker.replica == "diverged":
             rebuild = fix(
@@ -108,8 +144,8 @@ def replicas(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def disk_fix(broker: BrokerView) -> Fix:
-    size = int(broker.conf.in_force["playground.diskSize"])
-    used = int(broker.conf.in_force["playground.diskUsedByOthers"]) + (
+    size = int(broker.conf.in_force.get("playground.diskSize", 0))
+    used = int(broker.conf.in_force.get("playground.diskUsedByOthers", 0)) + (
         broker.store.end - broker.store.start if broker.store else 0
     )
     grow = remedies.set_conf(broker, "playground.diskSize", max(size, used) * 2)

@@ -4,22 +4,54 @@ from collections.abc import Iterator
 
 from engine.cluster.snapshot import BrokerView, Snapshot
 from engine.conf.acl import FILE_NAME as ACL_FILE
-from engine.conf.keys import Effect
+from engine.conf.keys import KEYS, Effect, parse_hours
 from engine.conf.lint import Misread
 from playground.doctor import remedies
 from playground.doctor.conf_lines import file_problem_text, misread_text
 from playground.doctor.model import Cause, Explanation, Finding, Fix, finding, fix, line
 from playground.doctor.rules import rule
-from playground.words import listed, t
+from playground.words import has, listed, plain, t
+
+_FILE_SIZES = ("mappedFileSizeCommitLog", "mappedFileSizeConsumeQueue")
+TEMPLATE_CAP = 65_536
+
+
+def _would_not_start(broker: BrokerView, misread: Misread) -> bool:
+    """A store keeps the file sizes that it was made with, so mending such a line can stop the broker."""
+    if misread.meant_key not in _FILE_SIZES:
+        return False
+    failure = broker.failure
+    made_with = (
+        failure.hint if failure and failure.key == misread.meant_key else broker.conf.in_force[misread.meant_key]
+    )
+    return misread.meant_value != made_with
 
 
 def _correction(broker: BrokerView, misread: Misread) -> Fix:
     disable = line("conf", "disable", broker.name, misread.line)
-    if misread.meant_key is None or misread.meant_value is None:
-        return fix("disable_line", [disable], line=misread.line)
+    others = [line("conf", "set", broker.name, f"{key}={value}") for key, value in misread.swallowed]
+    if misread.meant_key is None or misread.meant_value is None or _would_not_start(broker, misread):
+        return fix("disable_line", [disable, *others], line=misread.line)
     setting = remedies.set_conf(broker, misread.meant_key, misread.meant_value)
     in_place = broker.conf.line_of(misread.meant_key) == misread.line
-    return setting if in_place else Fix(setting.label, (disable, *setting.commands))
+    return Fix(setting.label, (*[disable] * (not in_place), *setting.commands, *others))
+
+
+def _advice(broker: BrokerView, misread: Misread) -> str:
+    key = misread.meant_key or misread.key
+    name = "file_size" if _would_not_start(broker, misread) else misread.cause
+    if not has(f"findings.misread_advice.{name}"):
+        name = "value" if misread.meant_key and misread.meant_value is None and name != "inert" else ""
+    place = f"{broker.conf.file}:{misread.line}"
+    words = {"place": place, "key": key, "node": broker.name, "other": misread.other_line}
+    return t(f"findings.misread_advice.{name}", **words) if name else ""
+
+
+def _consequences(misread: Misread) -> list[Cause]:
+    key = misread.meant_key or misread.key
+    if key == "deleteWhen" and (misread.taken is None or parse_hours(misread.taken) is not None):
+        return []
+    return [Cause(t(f"findings.consequence.{key}"))] if has(f"findings.consequence.{key}") else []
 
 
 @rule
@@ -27,11 +59,27 @@ def misread_lines(snapshot: Snapshot) -> Iterator[Finding]:
     for broker in snapshot.brokers:
         for misread in broker.conf.misreads:
             text = misread_text(misread)
-            causes = (Cause(text, broker.conf.file, misread.line, misread.key), Cause(t("findings.misread.silently")))
-            explanation = Explanation(
-                f"{broker.conf.file}:{misread.line}: {text}", causes, (_correction(broker, misread),)
-            )
-            yield Finding("misread_line", "warning", (broker.name, misread.key, misread.cause), explanation)
+            evidence = Cause(text, broker.conf.file, misread.line, misread.key)
+            causes = (evidence, *_consequences(misread), Cause(t("findings.misread.silently")))
+            title = f"{plain(broker.conf.file or '')}:{misread.line}: {text}"
+            explanation = Explanation(title, causes, (_correction(broker, misread),))
+            about = (broker.name, misread.key, misread.cause)
+            yield Finding("misread_line", "warning", about, explanation, _advice(broker, misread))
+
+
+@rule
+def surprising_settings(snapshot: Snapshot) -> Iterator[Finding]:
+    """Lines that do just what they say, and are often there only because a template had them."""
+    for broker in snapshot.brokers:
+        values, node = broker.conf.in_force, broker.name
+        if values.get("maxMessageSize") == str(TEMPLATE_CAP):
+            usual = remedies.set_conf(broker, "maxMessageSize", KEYS["maxMessageSize"].default)
+            yield finding("small_message_cap", "info", (node,), snapshot, broker, [usual], node=node)
+        if broker.conf.is_on("enableDLegerCommitLog"):
+            yield finding("dledger", "info", (node,), snapshot, broker, node=node)
+        if "conf" not in broker.unknown and (perm := int(values.get("brokerPermission", 6))) & 6 != 6:
+            opened = remedies.set_conf(broker, "brokerPermission", 6)
+            yield finding("broker_perm", "warning", (node,), snapshot, broker, [opened], node=node, perm=perm)
 
 
 @rule
@@ -53,6 +101,9 @@ def unusable_files(snapshot: Snapshot) -> Iterator[Finding]:
     if snapshot.acl_problem:
         problem = file_problem_text(snapshot.acl_problem)
         yield finding("unusable_file", "warning", (ACL_FILE,), snapshot, file=f"conf/{ACL_FILE}", problem=problem)
+    for file, problem in snapshot.unreadable:
+        at = Cause.at_problem(plain(file_problem_text(problem)), file)
+        yield finding("unusable_file", "error", (file,), snapshot, variant="real", at=at, file=file, problem=at.text)
 
 
 @rule

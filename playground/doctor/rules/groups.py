@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from engine.cluster.snapshot import ConsumerView, Snapshot
+from engine.protocol.bodies import GroupConfig
 from engine.protocol.names import DLQ_PREFIX, TOOLS_GROUP
 from playground import queues
 from playground.doctor import remedies
-from playground.doctor.model import Finding, Fix, finding, fix, line
+from playground.doctor.model import Finding, Fix, Severity, finding, fix, line
 from playground.doctor.rules import rule
 from playground.words import listed
 
@@ -23,18 +26,72 @@ def _subscription(member: ConsumerView) -> str:
     return ", ".join(f"{topic} [{expression}]" for topic, expression in sorted(member.subscriptions.items()))
 
 
+def _by_mqadmin(group: str) -> GroupConfig:
+    return GroupConfig(group, consume_from_min_enable=False, consume_broadcast_enable=False)
+
+
+@rule
+def groups_without_members(snapshot: Snapshot) -> Iterator[Finding]:
+    """What the tables alone say. Files never show members."""
+    online, masters = _groups(snapshot), remedies.masters_up(snapshot)
+    reading: dict[str, set[str]] = {}
+    for topic, _, group in (key.partition("@") for broker in masters for key in broker.offsets):
+        reading.setdefault(group, set()).update([topic] * (not topic.startswith("%")))
+    for broker in masters:
+        node = broker.name
+        for group, config in broker.groups.items():
+            if not config.consume_enable and group not in online:
+                command = remedies.copy_group(broker, replace(config, consume_enable=True))
+                allow = [fix("update_group", [command], group=group, node=node)]
+                yield finding(
+                    "consume_disabled", "warning", (group, node), snapshot, broker, allow, group=group, node=node
+                )
+        if "conf" not in broker.unknown and broker.conf.is_on("autoCreateSubscriptionGroup"):
+            continue
+        lacking = {name: its for name, its in remedies.lacking_groups(snapshot, broker).items() if name not in online}
+        sync = remedies.sync(snapshot, broker) if lacking else None
+        for group, config in lacking.items():
+            topics = sorted(reading.get(group, set()) & broker.topics.keys())
+            is_sure = "conf" not in broker.unknown
+            severity: Severity = "error" if topics and is_sure else "warning" if topics or is_sure else "info"
+            if snapshot.source == "playground" or (group in reading and not topics):
+                severity = "info"  # nothing that it reads is there; in the playground, its first member will show
+            having = next(other for other in masters if group in other.groups)
+            yield finding(
+                "missing_group",
+                severity,
+                (group, node),
+                snapshot,
+                broker,
+                [fix("create_group", [remedies.copy_group(broker, config)], group=group, node=node), sync],
+                variant="reads" if topics else "offline",
+                group=group,
+                node=node,
+                having=having.name,
+                topics=listed(topics),
+            )
+
+
 @rule
 def group_on_brokers(snapshot: Snapshot) -> Iterator[Finding]:
     for group, members in _groups(snapshot).items():
         topics = {topic for member in members for topic in member.subscriptions}
         broadcasts = any(member.broadcasting for member in members)
         for broker in remedies.masters_up(snapshot):
-            if not topics & broker.topics.keys():
+            if not topics & broker.topics.keys() or broker.unknown & {"groups", "conf"}:
                 continue
             config, about = broker.groups.get(group), (group, broker.name, *(member.name for member in members))
-            command = line("mqadmin", "updateSubGroup", "-b", broker.name, "-g", group, *["-d", "true"] * broadcasts)
-            fixes = [fix("update_group" if config else "create_group", [command], group=group, node=broker.name)]
+            if config and config.consume_enable and (config.consume_broadcast_enable or not broadcasts):
+                continue
+            like = config or remedies.lacking_groups(snapshot, broker).get(group) or _by_mqadmin(group)
+            allowed = replace(like, consume_enable=True)
+            allowed = replace(allowed, consume_broadcast_enable=like.consume_broadcast_enable or broadcasts)
+            command = remedies.copy_group(broker, allowed)
+            fixes: list[Fix | None] = [
+                fix("update_group" if config else "create_group", [command], group=group, node=broker.name)
+            ]
             if config is None and not broker.conf.is_on("autoCreateSubscriptionGroup"):
+                fixes.append(remedies.sync(snapshot, broker))
                 waiting = sum(s.lag for topic in topics for s in queues.queue_states(snapshot, broker, topic, group))
                 yield finding(
                     "missing_group",

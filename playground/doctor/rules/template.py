@@ -1,13 +1,14 @@
 """TBW102 and auto-creation."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from engine.cluster.snapshot import Snapshot
 from engine.conf.keys import Effect
-from engine.protocol.names import DLQ_PREFIX, TEMPLATE_TOPIC
+from engine.protocol.names import INHERIT, TEMPLATE_TOPIC
 from playground import queues
 from playground.doctor import remedies
-from playground.doctor.model import Finding, finding, fix
+from playground.doctor.model import Finding, Severity, finding, fix
 from playground.doctor.rules import rule
 from playground.words import listed
 
@@ -19,7 +20,12 @@ def template_disagrees_with_conf(snapshot: Snapshot) -> Iterator[Finding]:
             continue
         template, effects, node = broker.topics.get(TEMPLATE_TOPIC), broker.conf.effects, broker.name
         cleaning = [fix("clean_template", remedies.forget_template(broker), node=node), remedies.patch_broker(broker)]
-        if effects.get("autoCreateTopicEnable") is Effect.SHADOWED:
+        if "conf" in broker.unknown:
+            if template and not template.perm & INHERIT:
+                yield finding(
+                    "poisoned_template", "warning", (node,), snapshot, broker, cleaning, variant="no_conf", node=node
+                )
+        elif effects.get("autoCreateTopicEnable") is Effect.SHADOWED:
             yield finding("poisoned_template", "error", (node,), snapshot, broker, cleaning, node=node)
         elif effects.get("autoCreateTopicEnable") is Effect.RESTART and broker.is_up:
             variant = "disarmed" if template else "absent"
@@ -35,7 +41,8 @@ def template_disagrees_with_conf(snapshot: Snapshot) -> Iterator[Finding]:
             )
         elif template and broker.conf.says("autoCreateTopicEnable") == "false":
             if not broker.conf.is_on("playground.confOverridesTemplate"):
-                yield finding("template_still_routed", "info", (node,), snapshot, broker, cleaning[:1], node=node)
+                severity: Severity = "info" if snapshot.source == "playground" else "warning"
+                yield finding("template_still_routed", severity, (node,), snapshot, broker, cleaning[:1], node=node)
         elif template and effects.get("defaultTopicQueueNums") is Effect.SHADOWED:
             wanted = broker.conf.says("defaultTopicQueueNums")
             yield finding(
@@ -54,10 +61,11 @@ def template_disagrees_with_conf(snapshot: Snapshot) -> Iterator[Finding]:
 @rule
 def topic_on_some_brokers(snapshot: Snapshot) -> Iterator[Finding]:
     masters = remedies.masters_up(snapshot)
+    sync = cache(lambda name: remedies.sync(snapshot, snapshot.serving[name]))
     for topic in queues.user_topics(snapshot):
         having = [broker for broker in masters if topic in broker.topics]
         lacking = [b for b in masters if topic not in b.topics and any(b.cluster == other.cluster for other in having)]
-        if lacking and not topic.startswith(DLQ_PREFIX):
+        if lacking and remedies.is_spread(topic, having[0].topics[topic]):
             spread = remedies.create_topic(lacking, topic, having[0].topics[topic].write_queue_nums)
             yield finding(
                 "partial_topic",
@@ -65,8 +73,39 @@ def topic_on_some_brokers(snapshot: Snapshot) -> Iterator[Finding]:
                 (topic,),
                 snapshot,
                 having[0],
-                [spread],
+                [spread, *(sync(broker.broker_name) for broker in lacking)],
                 topic=topic,
                 having=listed([b.name for b in having]),
                 lacking=listed([b.name for b in lacking]),
+            )
+
+
+@rule
+def auto_creation_among_several(snapshot: Snapshot) -> Iterator[Finding]:
+    masters = [broker for broker in snapshot.serving.values() if broker.is_master and broker.is_up]
+    for cluster in dict.fromkeys(broker.cluster for broker in masters):
+        members = [broker for broker in masters if broker.cluster == cluster]
+        creating = [b for b in members if "conf" not in b.unknown and b.conf.is_on("autoCreateTopicEnable")]
+        if len(members) > 1 and creating:
+            # It is RocketMQ's default, and the playground's way to play: only a real conf that asks for it is warned.
+            asking = [b for b in creating if snapshot.source == "files" and b.conf.line_of("autoCreateTopicEnable")]
+            commands = [
+                command
+                for broker in creating
+                for command in (
+                    *remedies.set_conf(broker, "autoCreateTopicEnable", "false").commands,
+                    *remedies.forget_template(broker),
+                )
+            ]
+            names = listed([broker.name for broker in creating])
+            yield finding(
+                "auto_create_spread",
+                "warning" if asking else "info",
+                (cluster,),
+                snapshot,
+                (asking or creating)[0],
+                [fix("disable_auto_create", commands, names=names)],
+                names=names,
+                cluster=cluster,
+                count=len(members),
             )

@@ -5,12 +5,12 @@ from typing import Any
 
 from engine.cluster.snapshot import BrokerView, Snapshot
 from engine.protocol.bodies import TopicConfig
-from engine.protocol.names import READ, WRITE
+from engine.protocol.names import DLQ_PREFIX, READ, WRITE
 from playground import queues
 from playground.doctor import remedies
 from playground.doctor.model import Finding, Fix, finding, fix
 from playground.doctor.rules import rule
-from playground.words import runs
+from playground.words import runs, t
 
 
 def _topics(snapshot: Snapshot) -> Iterator[tuple[BrokerView, str, TopicConfig]]:
@@ -32,6 +32,13 @@ def _backlogs(snapshot: Snapshot, broker: BrokerView, topic: str, first: int) ->
     return backlogs
 
 
+def _once_used(broker: BrokerView, topic: str, first: int) -> list[int]:
+    """Queues from `first` on that have had messages, by their files or by some group's offsets."""
+    used = {id_ for key, its in broker.offsets.items() if key.startswith(f"{topic}@") for id_ in its if its[id_]}
+    used |= {id_ for id_, bounds in broker.queues.get(topic, {}).items() if bounds.min < bounds.max}
+    return sorted(id_ for id_ in used if id_ >= first)
+
+
 @rule
 def queue_counts(snapshot: Snapshot) -> Iterator[Finding]:
     for broker, topic, config in _topics(snapshot):
@@ -46,6 +53,7 @@ def _counts(snapshot: Snapshot, broker: BrokerView, topic: str, config: TopicCon
         return fix(key, [remedies.update_topic(broker, topic, reads, writes, config.perm)], read=reads, write=writes)
 
     stranded = _backlogs(snapshot, broker, topic, max(read, write))
+    blind = bool(broker.unknown & {"queues", "offsets"})
     if write > read:
         waiting = sum(_backlogs(snapshot, broker, topic, read).values())
         yield finding(
@@ -56,8 +64,13 @@ def _counts(snapshot: Snapshot, broker: BrokerView, topic: str, config: TopicCon
             broker,
             [resize("read_all", max([write, *(n + 1 for n in stranded)]), write)],
             queues=runs(list(range(read, write))),
-            waiting=waiting,
+            waiting=t("findings.unknown") if "queues" in broker.unknown else waiting,
             **words,
+        )
+    elif blind and (retired := _once_used(broker, topic, read)):
+        fixes = [resize("read_all", max(retired) + 1, write)]
+        yield finding(
+            "stranded_messages", "info", about, snapshot, broker, fixes, variant="maybe", queues=runs(retired), **words
         )
     elif stranded:
         fixes = [resize("read_all", max(stranded) + 1, write)]
@@ -82,10 +95,10 @@ def _counts(snapshot: Snapshot, broker: BrokerView, topic: str, config: TopicCon
         )
         fixes = (
             [resize("write_all", read, read)]
-            if waiting or stale
+            if waiting or stale or blind
             else [resize("finish_shrink", write, write), resize("write_all", read, read)]
         )
-        variant = "draining" if waiting or stale else "empty"
+        variant = "unseen" if blind else "draining" if waiting or stale else "empty"
         yield finding(
             "unwritten_queues",
             "info",
@@ -112,7 +125,7 @@ def perm_blocks(snapshot: Snapshot) -> Iterator[Finding]:
                 snapshot,
                 broker,
                 [fix("open_perm", [opened], topic=topic)],
-                variant="write" if config.perm & READ else "read",
+                variant="write" if config.perm & READ else "dead" if topic.startswith(DLQ_PREFIX) else "read",
                 topic=topic,
                 node=broker.name,
                 perm=config.perm,

@@ -1,0 +1,29 @@
+"""The lab that shows each rule's fault happening."""
+
+from playground.doctor.model import Finding
+
+LABS = {
+    "auto-create-one-broker": ("auto_create_spread", "partial_topic"),
+    "no-route-info": ("template_needs_restart", "no_name_server", "name_servers_differ", "unusable_address"),
+    "stale-tbw102": ("stale_template",),
+    "poisoned-tbw102": ("poisoned_template", "template_still_routed"),
+    "unread-queues": ("unread_queues",),
+    "idle-consumers": ("idle_consumer",),
+    "topic-perm": ("perm_blocks", "broker_perm"),
+    "shrink-queues": ("stranded_messages", "unwritten_queues"),
+    "forgotten-groups": ("missing_group", "consume_disabled", "broadcast_disabled"),
+    "two-subscriptions": ("mixed_subscriptions",),
+    "duplicate-client-id": ("shared_client_id",),
+    "killed-and-frozen": ("silent_broker",),
+    "dead-letters": ("dead_letters",),
+    "inside-the-commitlog": ("split_store",),
+    "full-disk": ("disk_full", "expiring_unconsumed"),
+    "read-from-slave": ("lone_sync_master", "orphaned_slave", "diverged_slave", "pair_differs"),
+    "acl": ("acl_misread", "acl_bypass"),
+    "trailing-space": ("misread_line", "needs_restart"),
+}
+_BY_RULE = {rule: lab for lab, rules in LABS.items() for rule in rules}
+
+
+def lab_for(finding: Finding) -> str | None:
+    return _BY_RULE.get(finding.rule)

@@ -1,0 +1,228 @@
+"""Brokers whose confs are each sound, and do not fit together."""
+
+import ipaddress
+import itertools
+import posixpath
+import re
+from collections.abc import Iterator
+
+from engine.cluster.snapshot import LIKELY_SHARED, BrokerView, Snapshot
+from engine.runtime.network import canonical
+from playground.doctor import remedies
+from playground.doctor.model import Finding, Fix, Severity, finding
+from playground.doctor.rules import rule
+
+_PORTS = (0, 1, -2)  # from listenPort: clients, slaves, and the VIP channel
+_HOST_NAME = re.compile(r"(?![0-9.]+$)[A-Za-z0-9_]([A-Za-z0-9_.-]*[A-Za-z0-9])?")
+_DOCKER_BRIDGE = ipaddress.ip_network("172.17.0.0/16")
+
+
+def _configured(snapshot: Snapshot) -> list[BrokerView]:
+    return [broker for broker in snapshot.brokers if "conf" not in broker.unknown]
+
+
+def _change(snapshot: Snapshot, broker: BrokerView, key: str, value: object) -> Fix:
+    return remedies.set_conf(broker, key, value, restart=broker.is_up or snapshot.source != "playground")
+
+
+def _identity(broker: BrokerView, snapshot: Snapshot) -> tuple[str, object]:
+    is_elected = snapshot.source != "playground" and broker.conf.is_on("enableDLegerCommitLog")
+    return broker.broker_name, broker.conf.in_force.get("dLegerSelfId") if is_elected else broker.broker_id
+
+
+@rule
+def names_used_twice(snapshot: Snapshot) -> Iterator[Finding]:
+    first: dict[tuple[str, object], BrokerView] = {}
+    brokers = [broker for broker in _configured(snapshot) if broker.is_up]
+    names, ids = {b.broker_name for b in snapshot.brokers}, {(b.broker_name, b.broker_id) for b in snapshot.brokers}
+    for broker in brokers:
+        other = first.setdefault(_identity(broker, snapshot), broker)
+        if other is broker:
+            continue
+        name, value = broker.broker_name, ""
+        if broker.conf.is_on("enableDLegerCommitLog") and snapshot.source != "playground":
+            variant, key = "dledger", "dLegerSelfId"
+        elif broker.is_master:
+            free = itertools.chain([broker.name], (f"{name}-{number}" for number in itertools.count(2)))
+            variant, key, value = "master", "brokerName", next(new for new in free if new not in names)
+            names.add(value)
+        else:
+            number = next(number for number in itertools.count(1) if (name, number) not in ids)
+            variant, key, value = "slave", "brokerId", str(number)
+            ids.add((name, number))
+        fixes = [_change(snapshot, broker, key, value)] if value else []
+        words = {"node": broker.name, "other": other.conf.file or other.name, "name": name, "id": broker.broker_id}
+        yield finding(
+            "duplicate_name",
+            "error",
+            (broker.name, other.name),
+            snapshot,
+            broker,
+            fixes,
+            variant=variant,
+            at=None,
+            **words,
+        )
+
+
+@rule
+def pairs_that_differ(snapshot: Snapshot) -> Iterator[Finding]:
+    masters = {broker.broker_name: broker for broker in _configured(snapshot) if broker.is_master}
+    for slave in _configured(snapshot):
+        master = masters.get(slave.broker_name)
+        if slave.is_master or master is None or slave.replica == "diverged":
+            continue
+        for key in ("brokerClusterName", "mappedFileSizeCommitLog"):
+            ours, theirs = slave.conf.in_force.get(key), master.conf.in_force.get(key)
+            if ours != theirs:
+                change = _change(snapshot, slave, key, theirs)
+                yield finding(
+                    "pair_differs",
+                    "warning",
+                    (slave.name, key),
+                    snapshot,
+                    slave,
+                    [change if key == "brokerClusterName" else remedies.resize_slave(slave, theirs)],
+                    variant=key,
+                    node=slave.name,
+                    master=master.name,
+                    ours=ours,
+                    theirs=theirs,
+                )
+
+
+def _ports(broker: BrokerView) -> set[int]:
+    return {int(broker.conf.in_force.get("listenPort", 10911)) + step for step in _PORTS}
+
+
+def _folder(broker: BrokerView, key: str) -> str:
+    values = broker.conf.in_force
+    path = values.get(key) or f"{values.get('storePathRootDir')}/commitlog"
+    return posixpath.normpath(path.replace("\\", "/"))
+
+
+@rule
+def sharing_a_host(snapshot: Snapshot) -> Iterator[Finding]:
+    """In the playground, the second of two such brokers fails to start, and that is the finding."""
+    if snapshot.source != "files":
+        return
+    hosts: dict[str, list[BrokerView]] = {}
+    for broker in snapshot.brokers:
+        if broker.machine is not None:
+            hosts.setdefault(broker.machine, []).append(broker)
+    for machine, brokers in hosts.items():
+        severity: Severity = "warning" if machine == LIKELY_SHARED else "error"
+        why = "likely" if machine == LIKELY_SHARED else "sure"
+        taken = {port for broker in brokers for port in _ports(broker)}
+        for at, broker in enumerate(brokers):
+            node = broker.name
+            if other := next((b for b in brokers[:at] if _ports(b) & _ports(broker)), None):
+                free = next(p for p in itertools.count(10911, 10) if not taken & {p + step for step in _PORTS})
+                taken |= {free + step for step in _PORTS}
+                yield finding(
+                    "port_clash",
+                    severity,
+                    (node, other.name),
+                    snapshot,
+                    broker,
+                    [_change(snapshot, broker, "listenPort", free)],
+                    variant=why,
+                    node=node,
+                    other=other.name,
+                    port=min(_ports(other) & _ports(broker)),
+                )
+            for other, key in itertools.product(brokers[:at], ("storePathRootDir", "storePathCommitLog")):
+                # Two stores that were both read are two, whatever each container calls its own.
+                if _folder(broker, key) == _folder(other, key) and not (broker.store_folder and other.store_folder):
+                    yield finding(
+                        "shared_store",
+                        severity,
+                        (node, other.name),
+                        snapshot,
+                        broker,
+                        variant=why,
+                        node=node,
+                        other=other.name,
+                        key=key,
+                        path=_folder(broker, key),
+                        place=broker.conf.file,
+                    )
+                    break
+
+
+def _name_servers(broker: BrokerView) -> frozenset[str]:
+    return frozenset(filter(None, map(canonical, broker.conf.in_force.get("namesrvAddr", "").split(";"))))
+
+
+def _is_loopback(host: str) -> bool:
+    return host.startswith(("127.", "localhost", "::1"))
+
+
+@rule
+def name_server_lists(snapshot: Snapshot) -> Iterator[Finding]:
+    known = {canonical(server.address) for server in snapshot.name_servers}
+    sound = [
+        b for b in _configured(snapshot) if not any("namesrvAddr" in (m.key, m.meant_key) for m in b.conf.misreads)
+    ]
+    for broker in sound:
+        node, own = broker.name, _name_servers(broker)
+        theirs = {at for other in sound if other.cluster == broker.cluster for at in _name_servers(other)}
+        if snapshot.source == "playground":
+            theirs = theirs & known if own & known else set()
+        elif own and any(map(_is_loopback, theirs)):
+            continue  # one host's 127.0.0.1 may be another's 192.0.2.1
+        everyone = ";".join(sorted(theirs))
+        if not own and snapshot.source == "files" and not broker.conf.is_on("fetchNamesrvAddrByAddressServer"):
+            fixes = [_change(snapshot, broker, "namesrvAddr", everyone or "NAMESRV_HOST:9876")]
+            severity: Severity = "warning" if theirs else "info"
+            yield finding("no_name_server", severity, (node,), snapshot, broker, fixes, variant="unset", node=node)
+        elif own and theirs - own:
+            fixes = [_change(snapshot, broker, "namesrvAddr", everyone)]
+            missing = ";".join(sorted(theirs - own))
+            yield finding(
+                "name_servers_differ", "warning", (node,), snapshot, broker, fixes, node=node, missing=missing
+            )
+
+
+def _address_fault(snapshot: Snapshot, broker: BrokerView, host: str) -> str | None:
+    try:
+        address = ipaddress.ip_address(host.removeprefix("[").removesuffix("]"))
+    except ValueError:
+        if not _HOST_NAME.fullmatch(host):
+            return "malformed"
+    else:
+        if address.is_unspecified or address.is_multicast:
+            return "wildcard"
+        if address in _DOCKER_BRIDGE and snapshot.source != "playground":
+            return "bridge"
+    elsewhere = [at for at in _name_servers(broker) if not _is_loopback(at)]
+    own = broker.conf.in_force.get("brokerIP1", "")
+    is_exposed = elsewhere or (broker.conf.line_of("brokerIP1") and not _is_loopback(own))
+    return "loopback" if _is_loopback(host) and is_exposed and snapshot.source != "playground" else None
+
+
+@rule
+def advertised_addresses(snapshot: Snapshot) -> Iterator[Finding]:
+    hosts = {broker.machine for broker in snapshot.brokers}
+    spare = (ip for number in itertools.count() if (ip := f"127.1.{number // 250}.{number % 250 + 1}") not in hosts)
+    for broker in _configured(snapshot):
+        has_slave = any(b.broker_name == broker.broker_name and not b.is_master for b in snapshot.brokers)
+        for key in ("brokerIP1", "brokerIP2") if broker.is_master else ("brokerIP1",):
+            is_set = broker.conf.line_of(key) if broker.conf.document else key == "brokerIP1" or has_slave
+            host = broker.conf.in_force.get(key, "")
+            if not is_set or not host or any(misread.key == key for misread in broker.conf.misreads):
+                continue
+            if fault := _address_fault(snapshot, broker, host):
+                yield finding(
+                    "unusable_address",
+                    "info" if fault == "bridge" else "warning" if fault == "loopback" else "error",
+                    (broker.name, key),
+                    snapshot,
+                    broker,
+                    [_change(snapshot, broker, key, next(spare))],
+                    variant=fault,
+                    node=broker.name,
+                    key=key,
+                    host=host,
+                    place=broker.conf.file or broker.name,
+                )

@@ -1,0 +1,46 @@
+"""A person's own files or cluster, for the programs that read them, with the reasons in words when that fails."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from engine.deployment.search import MAX_CONFS, MAX_ENTRIES, Found, TooMany, search
+from engine.deployment.survey import Survey, survey
+from playground.problems import Problem
+from playground.words import listed, t
+
+
+def find(paths: list[Path], *, may_be_empty: bool = False) -> Found:
+    try:
+        found = search(paths)
+    except OSError as error:
+        raise Problem(t("errors.unreadable", path=str(error.filename), reason=error.strerror)) from None
+    except TooMany as error:
+        raise Problem(t("doctor.too_many", path=str(error), entries=MAX_ENTRIES, confs=MAX_CONFS)) from None
+    if found.is_empty and not may_be_empty:
+        raise Problem(t("doctor.nothing_found", paths=listed(paths)))
+    return found
+
+
+def survey_now(found: Found, *, one_host: bool = False) -> Survey:
+    try:
+        return survey(found, int(time.time()) * 1000, time.localtime().tm_gmtoff * 1000, one_host=one_host)
+    except OSError as error:
+        raise Problem(t("errors.unreadable", path=str(error.filename), reason=error.strerror)) from None
+
+
+def what_was_read(found: Found, read: Survey) -> Iterator[str]:
+    """A line for each broker, so that a wrong pairing or a missing store is plain to see."""
+    for broker in read.snapshot.brokers:
+        parts = [broker.conf.file or t("doctor.no_conf")]
+        if store := read.stores.get(broker.name):
+            files = store.files
+            inside = [path.name for path in (*files.tables.values(), files.commitlog, files.queues) if path]
+            parts.append(f"{files.folder} ({listed(inside)})")
+        else:
+            parts.append(t("doctor.no_store", path=broker.conf.in_force["storePathRootDir"]))
+        yield t("doctor.read_broker", node=broker.name, parts=" + ".join(parts))
+    yield from (t("doctor.read_acl", path=acl.file) for acl in read.snapshot.acls)
+    yield from (t(f"doctor.skipped.{why}", path=str(path)) for path, why in found.skipped)
+    if found.samples:
+        yield t("doctor.samples", names=listed(sorted({folder.name for folder in found.samples})))

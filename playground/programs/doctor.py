@@ -1,0 +1,75 @@
+"""mqplay doctor PATH... | --namesrv HOST:PORT"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from engine.cluster.snapshot import HostView, Snapshot
+from engine.deployment.search import Found
+from playground import originals
+from playground.doctor.report import Reported, paragraphs, report_on, tally
+from playground.doctor.this_host import look_at_host
+from playground.problems import Problem
+from playground.words import plain, size, t
+
+_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold", "label": "dim", "step": "cyan"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=t("cli.doctor.paths"))
+    parser.add_argument("--one-host", action="store_true", help=t("cli.doctor.one_host"))
+    parser.add_argument("--host-checks", action="store_true", help=t("cli.doctor.host_checks"))
+    parser.add_argument("--json", action="store_true", help=t("cli.doctor.json"))
+
+
+def main(options: argparse.Namespace) -> int:
+    paths = options.paths or ([options.home] if options.home else [])
+    if not paths and not options.host_checks:
+        raise Problem(t("doctor.nothing_named"))
+    found = originals.find(paths, may_be_empty=options.host_checks)
+    read = originals.survey_now(found, one_host=options.one_host)
+    notes, reported = list(originals.what_was_read(found, read)), report_on(read.snapshot)
+    for confs in found.samples.values():
+        sample = originals.survey_now(Found(confs), one_host=options.one_host).snapshot
+        reported += [its for its in report_on(sample) if its.finding.severity != "info"]
+    if options.host_checks:
+        host = look_at_host(found.scripts)
+        notes.append(_host_note(host))
+        reported += report_on(Snapshot(0, source="files", host=host))
+    reported.sort(key=lambda its: ("error", "warning", "info").index(its.finding.severity))
+    if options.json:
+        print(json.dumps({"findings": [its.data() for its in reported]}, ensure_ascii=False, indent=2))
+    else:
+        _print(notes, reported)
+    return int(any(its.finding.severity != "info" for its in reported))
+
+
+def _host_note(host: HostView) -> str:
+    return t(
+        "doctor.read_host",
+        memory=size(host.memory) if host.memory else "?",
+        files=host.open_files or "-",
+        java=host.java or "?",
+        script=host.script or t("doctor.no_script"),
+    )
+
+
+def _print(notes: list[str], reported: list[Reported]) -> None:
+    lines = [("label", plain(note)) for note in notes]
+    for paragraph in paragraphs(reported):
+        lines += [("", ""), *paragraph]
+    lines += [("", ""), ("info", tally(its.finding for its in reported))]
+    if not sys.stdout.isatty():
+        return print("\n".join(text for _, text in lines))
+    from rich.console import Console
+    from rich.padding import Padding
+    from rich.text import Text
+
+    console = Console()
+    for role, text in lines:
+        if role == "step":  # left for the terminal to wrap, so that a command can be copied whole
+            console.print(Text(text, _STYLES[role]), soft_wrap=True)
+        else:
+            indent = len(text) - len(text.lstrip(" "))
+            console.print(Padding(Text(text[indent:], _STYLES.get(role, "")), (0, 0, 0, indent), expand=False))
