@@ -2,10 +2,15 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from engine.cluster.snapshot import Snapshot
+from engine.conf.document import as_typed
 from engine.deployment.search import MAX_CONFS, MAX_ENTRIES, Found, TooMany, search
 from engine.deployment.survey import Survey, survey
+from engine.protocol.errors import MqError
+from playground import queues
 from playground.problems import Problem
 from playground.words import listed, t
 
@@ -38,9 +43,31 @@ def what_was_read(found: Found, read: Survey) -> Iterator[str]:
             inside = [path.name for path in (*files.tables.values(), files.commitlog, files.queues) if path]
             parts.append(f"{files.folder} ({listed(inside)})")
         else:
-            parts.append(t("doctor.no_store", path=broker.conf.in_force["storePathRootDir"]))
+            parts.append(t("doctor.no_store", path=as_typed(broker.conf.in_force["storePathRootDir"])))
         yield t("doctor.read_broker", node=broker.name, parts=" + ".join(parts))
     yield from (t("doctor.read_acl", path=acl.file) for acl in read.snapshot.acls)
     yield from (t(f"doctor.skipped.{why}", path=str(path)) for path, why in found.skipped)
     if found.samples:
         yield t("doctor.samples", names=listed(sorted({folder.name for folder in found.samples})))
+
+
+def look_at_cluster(namesrv: str, credentials: Path | None) -> tuple[Snapshot, list[str]]:
+    """One read-only look, and lines that say what was seen."""
+    from engine.remote.capture import inspect
+    from playground.homes import run_until_signalled
+    from playground.logins import find_credentials, name_server_list
+
+    try:
+        snapshot, silent = run_until_signalled(inspect(name_server_list(namesrv), find_credentials(credentials)))
+    except MqError as error:
+        raise Problem(t("doctor.no_answer", address=namesrv, error=error.message)) from None
+    unseen = frozenset({"conf", "topics", "groups", "offsets", "queues"})
+    brokers = tuple(broker if broker.conf.in_force else replace(broker, unknown=unseen) for broker in snapshot.brokers)
+    counts = {
+        "brokers": len(brokers),
+        "topics": len(queues.user_topics(snapshot)),
+        "consumers": len(snapshot.consumers),
+    }
+    notes = [t("doctor.read_cluster", address=namesrv, **counts)]
+    notes += [t("doctor.silent", node=node, error=error) for node, error in silent.items()]
+    return replace(snapshot, source="cluster", brokers=brokers), notes

@@ -86,7 +86,7 @@ def read_store(files: StoreFiles) -> RealStore:
 
 
 def _read_table(store: RealStore, name: str, path: Path) -> None:
-    table = TableFile(path, _KINDS[name])
+    table = TableFile(path, _KINDS[name], ReadOnlyFiles())
     try:
         content = table.load()
     except StartError:

@@ -18,6 +18,8 @@ _STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold", "label
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=t("cli.doctor.paths"))
+    parser.add_argument("--namesrv", metavar="HOST:PORT", help=t("cli.doctor.namesrv"))
+    parser.add_argument("--credentials", type=Path, metavar="FILE", help=t("cli.doctor.credentials"))
     parser.add_argument("--one-host", action="store_true", help=t("cli.doctor.one_host"))
     parser.add_argument("--host-checks", action="store_true", help=t("cli.doctor.host_checks"))
     parser.add_argument("--json", action="store_true", help=t("cli.doctor.json"))
@@ -25,14 +27,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     paths = options.paths or ([options.home] if options.home else [])
-    if not paths and not options.host_checks:
+    if not (paths or options.namesrv or options.host_checks):
         raise Problem(t("doctor.nothing_named"))
-    found = originals.find(paths, may_be_empty=options.host_checks)
+    found = originals.find(paths, may_be_empty=options.host_checks or not paths)
     read = originals.survey_now(found, one_host=options.one_host)
     notes, reported = list(originals.what_was_read(found, read)), report_on(read.snapshot)
     for confs in found.samples.values():
         sample = originals.survey_now(Found(confs), one_host=options.one_host).snapshot
         reported += [its for its in report_on(sample) if its.finding.severity != "info"]
+    if options.namesrv:
+        snapshot, seen = originals.look_at_cluster(options.namesrv, options.credentials)
+        notes += seen
+        reported += report_on(snapshot)
     if options.host_checks:
         host = look_at_host(found.scripts)
         notes.append(_host_note(host))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from engine.cluster.snapshot import AclView, Snapshot
 from engine.conf.acl_lint import AclSlip
@@ -53,9 +54,11 @@ def acl_slips(snapshot: Snapshot) -> Iterator[Finding]:
             )
             about = (acl.file, slip.cause, slip.account, slip.text)
             fixes = [_remedy(acl, slip)]
-            yield finding(
+            found = finding(
                 _RULES[slip.cause], severity, about, snapshot, None, fixes, variant=slip.cause, at=at, **words
             )
+            causes = (*found.explanation.causes, *[Cause(t("findings.acl_is_off"))] * is_off)
+            yield replace(found, explanation=replace(found.explanation, causes=causes))
     for broker in configured:
         if guarded and broker not in guarded and broker.cluster in {other.cluster for other in guarded}:
             switch = remedies.set_conf(broker, "aclEnable", "true", restart=True)

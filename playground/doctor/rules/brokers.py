@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterator
 
-from engine.cluster.snapshot import BrokerView, Snapshot
+from engine.cluster.snapshot import BrokerView, NameServerView, Snapshot
 from engine.runtime.events import StartFailed
 from engine.runtime.network import canonical
 from playground.doctor import remedies
@@ -77,6 +77,16 @@ def unheard_brokers(snapshot: Snapshot) -> Iterator[Finding]:
             )
 
 
+@rule
+def unreachable_nodes(snapshot: Snapshot) -> Iterator[Finding]:
+    nodes: list[BrokerView | NameServerView] = [*snapshot.name_servers, *snapshot.brokers]
+    for node in nodes:
+        if node.state == "unreachable":
+            yield finding("unreachable_node", "warning", (node.name,), snapshot, node=node.name, address=node.address)
+    if snapshot.source == "cluster" and not snapshot.brokers and any(node.state == "running" for node in nodes):
+        yield finding("no_brokers", "warning", (), snapshot)
+
+
 def slave_fix(snapshot: Snapshot, master: BrokerView) -> Fix | None:
     slaves = [b for b in snapshot.brokers if b.broker_name == master.broker_name and not b.is_master]
     if slaves:
@@ -112,6 +122,8 @@ def replicas(snapshot: Snapshot) -> Iterator[Finding]:
             other for other in snapshot.brokers if other.broker_name == broker.broker_name and other is not broker
         ]
         about, node = (broker.name,), broker.name
+        if any(other.state == "unreachable" for other in family):
+            continue
         if broker.is_up and broker.role == "SYNC_MASTER" and not any(b.is_up and not b.is_master for b in family):
             yield finding(
                 "lone_sync_master",

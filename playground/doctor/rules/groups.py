@@ -172,6 +172,11 @@ def _idleness(snapshot: Snapshot, member: ConsumerView, topic: str, members: int
         return None
     route = snapshot.route(topic)
     readable = len(route.readable(topic)) if route else 0
+    if member.spec is None and readable and not owned:
+        # A client from outside may not say what it owns. Its place among the sorted ids still tells a surplus one.
+        ids = sorted(other.client_id for other in queues.members_of(snapshot, member.group))
+        if member.broadcasting or ids.index(member.client_id) < readable:
+            return None
     share = -(-members // max(len(hosts), 1))
     fixes: list[Fix | None] = [
         fix("more_queues", [remedies.update_topic(b, topic, share, share) for b in hosts], count=share)
@@ -190,7 +195,7 @@ def _idleness(snapshot: Snapshot, member: ConsumerView, topic: str, members: int
                 topic=topic,
             )
         ]
-    elif members > readable:
+    elif members > readable and not member.broadcasting:
         variant = "surplus"
         if any(b.topics[topic].read_queue_nums > share for b in hosts):
             fixes = []

@@ -53,7 +53,8 @@ def _counts(snapshot: Snapshot, broker: BrokerView, topic: str, config: TopicCon
         return fix(key, [remedies.update_topic(broker, topic, reads, writes, config.perm)], read=reads, write=writes)
 
     stranded = _backlogs(snapshot, broker, topic, max(read, write))
-    blind = bool(broker.unknown & {"queues", "offsets"})
+    unread = "queues" in broker.unknown or (snapshot.source == "cluster" and topic not in broker.queues)
+    blind = unread or "offsets" in broker.unknown
     if write > read:
         waiting = sum(_backlogs(snapshot, broker, topic, read).values())
         yield finding(
@@ -64,7 +65,7 @@ def _counts(snapshot: Snapshot, broker: BrokerView, topic: str, config: TopicCon
             broker,
             [resize("read_all", max([write, *(n + 1 for n in stranded)]), write)],
             queues=runs(list(range(read, write))),
-            waiting=t("findings.unknown") if "queues" in broker.unknown else waiting,
+            waiting=t("findings.unknown") if unread else waiting,
             **words,
         )
     elif blind and (retired := _once_used(broker, topic, read)):
