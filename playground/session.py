@@ -84,17 +84,22 @@ class Session:
     # Opening and closing
 
     @classmethod
-    async def open(cls, path: Path, *, seed: int | None = None, wall_clock: bool = False) -> "Session":
-        """Resumes the home at `path`, or starts one with a name server. Raises HomeError."""
+    async def open(
+        cls, path: Path, *, seed: int | None = None, wall_clock: bool = False, not_before: int = 0
+    ) -> "Session":
+        """Resumes the home at `path`, or starts one with a name server. Raises HomeError.
+
+        A clock that is behind `not_before` jumps there, as after machines that were switched off meanwhile.
+        """
         home = Home(path)
         home.acquire()
         try:
             is_new = home.is_new
             plan = _new_plan(wall_clock) if is_new else home.read_plan()
-            reseeded = seed not in (None, plan.seed)
-            plan.seed = plan.seed if seed is None else seed
+            closed_as = Beginning.of(plan)
+            plan.seed, plan.clock = plan.seed if seed is None else seed, max(plan.clock, not_before)
             session = cls(Cluster(home, plan))
-            session.journal = openings.opened_journal(home.path, plan, is_new=is_new, reseeded=reseeded)
+            session.journal = openings.opened_journal(home.path, plan, None if is_new else closed_as)
             await session._resume(as_origin=True, quietly=not is_new)
         except BaseException as error:
             home.release()
@@ -151,7 +156,12 @@ class Session:
                 await hook(None, self.cluster)
 
     async def reopen(
-        self, change: Callable[[], None] | None = None, *, seed: int | None = None, as_origin: bool = False
+        self,
+        change: Callable[[], None] | None = None,
+        *,
+        seed: int | None = None,
+        not_before: int = 0,
+        as_origin: bool = False,
     ) -> None:
         """Stops the cluster, lets `change` at the home, and starts whatever is there then."""
         async with self.swapping():
@@ -163,7 +173,7 @@ class Session:
             if change is not None:
                 change()
             plan = home.read_plan()
-            plan.seed = plan.seed if seed is None else seed
+            plan.seed, plan.clock = plan.seed if seed is None else seed, max(plan.clock, not_before)
             self._adopt(Cluster(home, plan))
             self.cluster.driver.rest = old.driver.rest
             if as_origin:

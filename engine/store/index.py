@@ -59,6 +59,7 @@ class Index:
         self._start = 0
         self._end = 0
         self._unchecked = False
+        self._closed = False  # whoever was still waiting for it gets nothing, and does not open it again
 
     def follow(self, store: Store) -> None:
         """Turns to a store that was opened anew or cut short, and checks against it before going on."""
@@ -66,12 +67,13 @@ class Index:
 
     async def close(self) -> None:
         async with self._lock:
+            self._closed = True
             await self._disconnect()
 
     async def catch_up(self, batches: int | None = None) -> bool:
         """Indexes what is new, or only so many batches of it. Returns whether it is level with the log."""
         async with self._lock:
-            if self._db is None and not self.store.log.end:
+            if self._closed or (self._db is None and not self.store.log.end):
                 return True
             with self.store.files.postponing(self.path):
                 return await self._mending(lambda: self._follow(batches))
@@ -107,7 +109,7 @@ class Index:
             return await (await self._connect()).execute_fetchall(sql, values)
 
         async with self._lock:
-            return await self._mending(fetch)
+            return () if self._closed else await self._mending(fetch)
 
     async def _mending(self, work: Callable[[], Awaitable[T]]) -> T:
         """Raises OSError if even a new index cannot be written."""

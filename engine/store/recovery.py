@@ -47,6 +47,9 @@ def open_store(
     if manifest and manifest.log_checksum not in (None, store.log.seal(manifest.end)):
         trusted = 0
     repairs += _replay(store, max(trusted, store.log.start))
+    starts = list(store.log.segments.paths)
+    holes = ((one + segment_size, other - one - segment_size) for one, other in itertools.pairwise(starts))
+    repairs += [Repair("missing", start, size) for start, size in holes if size]
     if manifest and store.log.end < manifest.end and all(repair.kind != "torn_tail" for repair in repairs):
         repairs.append(Repair("missing", store.log.end, manifest.end - store.log.end))
     for topic, queues in manifest.queues.items() if manifest and not intact else ():
@@ -145,6 +148,8 @@ def keep_copy(store: Store, damage: Damage, kind: str = "damage") -> Repair | No
     """None if these very bytes have been kept and reported before."""
     size = damage.end - damage.start
     data = store.log.segments.read(damage.start, size)
+    if not data:
+        return None  # its segment is gone, which the start has reported
     for copy in (f"damaged/{damage.start:020d}{f'.{number}' * bool(number)}" for number in itertools.count()):
         if not (store.root / copy).exists():
             store.files.spend(len(data) + 4096)

@@ -20,8 +20,9 @@ def closing_step(cluster: Cluster) -> Step:
     return Step(cluster.clock.now, cluster.clock.now, checksums=_checksums(cluster.home.path))
 
 
-def opened_journal(home: Path, plan: Plan, *, is_new: bool, reseeded: bool) -> Journal:
+def opened_journal(home: Path, plan: Plan, closed_as: Beginning | None) -> Journal:
     """The journal of a home that is about to be opened, with what happened to the home while it was closed."""
+    is_new = closed_as is None
     journal = None if is_new else Journal.read(home)
     now = _checksums(home)
     gap: Gap | None
@@ -37,6 +38,8 @@ def opened_journal(home: Path, plan: Plan, *, is_new: bool, reseeded: bool) -> J
     changed = [name for name in now | before if name.startswith("conf/") and now.get(name) != before.get(name)]
     lines = [write_line(name, read_small(home / name)) for name in changed if EDITABLE.fullmatch(name)]
     if lines or gap or not is_new:
-        reopen = f"reopen --seed {plan.seed}" if reseeded and not is_new else "reopen"
-        journal.add(Step(plan.clock, plan.clock, (*lines, reopen), gap=gap))
+        was = closed_as or Beginning.of(plan)
+        reopen = "reopen" + f" --seed {plan.seed}" * (plan.seed != was.seed)
+        reopen += f" --clock {plan.clock}" * (plan.clock != was.clock)
+        journal.add(Step(was.clock, plan.clock, (*lines, reopen), gap=gap))
     return journal

@@ -19,6 +19,7 @@ from playground.timeline.journal import Beginning
 from playground.words import listed, moment, size, t
 
 NAME = Kind("NAME", library.checked_name)
+CLOCK = kinds.integer(0, LAST_DATE, "MILLIS")
 SEED = kinds.integer(-(2**63), 2**63 - 1)
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|[nrt\\])")
 _MEANINGS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"\\": b"\\"}
@@ -93,7 +94,7 @@ async def export(session: Session, name: str | None) -> Result:
 
 @command(
     "begin",
-    opt("--clock", kinds.integer(0, LAST_DATE, "MILLIS"), Beginning().clock),
+    opt("--clock", CLOCK, Beginning().clock),
     opt("--utc-offset", kinds.integer(-1440, 1440, "MINUTES"), 0),
     opt("--seed", SEED, 0),
     takes_a_moment=False,
@@ -105,13 +106,13 @@ async def begin(session: Session, clock: int, utc_offset: int, seed: int) -> Res
     return Result({"clock": clock, "seed": seed}, t("saves.begun", seed=seed))
 
 
-@command("reopen", opt("--seed", SEED), switch("--as-saved"), takes_a_moment=False)
-async def reopen(session: Session, seed: int | None, as_saved: bool) -> Result:
+@command("reopen", opt("--seed", SEED), opt("--clock", CLOCK, 0), switch("--as-saved"), takes_a_moment=False)
+async def reopen(session: Session, seed: int | None, clock: int, as_saved: bool) -> Result:
     swapping.require_origin(session)
     if as_saved:
         session.flush()
         await swapping.stage(session, capture(session.cluster), session.journal)
-    await session.reopen(session.cluster.home.replace_with_incoming if as_saved else None, seed=seed)
+    await session.reopen(session.cluster.home.replace_with_incoming if as_saved else None, seed=seed, not_before=clock)
     session.login = None
     return Result({}, t("saves.reopened"))
 
