@@ -88,6 +88,10 @@ class Feed(Listing):
     def on_blur(self) -> None:
         self.to_end()
 
+    @property
+    def ends_with_event(self) -> bool:
+        return bool(self.items) and isinstance(self.items[-1], Entry)
+
     def chosen_entry(self) -> Entry | None:
         item = self.items[self.cursor] if self.has_focus and self.cursor < len(self.items) else None
         return item if isinstance(item, Entry) else None

@@ -47,7 +47,7 @@ class View(Container):
     app: "Mqplay"
 
     def on_resize(self) -> None:
-        """Its stylesheet can ask for `&.-wide` and `&.-tall`. A side panel takes room, so the screen's size won't do."""
+        """Its stylesheet can ask for `&.-wide` and `&.-tall`: by its own size, since a side panel takes room."""
         self.set_class(self.size.width >= WIDE, "-wide")
         self.set_class(self.size.height >= TALL, "-tall")
 

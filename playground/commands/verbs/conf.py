@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from engine.cluster.effects import effect_of
 from engine.cluster.host import Host
+from engine.conf.document import as_typed
 from engine.conf.keys import KEYS
 from engine.conf.lint import lint
 from engine.store.files import StartError
@@ -28,7 +29,8 @@ def warnings_about(host: Host, keys: Iterable[str]) -> list[str]:
 
 
 def _report(host: Host, keys: Iterable[str]) -> Result:
-    values, warnings = host.values(), warnings_about(host, keys)
+    written = {key: as_typed(line.value) for key, line in host.file.content.settings.items()}
+    values, warnings = host.values() | written, warnings_about(host, keys)
     effects = {key: effect_of(host, key).value for key in keys}
     lines = [
         t("results.conf_set", key=key, value=values.get(key, "-"), effect=t(f"app.effect.{effect}"))

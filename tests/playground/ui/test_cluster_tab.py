@@ -1,3 +1,5 @@
+import re
+
 from engine.protocol.bodies import MessageQueue
 from playground.ui.views.cluster import motion
 from playground.ui.views.cluster.queue_panel import QueuePanel
@@ -37,7 +39,7 @@ async def test_256_queues_fit_on_a_small_screen(tmp_path):
     script = "broker add broker-a\ntopic create T -b broker-a -r 256 -w 256\n"
     script += "consumer add c1 -g g -t T\nconsumer add c2 -g g -t T"
     async with at_the_screen(tmp_path, script, size=(120, 30)) as person:
-        grid = "".join(line.split("│")[-4] for line in person.sees.splitlines() if "─ q" in line)
+        grid = "".join(re.findall(r"─ q\d+ ([◆● ]+)", person.sees))
         assert (grid.count("◆"), grid.count("●")) == (128, 128)
 
 

@@ -94,7 +94,7 @@ async def test_the_mouse_turns_tabs_and_opens_a_menu(tmp_path):
         await person.press("down", "down", "down", "enter")
         assert "expires 120s" in person.sees
         await person.run("advance 20s")
-        assert "expires 110s" in person.sees
+        assert "expires 100s" in person.sees
         await person.pilot.click("TabBar", offset=(14, 0))
         await person.settle()
         assert person.app.main.tab == "config"
