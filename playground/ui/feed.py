@@ -3,7 +3,7 @@
 from collections import deque
 from typing import NamedTuple
 
-from engine.runtime.log import Entry, Level
+from engine.runtime.log import Entry, EventLog, Level
 from playground.doctor.headlines import headline
 from playground.ui.lines import Listing
 from playground.ui.spans import Row, Span, spread, wrap
@@ -40,18 +40,32 @@ class Feed(Listing):
         self.target: Entry | None = None  # what `why` would explain
         self._remarks: deque[Remark] = deque(maxlen=KEPT)
         self._has_fix = False
+        self._log: EventLog | None = None
         self._state: object = None
 
     def say(self, text: str, kind: str) -> None:
         cluster = self.app.session.cluster
+        self._forget_other_pasts()
         lines = wrap(text, max(self.size.width, 60) - _INDENT - 1)[:4] if kind == "error" else [text]
         for number, line in enumerate(lines):
             self._remarks.append(Remark(cluster.events.last_number, cluster.clock.now, line, kind, number > 0))
         self._state = None
         self.follow()
 
+    def _forget_other_pasts(self) -> None:
+        """A load or an undo brings another cluster. Of what was said before, only the command that did it stays."""
+        cluster = self.app.session.cluster
+        if self._log not in (None, cluster.events):
+            last = [
+                r._replace(after_event=cluster.events.last_number, time=cluster.clock.now)
+                for r in list(self._remarks)[-1:]
+            ]
+            self._remarks = deque(last, maxlen=KEPT)
+        self._log = cluster.events
+
     def follow(self) -> None:
         session = self.app.session
+        self._forget_other_pasts()
         log = session.cluster.events
         state = (log, log.revision, len(session.watch.findings))
         if state == self._state:
@@ -60,8 +74,7 @@ class Feed(Listing):
             state,
             self.items[self.cursor] if self.has_focus and self.cursor < len(self.items) else None,
         )
-        remarks = [remark for remark in self._remarks if remark.after_event <= log.last_number]
-        items: list[Entry | Remark] = [*log.decisions()[-KEPT:], *remarks]
+        items: list[Entry | Remark] = [*log.decisions()[-KEPT:], *self._remarks]
         self.items = sorted(
             items, key=lambda item: (item.number, 0) if isinstance(item, Entry) else (item.after_event, 1)
         )

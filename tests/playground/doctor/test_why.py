@@ -1,0 +1,116 @@
+"""Every event can be explained in both languages, and the fixes on offer work."""
+
+import pytest
+
+from engine.runtime.log import Event, Level
+from playground import words
+from playground.commands.parser import parse
+
+ONE = "broker add broker-a\ntopic create T -b broker-a -r 4 -w 4\n"
+OFF = "broker add broker-a\nadvance 61s\nconf set broker-a autoCreateTopicEnable=false\nsend T\n"
+ON = "conf set broker-a autoCreateTopicEnable=true\n"
+
+
+@pytest.mark.parametrize(
+    ("setup", "cause"),
+    [
+        ("", "no broker at all"),
+        ("broker add broker-a autoCreateTopicEnable=false\n", "autoCreateTopicEnable=false"),
+        ("broker add broker-a autoCreateTopicEnable=false\n" + ON, "built only at start"),
+        (OFF, "from when the switch was on"),
+        (OFF + ON, "in memory"),
+        (OFF + "topic create U -b broker-a\n" + ON, "saves that 6"),
+        ("broker add broker-a namesrvAddr=192.0.2.1:9876\n", "192.0.2.1:9876"),
+        (ONE + "topic create T -b broker-a -p 4\n", "write bit"),
+        (ONE + "broker stop broker-a\n", "broker-a is not running"),
+        (ONE + "send T\nbroker kill broker-a\n", "could not be reached"),
+        (ONE + "send T\nbroker freeze broker-a\n", "never retried"),
+        (ONE + "send T\nlink cut default broker-a\n", "could not be reached"),
+        (ONE + "topic create T -b broker-a -r 64 -w 64\nsend T\ntopic create T -b broker-a -r 1 -w 1\n", "has shrunk"),
+        (ONE + "mqadmin wipeWritePerm -b broker-a\n", "wipeWritePerm"),
+    ],
+)
+def test_a_failed_send_is_explained_and_its_first_fix_works(play, setup, cause):
+    assert play.codes(setup + "send T -n 2")
+    assert any(cause in its["text"] for its in play("why")["causes"]), play.text
+    assert play.codes("fix\nsend T -n 2") == []
+
+
+def test_the_chain_for_a_stale_template_ends_at_the_two_lines_that_disagree(play):
+    play("broker add broker-a defaultTopicQueueNums=4\nsend Warmup\nconf set broker-a defaultTopicQueueNums=16")
+    causes = play("broker restart broker-a\nsend T\nwhy")["causes"]
+    lines = [
+        (play.home / its["file"]).read_text().splitlines()[its["line"] - 1].strip() for its in causes if its["file"]
+    ]
+    assert lines == ["defaultTopicQueueNums=16", '"writeQueueNums":4']
+    play("fix\nsend Next")
+    assert play.route("T") == play.route("Next") == {"broker-a": "r16 w16 p6"}
+
+
+def test_why_follows_a_name_and_fix_follows_why(play):
+    play(
+        ONE
+        + "topic create T -b broker-a -r 1 -w 1\nconsumer add c1 -g g -t T\nconsumer add c2 -g g -t T\nsend 'not legal'"
+    )
+    assert "2 members for 1 queue" in play("why c2")["title"]
+    play("fix\nadvance 50s")
+    assert play.queues("c2") == [1]
+
+
+EVENTFUL = """
+    cluster add --masters 2 --slaves 1 --sync mappedFileSizeCommitLog=4096 transactionCheckMax=2 slaveReadEnable=true
+    broker add twin listenPort=10911
+    send Auto -n 2
+    topic create T -c DefaultCluster -r 2 -w 2
+    send T -n 40 --tag A
+    consumer add c1 -g g -t T --tags A --fail-rate 0.5 maxReconsumeTimes=1
+    consumer add c2 -g g -t T --tags B
+    consumer add o1 -g o -t T --orderly
+    consumer add sql -g s -t T --sql a=1
+    consumer kill o1
+    consumer add o2 -g o -t T --orderly
+    send T --delay 2
+    send T --transaction unknown
+    send T --transaction rollback
+    producer add p1 -t T --rate 0.05 --resend 1
+    link drop p1 broker-b
+    link delay c1 ns1 10ms
+    consumer freeze c2
+    advance 4m
+    offset reset o T --to start
+    consumer stop o2
+    conf set broker-b autoCreateTopicEnable=false maxMessageSize=8MB
+    send Refused -n 8
+    broker powercut broker-a
+    advance 3m
+    broker start broker-a
+    send T -n 60
+    conf set broker-b playground.diskUsedByOthers=2GiB
+    advance 1m
+    consumer start o2
+    conf set broker-b aclEnable=true
+    broker restart broker-b
+    acl set someone --secret their-secret
+    mqadmin deleteTopic -c DefaultCluster -t Auto
+    advance 1m
+"""
+# These need a file to be damaged or edited by hand, and have tests of their own.
+NOT_PROVOKED = {"FileUnusable", "TableEdited", "StoreRepaired"}
+
+
+@pytest.mark.parametrize("language", words.LANGUAGES)
+def test_every_kind_of_event_has_causes_and_fixes_that_parse(play, language):
+    words.set_language(language)
+    for line in EVENTFUL.strip().splitlines():
+        play.wait(play.session.execute(parse(line)))
+    snapshot, entries = play.session.snapshot(), play.cluster.events.decisions()
+    for entry in entries:
+        explanation = play.session.watch.explain_entry(entry, snapshot)
+        assert explanation.causes, entry.event
+        assert all(parse(command) for fix in explanation.fixes for command in fix.commands)
+    engine_kinds = {
+        kind.__name__
+        for kind in Event.kinds()
+        if kind.LEVEL > Level.TRAFFIC and kind.__module__ == "engine.runtime.events"
+    }
+    assert engine_kinds - {type(entry.event).__name__ for entry in entries} <= NOT_PROVOKED
