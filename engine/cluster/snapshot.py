@@ -1,5 +1,6 @@
 """A cluster at one moment. Screens and doctor rules read this and nothing else. None means unknown."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -55,10 +56,12 @@ class TableView:
     def line_of(self, *names: str) -> int | None:
         """The line of a nested key, such as ("TBW102", "perm")."""
         at = 0
-        for name in names:
-            at = self.data.find(f'"{name}"'.encode(), at)
-            if at < 0:
+        for depth, name in enumerate(names):
+            # The outermost holds an object, which tells a topic called "order" from the field of that name.
+            key = re.escape(name.encode("utf-8", "replace")) + (rb'"\s*:' if depth else rb'"\s*:\s*\{')
+            if (found := re.compile(b'"' + key).search(self.data, at)) is None:
                 return None
+            at = found.start()
         return self.data.count(b"\n", 0, at) + 1
 
 

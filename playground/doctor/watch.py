@@ -69,7 +69,7 @@ class Watch:
     def explain(
         self, snapshot: Snapshot, about: str | None = None, *, before_command: bool = False
     ) -> Explanation | None:
-        """`about` is an event's number, or the name of a node, topic, group or rule."""
+        """`about` is an event's number, the name of a node, topic, group or rule, or RULE:2 for its second finding."""
         self.look(snapshot)
         if about is None:
             entry = self.focus(before_command=before_command)
@@ -78,11 +78,19 @@ class Watch:
             self._turn.asked_about = None if before_command else entry
         return self.explain_entry(entry, snapshot) if entry else None
 
+    def name_of(self, finding: Finding) -> str:
+        """What `why` and `fix` know it by."""
+        same = [other.about for other in self.findings if other.rule == finding.rule]
+        return finding.rule if len(same) < 2 else f"{finding.rule}:{same.index(finding.about) + 1}"
+
     def _entry_about(self, about: str) -> Entry | None:
         entries = self.events.decisions()
         if about.isdecimal():
             return next((entry for entry in entries if str(entry.number) == about), None)
         found = next((finding for finding in self.findings if about in (finding.rule, *finding.about)), None)
+        if found is None and ":" in about:
+            same = (finding for finding in self.findings if finding.rule == about.partition(":")[0])
+            found = next((f for number, f in enumerate(same, 1) if about == f"{f.rule}:{number}"), None)
         if found is not None:
             notice = _notice(found)
             noticed = (

@@ -2,7 +2,9 @@
 
 import importlib
 import pkgutil
+from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
 
 from engine.cluster.snapshot import Snapshot
@@ -27,5 +29,9 @@ def _rules() -> list[Rule]:
 
 def examine(snapshot: Snapshot) -> list[Finding]:
     """Worst first."""
-    findings = [finding for check in _rules() for finding in check(snapshot)]
+    findings, seen = [], Counter[tuple[str, ...]]()
+    for finding in (finding for check in _rules() for finding in check(snapshot)):
+        seen[identity := (finding.rule, *finding.about)] += 1
+        is_repeat = seen[identity] > 1  # such as one wrong key on two lines
+        findings.append(replace(finding, about=(*finding.about, f"#{seen[identity]}")) if is_repeat else finding)
     return sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity))

@@ -150,11 +150,11 @@ def sharing_a_host(snapshot: Snapshot) -> Iterator[Finding]:
                     break
 
 
-def _name_servers(broker: BrokerView) -> frozenset[str]:
+def name_servers_of(broker: BrokerView) -> frozenset[str]:
     return frozenset(filter(None, map(canonical, broker.conf.in_force.get("namesrvAddr", "").split(";"))))
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     return host.startswith(("127.", "localhost", "::1"))
 
 
@@ -165,11 +165,11 @@ def name_server_lists(snapshot: Snapshot) -> Iterator[Finding]:
         b for b in _configured(snapshot) if not any("namesrvAddr" in (m.key, m.meant_key) for m in b.conf.misreads)
     ]
     for broker in sound:
-        node, own = broker.name, _name_servers(broker)
-        theirs = {at for other in sound if other.cluster == broker.cluster for at in _name_servers(other)}
+        node, own = broker.name, name_servers_of(broker)
+        theirs = {at for other in sound if other.cluster == broker.cluster for at in name_servers_of(other)}
         if snapshot.source == "playground":
             theirs = theirs & known if own & known else set()
-        elif own and any(map(_is_loopback, theirs)):
+        elif own and any(map(is_loopback, theirs)):
             continue  # one host's 127.0.0.1 may be another's 192.0.2.1
         everyone = ";".join(sorted(theirs))
         if not own and snapshot.source == "files" and not broker.conf.is_on("fetchNamesrvAddrByAddressServer"):
@@ -195,10 +195,10 @@ def _address_fault(snapshot: Snapshot, broker: BrokerView, host: str) -> str | N
             return "wildcard"
         if address in _DOCKER_BRIDGE and snapshot.source != "playground":
             return "bridge"
-    elsewhere = [at for at in _name_servers(broker) if not _is_loopback(at)]
+    elsewhere = [at for at in name_servers_of(broker) if not is_loopback(at)]
     own = broker.conf.in_force.get("brokerIP1", "")
-    is_exposed = elsewhere or (broker.conf.line_of("brokerIP1") and not _is_loopback(own))
-    return "loopback" if _is_loopback(host) and is_exposed and snapshot.source != "playground" else None
+    is_exposed = elsewhere or (broker.conf.line_of("brokerIP1") and not is_loopback(own))
+    return "loopback" if is_loopback(host) and is_exposed and snapshot.source != "playground" else None
 
 
 @rule

@@ -12,6 +12,8 @@ from playground.doctor.model import Finding, Fix, finding, fix
 from playground.doctor.rules import rule
 from playground.words import runs, t
 
+MOST_QUEUES = 8192
+
 
 def _topics(snapshot: Snapshot) -> Iterator[tuple[BrokerView, str, TopicConfig]]:
     for topic in queues.user_topics(snapshot):
@@ -32,20 +34,24 @@ def _backlogs(snapshot: Snapshot, broker: BrokerView, topic: str, first: int) ->
     return backlogs
 
 
-def _once_used(broker: BrokerView, topic: str, first: int) -> list[int]:
-    """Queues from `first` on that have had messages, by their files or by some group's offsets."""
-    used = {id_ for key, its in broker.offsets.items() if key.startswith(f"{topic}@") for id_ in its if its[id_]}
-    used |= {id_ for id_, bounds in broker.queues.get(topic, {}).items() if bounds.min < bounds.max}
-    return sorted(id_ for id_ in used if id_ >= first)
+def _once_used(broker: BrokerView) -> dict[str, set[int]]:
+    """By topic, the queues that have had messages, by their files or by some group's offsets."""
+    used = {topic: {id_ for id_, (low, high) in its.items() if low < high} for topic, its in broker.queues.items()}
+    for key, offsets in broker.offsets.items():
+        used.setdefault(key.partition("@")[0], set()).update(id_ for id_, offset in offsets.items() if offset)
+    return used
 
 
 @rule
 def queue_counts(snapshot: Snapshot) -> Iterator[Finding]:
+    used = {b.name: _once_used(b) for b in snapshot.serving.values() if snapshot.source != "playground"}
     for broker, topic, config in _topics(snapshot):
-        yield from _counts(snapshot, broker, topic, config)
+        yield from _counts(snapshot, broker, topic, config, used.get(broker.name, {}).get(topic, set()))
 
 
-def _counts(snapshot: Snapshot, broker: BrokerView, topic: str, config: TopicConfig) -> Iterator[Finding]:
+def _counts(
+    snapshot: Snapshot, broker: BrokerView, topic: str, config: TopicConfig, used: set[int]
+) -> Iterator[Finding]:
     read, write, about = config.read_queue_nums, config.write_queue_nums, (topic, broker.name)
     words: dict[str, Any] = {"topic": topic, "node": broker.name, "read": read, "write": write}
 
@@ -68,7 +74,7 @@ def _counts(snapshot: Snapshot, broker: BrokerView, topic: str, config: TopicCon
             waiting=t("findings.unknown") if unread else waiting,
             **words,
         )
-    elif blind and (retired := _once_used(broker, topic, read)):
+    elif blind and (retired := [id_ for id_ in used if read <= id_ < MOST_QUEUES]):
         fixes = [resize("read_all", max(retired) + 1, write)]
         yield finding(
             "stranded_messages", "info", about, snapshot, broker, fixes, variant="maybe", queues=runs(retired), **words

@@ -1,0 +1,1 @@
+"""Building a home from a real deployment, faults and all."""

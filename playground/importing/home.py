@@ -1,0 +1,159 @@
+"""The import as a whole. The home is made ready aside, so that a failure or Ctrl-C leaves nothing half done."""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from engine.client.settings import ConsumerSettings, ConsumerSpec
+from engine.cluster.home import LAST_DATE, PLAN, ConsumerPlan, Home, HomeError, Plan, plan_bytes
+from engine.cluster.snapshot import Snapshot
+from engine.conf.acl import FILE_NAME as ACL_FILE
+from engine.conf.settings import typed, with_defaults
+from engine.deployment.search import OFFSETS, Original
+from engine.deployment.stores import RealStore
+from engine.deployment.survey import node_name
+from engine.protocol.names import is_legal_name
+from engine.store.files import write_atomically
+from engine.store.sparse import copy_sparse, extents
+from playground.doctor.model import Finding
+from playground.importing.confs import ImportedConf, Remapping
+from playground.importing.stores import Progress, files_to_copy, make_ready, write_tables
+from playground.problems import Problem
+from playground.words import date, t
+
+MOST_CONSUMERS = 200
+
+
+@dataclass
+class Deployment:
+    snapshot: Snapshot
+    findings: list[Finding]
+    stores: Mapping[str, RealStore] = field(default_factory=dict)
+    acls: list[Original] = field(default_factory=list)
+
+
+def require_vacant(path: Path, deployment: Deployment) -> None:
+    for store in deployment.stores.values():
+        folders = [store.files.commitlog, store.files.queues]
+        folders += [store.files.folder] * any(folders)
+        folders += [table.parent for table in store.files.tables.values() if table.parent.name == "config"]
+        if inside := next((f for f in folders if f and path.resolve().is_relative_to(f.resolve())), None):
+            raise Problem(t("importing.inside_original", path=str(path), original=str(inside)))
+    entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")] if path.is_dir() else []
+    if any(entry.name != "conf" or not entry.is_dir() or any(entry.iterdir()) for entry in entries):
+        raise Problem(t("importing.not_empty", path=str(path)))
+
+
+async def build_home(path: Path, deployment: Deployment, progress: Progress) -> dict[str, list[str]]:
+    """Returns what was changed or left out, by broker; what concerns none is under the empty name."""
+    require_vacant(path, deployment)
+    home, existed = Home(path), path.exists()
+    try:
+        home.acquire()
+    except HomeError as error:
+        raise Problem(t(f"errors.home.{error.cause}", path=str(error.path), detail=error.detail)) from None
+    try:
+        changes = await _fill(home.incoming, deployment, progress)
+        home.replace_with_incoming()
+    except BaseException:
+        shutil.rmtree(home.incoming, ignore_errors=True)
+        home.release()
+        with suppress(OSError):
+            (home.path / ".lock").unlink(missing_ok=True)
+            for folder in [home.conf] + [home.path] * (not existed):
+                folder.rmdir()
+        raise
+    home.release()
+    return changes
+
+
+async def _fill(folder: Path, deployment: Deployment, progress: Progress) -> dict[str, list[str]]:
+    snapshot, stores = deployment.snapshot, deployment.stores
+    remapping = Remapping(snapshot, deployment.findings)
+    _copy(folder, stores, progress)
+    changes: dict[str, list[str]] = {}
+    dates = []
+    for broker in snapshot.brokers:
+        name, store = broker.name, stores.get(broker.name)
+        conf, root = ImportedConf(broker, store, remapping), folder / "store" / name
+        write_atomically(folder / "conf" / f"{name}.conf", conf.document.data or b"\n")
+        changes[name] = notes = conf.changes
+        if snapshot.source == "cluster":
+            write_tables(broker, root, snapshot.now)
+        elif store and store.segment_size:
+            values = with_defaults(conf.document.values, name, remapping.brokers[name].ip)
+            last, said = await make_ready(root, typed(values), progress)
+            dates.append(last)
+            notes += said
+        elif store and OFFSETS in store.contents and broker.offsets:
+            notes.append(t("importing.no_messages"))
+        notes += [t("importing.from_backup", file=table.file) for table in broker.tables.values() if table.problem]
+    plan = Plan(clock=snapshot.now, utc_offset_minutes=snapshot.zone // 60_000)
+    plan.name_servers, plan.brokers = remapping.name_servers, remapping.brokers
+    changes[""] = [*_acl(folder, deployment), *_consumers(snapshot, plan)]
+    if 0 < max(dates, default=0) < LAST_DATE:
+        plan.clock = max(dates)
+        changes[""].append(t("importing.clock", date=date(plan.clock, snapshot.zone)))
+    write_atomically(folder / PLAN, plan_bytes(plan), sync=True)
+    return changes
+
+
+def _copy(folder: Path, stores: Mapping[str, RealStore], progress: Progress) -> None:
+    copies = [
+        (source, folder / "store" / name / place)
+        for name, its in stores.items()
+        for source, place in files_to_copy(its)
+    ]
+    total, done = sum(end - start for source, _ in copies for start, end in extents(source)), 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        progress("copy", done, total)
+
+    for source, target in copies:
+        copy_sparse(source, target, advance)
+
+
+def _acl(folder: Path, deployment: Deployment) -> Iterator[str]:
+    snapshot = deployment.snapshot
+    acls = sorted(deployment.acls, key=lambda acl: acl.path.name != ACL_FILE)
+    if acls:
+        target = folder / "conf" / ACL_FILE
+        target.touch(0o600)
+        target.write_bytes(acls[0].data)
+        yield t("importing.acl", path=str(acls[0].path))
+        yield from (t("importing.other_acl", path=str(acl.path)) for acl in acls[1:] if acl.data != acls[0].data)
+    elif snapshot.source == "files" and any(broker.conf.is_on("aclEnable") for broker in snapshot.brokers):
+        yield t("importing.no_acl")
+
+
+def _consumers(snapshot: Snapshot, plan: Plan) -> Iterator[str]:
+    """A stand-in for each member that is online. Those that share a client id there share one here."""
+    instances: dict[tuple[str, str], str] = {}
+    usable = [c for c in snapshot.consumers if c.subscriptions and all(map(is_legal_name, [c.group, *c.subscriptions]))]
+    for consumer in usable[:MOST_CONSUMERS]:
+        name = node_name(consumer.name.replace(".", "-"), [*plan.name_servers, *plan.brokers, *plan.consumers])
+        instance = instances.setdefault((consumer.group, consumer.client_id), name)
+        expression = next(iter(consumer.subscriptions.values()))
+        is_sql = re.search(r"[=<>']| (?i:is|in|between) ", expression) is not None
+        settings = ConsumerSettings(
+            instance_name=instance if instance != name else "",
+            message_model="BROADCASTING" if consumer.broadcasting else "CLUSTERING",
+        )
+        plan.consumers[name] = ConsumerPlan(
+            ConsumerSpec(
+                group=consumer.group,
+                topics=tuple(consumer.subscriptions),
+                settings=settings,
+                tags="*" if is_sql else expression,
+                sql=expression if is_sql else "",
+            )
+        )
+        if len(set(consumer.subscriptions.values())) > 1:
+            yield t("importing.one_filter", name=name, expression=expression)
+    if snapshot.source == "cluster":
+        yield t("importing.topology", count=len(plan.consumers), online=len(snapshot.consumers))
