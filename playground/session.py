@@ -23,6 +23,7 @@ from engine.runtime.tasks import Steps
 from playground import visitors
 from playground.commands.catalogue import Call, Result
 from playground.doctor.watch import Watch
+from playground.labs.tutor import Tutor
 from playground.problems import ExpectationFailed, Problem
 from playground.timeline import openings
 from playground.timeline.edits import edited_files
@@ -64,7 +65,8 @@ class Session:
         self.busy = asyncio.Lock()  # held by whoever is turning the clock
         self.autosave = True
         self.overlays: list[Callable[[Snapshot], Snapshot]] = []  # each adds what the cluster itself cannot see
-        self.companions: list[Companion] = []
+        self.tutor = Tutor(self)
+        self.companions: list[Companion] = [self.tutor]
         self.on_swap: list[SwapHook] = []
         self.journal = Journal(None, Beginning.of(cluster.plan))
         self.origin: Origin | None = None  # without one, nothing is journalled, saved or rewound

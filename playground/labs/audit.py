@@ -1,0 +1,208 @@
+"""Who was told SEND_OK, and whether the message ever reached an application.
+
+Offsets cannot say: a reset, a filter or a deleted segment leaves no lag behind. So the audit follows each
+message by its id, apart from the brokers, as a reconciliation between two databases would.
+"""
+
+from collections import Counter
+from itertools import takewhile
+
+from msgspec import Struct
+
+from engine.cluster.browse import Browser, Place
+from engine.cluster.snapshot import Snapshot
+from engine.protocol.bodies import MessageQueue
+from engine.protocol.names import MASTER_ID
+from engine.protocol.record import Record
+from engine.runtime.events import MessageConsumed, MessageSent, SendFailed, TransactionStep
+from engine.runtime.log import Event
+from playground import queues
+
+LATELY = 5000  # what counts as now, and how long a message may take before it counts as missing
+MOST_REMEMBERED, MOST_AWAITED, MOST_EARLY = 20_000, 100_000, 1000
+ANYONE = "*"
+
+
+class Sent(Struct, array_like=True, gc=False):
+    number: int
+    time: int
+    broker: str
+    queue_id: int
+    offset: int | None  # None while it is parked, as a delayed or half message is
+    order_key: str
+
+
+class Reader(Struct):
+    """One group's account of one topic."""
+
+    awaited: dict[str, Sent] = {}
+    retrying: set[str] = set()
+    outcomes: dict[str, int] = {}
+    history: int = 0
+    reordered: int = 0
+    latest_of_key: dict[str, int] = {}
+    busy_at: dict[str, int] = {}
+
+    def note(self, event: MessageConsumed, now: int, began: int | None) -> None:
+        self.outcomes[event.outcome] = self.outcomes.get(event.outcome, 0) + 1
+        self.busy_at[event.consumer] = now
+        if event.outcome == "failed":
+            if event.msg_id in self.awaited:
+                self.retrying.add(event.msg_id)
+        elif sent := self.awaited.pop(event.msg_id, None):
+            self.retrying.discard(event.msg_id)
+            self.history += began is None or sent.time <= began
+            if sent.order_key:
+                latest = self.latest_of_key.get(sent.order_key, 0)
+                self.reordered += sent.number < latest
+                self.latest_of_key[sent.order_key] = max(latest, sent.number)
+
+
+class Stream(Struct):
+    """One topic."""
+
+    remembered: dict[str, Sent] = {}
+    sent: int = 0
+    refused: int = 0
+    refused_at: int | None = None
+    readers: dict[str, Reader] = {}
+
+    def reader(self, group: str) -> Reader:
+        if group not in self.readers:
+            self.readers[group] = Reader(dict(self.remembered))
+        return self.readers[group]
+
+    def add(self, msg_id: str, sent: Sent) -> None:
+        self.reader(ANYONE)
+        if len(self.remembered) >= MOST_REMEMBERED:
+            self.remembered = dict(list(self.remembered.items())[MOST_REMEMBERED // 10 :])
+        self.remembered[msg_id] = sent
+        for reader in self.readers.values():
+            if len(reader.awaited) < MOST_AWAITED:
+                reader.awaited[msg_id] = sent
+
+    def knows(self, msg_id: str, group: str) -> bool:
+        return msg_id in self.remembered or (group in self.readers and msg_id in self.readers[group].awaited)
+
+
+class Books(Struct):
+    topics: dict[str, Stream] = {}
+    began: int | None = None  # when the setup ended
+
+
+class Audit:
+    def __init__(self, books: Books, browser: Browser) -> None:
+        self.books = books
+        self.browser = browser
+        self._early: dict[str, list[MessageConsumed]] = {}  # a consumer can hear of a message before its producer
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, MessageSent) and not event.queue.topic.startswith("%"):
+            self._sent(event)
+        elif isinstance(event, MessageConsumed):
+            self._consumed(event)
+        elif isinstance(event, SendFailed):
+            stream = self._stream(event.topic)
+            stream.refused, stream.refused_at = stream.refused + 1, self._now
+        elif isinstance(event, TransactionStep) and event.step == "rolled_back":
+            self._withdraw(self._stream(event.topic), event.msg_id)
+
+    @property
+    def _now(self) -> int:
+        return self.browser.cluster.clock.now
+
+    def _stream(self, topic: str) -> Stream:
+        return self.books.topics.get(topic) or self.books.topics.setdefault(topic, Stream())
+
+    def _stored(self, queue: MessageQueue, offset: int, msg_id: str) -> Record | None:
+        for node in self.browser.cluster.hosts:
+            entry = self.browser.entry(node, queue.topic, queue.queue_id, offset)
+            if entry and (record := self.browser.record(Place(node, entry.position))) and record.msg_id == msg_id:
+                return record
+        return None
+
+    def _sent(self, event: MessageSent) -> None:
+        queue, stream = event.queue, self._stream(event.queue.topic)
+        record = self._stored(queue, event.queue_offset, event.msg_id)
+        key = record.keys[-1] if record and record.keys and event.chosen_by == "key" else ""
+        stream.sent += 1
+        offset = event.queue_offset if record else None
+        stream.add(event.msg_id, Sent(stream.sent, self._now, queue.broker_name, queue.queue_id, offset, key))
+        for consumed in self._early.pop(event.msg_id, ()):
+            self._consumed(consumed)
+
+    def _consumed(self, event: MessageConsumed) -> None:
+        for stream in self.books.topics.values():
+            if stream.knows(event.msg_id, event.group):
+                for group in (event.group, ANYONE):
+                    stream.reader(group).note(event, self._now, self.books.began)
+                return
+        self._early.setdefault(event.msg_id, []).append(event)
+        if len(self._early) > MOST_EARLY:
+            del self._early[next(iter(self._early))]
+
+    @staticmethod
+    def _withdraw(stream: Stream, msg_id: str) -> None:
+        stream.remembered.pop(msg_id, None)
+        for reader in stream.readers.values():
+            reader.awaited.pop(msg_id, None)
+
+    def forgive_since(self, time: int, snapshot: Snapshot) -> None:
+        """After mqplay itself was killed: what the offsets have passed since the books were saved was delivered."""
+        for topic, stream in self.books.topics.items():
+            for group, reader in stream.readers.items():
+                for msg_id in _beyond_reach(snapshot, topic, group, reader) if group != ANYONE else ():
+                    if reader.awaited[msg_id].time >= time:
+                        del reader.awaited[msg_id]
+                        stream.reader(ANYONE).awaited.pop(msg_id, None)
+
+    def report(self, snapshot: Snapshot, topic: str) -> dict[str, object]:
+        stream, since = self.books.topics.get(topic) or Stream(), snapshot.now - LATELY
+        recent = list(takewhile(lambda sent: sent.time > since, reversed(stream.remembered.values())))
+        route = snapshot.route(topic)
+        groups = dict.fromkeys([*queues.groups_of(snapshot, topic), *stream.readers])
+        return {
+            "sent": stream.sent,
+            "refused": stream.refused,
+            "flowing": bool(recent),
+            "failing": stream.refused_at is not None and stream.refused_at > since,
+            "unhandled": sum(sent.time <= since for sent in stream.reader(ANYONE).awaited.values()),
+            "writeQueues": len(route.writable(topic)) if route else 0,
+            "readQueues": len(route.readable(topic)) if route else 0,
+            "queuesUsed": len({(sent.broker, sent.queue_id) for sent in recent}),
+            "brokers": dict(Counter(sent.broker for sent in recent)),
+            "groups": {
+                group: _account(snapshot, topic, group, stream.reader(group)) for group in groups if group != ANYONE
+            },
+        }
+
+
+def _beyond_reach(snapshot: Snapshot, topic: str, group: str, reader: Reader) -> set[str]:
+    """Messages that waiting will not bring: they are gone from the store, or the group's offset is past them."""
+    states = queues.topic_states(snapshot, topic, group) if reader.awaited else ()
+    ahead = {(s.queue.broker_name, s.queue.queue_id): range(s.max - s.lag, s.max) for s in states}
+    return {
+        msg_id
+        for msg_id, sent in reader.awaited.items()
+        if sent.offset is not None
+        and sent.offset not in ahead.get((sent.broker, sent.queue_id), ())
+        and msg_id not in reader.retrying
+    }
+
+
+def _account(snapshot: Snapshot, topic: str, group: str, reader: Reader) -> dict[str, int]:
+    since, lost = snapshot.now - LATELY, _beyond_reach(snapshot, topic, group, reader)
+    members = queues.members_of(snapshot, group)
+    held = {queue: holding for member in members for queue, holding in member.owned.items() if queue.topic == topic}
+    return {
+        "handled": reader.outcomes.get("ok", 0),
+        "missing": sum(sent.time <= since or msg_id in lost for msg_id, sent in reader.awaited.items()),
+        "lost": len(lost),
+        "duplicates": reader.outcomes.get("duplicate", 0),
+        "ignored": reader.outcomes.get("ignored", 0),
+        "reordered": reader.reordered,
+        "history": reader.history,
+        "busy": sum(reader.busy_at.get(member.name, since) > since for member in members),
+        "owned": len(held),
+        "onSlave": sum(holding.from_broker_id != MASTER_ID for holding in held.values()),
+    }

@@ -1,0 +1,113 @@
+"""Finding labs: the shipped ones, those in the folders that $MQPLAY_LABS names, and any other by its path."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from playground.labs.format import FILE_NAME, MANIFEST, Lab, in_file, read_lab
+from playground.problems import Problem, unknown
+from playground.shipped import SAVES
+from playground.words import t
+
+LARGEST_FILE = 256 << 10
+MOST_FILES = 24
+FOLDERS_VARIABLE = "MQPLAY_LABS"
+
+
+@dataclass
+class Shelf:
+    """One damaged lab does not hide the others."""
+
+    labs: list[Lab] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def _text(path: Path) -> str:
+    if path.is_symlink() or not path.is_file():
+        raise in_file(path.name, t("labs.errors.not_plain"))
+    with path.open("rb") as file:
+        data = file.read(LARGEST_FILE + 1)
+    if len(data) > LARGEST_FILE:
+        raise in_file(path.name, t("labs.errors.too_large", limit=LARGEST_FILE))
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise in_file(path.name, t("labs.errors.not_utf8")) from None
+
+
+def load(folder: Path) -> Lab:
+    try:
+        paths = sorted(path for path in folder.iterdir() if FILE_NAME.fullmatch(path.name))
+        if len(paths) > MOST_FILES:
+            raise Problem(t("labs.errors.too_many_files", limit=MOST_FILES))
+        real = folder.resolve()
+        files, is_shipped = {path.name: _text(path) for path in paths}, real.parent == SAVES.resolve()
+        return read_lab(real.name, files, shipped=is_shipped, source="" if is_shipped else str(real))
+    except OSError as error:
+        raise Problem(t("errors.unreadable", path=str(error.filename or folder), reason=error.strerror)) from None
+    except Problem as problem:
+        raise in_file(str(folder), problem) from None
+
+
+def is_folder(word: str) -> bool:
+    try:
+        return bool(word) and Path(word).expanduser().is_dir()
+    except (OSError, ValueError, RuntimeError):
+        return False
+
+
+def is_lab(folder: Path) -> bool:
+    return os.path.lexists(folder / MANIFEST)
+
+
+def shelf_at(folder: Path) -> Shelf:
+    """The lab that a folder is, or the labs that it holds."""
+    shelf = Shelf()
+    for path in [folder] if is_lab(folder) else sorted(manifest.parent for manifest in folder.glob(f"*/{MANIFEST}")):
+        try:
+            shelf.labs.append(load(path))
+        except Problem as problem:
+            shelf.problems.append(str(problem))
+    if not shelf.labs and not shelf.problems:
+        shelf.problems.append(t("labs.errors.none_here", path=str(folder)))
+    shelf.labs.sort(key=lambda lab: (lab.manifest.number is None, lab.manifest.number))
+    return shelf
+
+
+@cache
+def shipped() -> Shelf:
+    return shelf_at(SAVES)
+
+
+def library() -> Shelf:
+    whole = Shelf([*shipped().labs], [*shipped().problems])
+    for folder in filter(None, os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep)):
+        shelf = shelf_at(Path(folder).expanduser())
+        whole.problems += shelf.problems
+        for lab in shelf.labs:
+            if any(lab.name == other.name for other in whole.labs):
+                whole.problems.append(f"{folder}: {t('labs.errors.name_taken', name=lab.name)}")
+            else:
+                whole.labs.append(lab)
+    return whole
+
+
+def find(word: str, *, paths: bool = True) -> Lab:
+    """By name, by a shipped lab's number, or by path."""
+    if re.fullmatch(r"[\w-]{1,64}", word) and is_lab(SAVES / word):
+        return load(SAVES / word)  # without reading the others: resuming a lab is on the way to the first frame
+    labs = library().labs
+    for lab in labs:
+        if word in (lab.name, lab.source) or (lab.shipped and word == str(lab.manifest.number)):
+            return lab
+    if paths and is_folder(word):
+        return load(Path(word).expanduser())
+    raise unknown("labs.errors.no_such_lab", word, [lab.name for lab in labs])
+
+
+def after(lab: Lab) -> Lab | None:
+    labs = library().labs
+    names = [other.name for other in labs]
+    return next(iter(labs[names.index(lab.name) + 1 :]), None) if lab.name in names else None

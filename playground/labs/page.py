@@ -1,0 +1,122 @@
+"""What a learner reads: the lesson as far as they have come, with their answers, goals and hints woven in."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from playground.commands.tables import table
+from playground.labs import library
+from playground.labs.format import TRACKS, Lab, Section, Step
+from playground.labs.goals import Verdict
+from playground.labs.progress import Progress
+from playground.labs.tutor import Play
+from playground.words import t
+
+Role = Literal["title", "heading", "current", "text", "met", "unmet", "broken", "hint", "prompt"]
+
+
+class Part(NamedTuple):
+    role: Role
+    text: str  # Markdown
+
+
+def numbered_title(lab: Lab) -> str:
+    return f"{lab.manifest.number} · {lab.title}" if lab.shipped else lab.title
+
+
+def page(play: Play) -> list[Part]:
+    lesson, done = play.lab.lesson, play.attempt.done
+    parts = [Part("title", numbered_title(play.lab)), Part("text", lesson.opening.body)]
+    for index, (section, step) in enumerate(zip(lesson.steps[: done + 1], play.lab.steps, strict=False)):
+        heading = f"{index + 1}/{len(lesson.steps)}  {section.heading}"
+        parts += [Part("current" if index == done else "heading", heading), Part("text", section.body)]
+        parts += _task(play, step) if index == done else _outcome(play, index, step)
+        if index < done:
+            parts += _predictions_settled_by(play, index)
+    return parts + (list(_closing(play)) if play.step is None else [])
+
+
+def latest(parts: list[Part]) -> int:
+    """Where to read on: at the top at first, and later at the outcome of the step before."""
+    at = next(index for index, part in enumerate(parts) if part.role == "current")
+    while parts[at - 1].role in ("met", "broken", "hint"):
+        at -= 1
+    return 0 if at == 2 else at
+
+
+def _outcome(play: Play, index: int, step: Step) -> Iterator[Part]:
+    answer = play.attempt.answers.get(index, "")
+    if step.predict:
+        yield Part("hint", t("labs.page.predicted", answer=answer))
+    elif step.answer:
+        yield Part("met", t("labs.page.answered", answer=answer))
+    yield from (Part("met", goal.text) for goal in step.goals)
+
+
+def _predictions_settled_by(play: Play, index: int) -> Iterator[Part]:
+    """A prediction is marked only after the next step, in which the learner sees for themselves."""
+    steps = play.lab.steps
+    for earlier in (index - 1, *([index] if index == len(steps) - 1 else [])):
+        if earlier >= 0 and (right := steps[earlier].predict):
+            yield _marked(play.lab.lesson.steps[earlier], right, play.attempt.answers.get(earlier, ""))
+
+
+def _marked(section: Section, right: int, given: str) -> Part:
+    choice = section.choices[right - 1]
+    if given == str(right):
+        return Part("met", t("labs.page.foreseen", choice=choice))
+    return Part("hint", t("labs.page.surprised", given=given, right=right, choice=choice))
+
+
+def _verdict(verdict: Verdict, failed: Role) -> Part:
+    text = t("labs.page.goal", goal=verdict.goal.text, detail=verdict.detail) if verdict.detail else verdict.goal.text
+    return Part("met" if verdict.met else failed, text)
+
+
+def _task(play: Play, step: Step) -> Iterator[Part]:
+    yield from (_verdict(verdict, "unmet") for verdict in play.verdicts)
+    yield from (_verdict(verdict, "broken") for verdict in play.kept)
+    shown = play.attempt.hints.get(play.attempt.done, 0)
+    for number, hint in enumerate(step.hints[:shown], 1):
+        yield Part("hint", t("labs.page.hint", number=number, count=len(step.hints)) + hint.text)
+    if not all(verdict.met for verdict in play.kept):
+        yield Part("prompt", t("labs.page.broken"))
+    if left := play.hold_left:
+        yield Part("prompt", t("labs.page.hold", seconds=-(-left // 1000)))
+    elif step.goals and play.session.paused:
+        yield Part("prompt", t("labs.page.paused"))
+    if not step.goals:
+        yield Part("prompt", t("labs.page.choose" if step.predict else "labs.page.answer"))
+    if shown < len(step.hints):
+        yield Part("prompt", t("labs.page.more_hints", count=len(step.hints) - shown))
+
+
+def _closing(play: Play) -> Iterator[Part]:
+    closing = play.lab.lesson.closing
+    yield from (Part("current", closing.heading), Part("text", closing.body), Part("met", t("labs.page.finished")))
+    if following := library.after(play.lab):
+        word = following.manifest.number if following.shipped else following.name
+        yield Part("prompt", t("labs.page.next", title=following.title, word=word))
+
+
+def main_topic(lab: Lab) -> str | None:
+    """The one that its first goals are about, for the screen to turn to."""
+    paths = (line.split(".") for step in lab.steps for goal in step.goals for line in goal.expect)
+    return next((path[1] for path in paths if path[0] in ("delivery", "route", "topic") and len(path) > 2), None)
+
+
+def standing_text(lab: Lab, progress: Progress) -> str:
+    standing = progress.labs.get(lab.name)
+    return "" if standing is None else "✓" if standing.finished else f"{standing.done}/{standing.steps}"
+
+
+def listing(labs: list[Lab], progress: Progress, only_track: str | None = None) -> str:
+    """Narrow enough for 80 columns; the tracks are summed up underneath."""
+    rows = ([standing_text(lab, progress), lab.manifest.number or "", lab.name, lab.title] for lab in labs)
+    lines = [table(rows), ""]
+    for track in TRACKS:
+        on_it = [lab for lab in labs if track in lab.manifest.tracks]
+        names = " ".join(str(lab.manifest.number if lab.shipped else lab.name) for lab in on_it)
+        minutes = sum(lab.manifest.minutes for lab in on_it)
+        if on_it and only_track in (None, track):
+            lines.append(t("labs.track.line", track=t(f"labs.track.{track}"), labs=names, minutes=minutes))
+    return "\n".join(lines).rstrip()

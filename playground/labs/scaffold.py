@@ -1,0 +1,76 @@
+"""A trainer's first draft of a lab: what was done in a playground as its setup, and the rest to be filled in."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import tomlkit
+
+from engine.cluster.snapshot import Snapshot
+from playground import queues, words
+from playground.commands.parser import split
+from playground.labs import library
+from playground.labs.check import rehearsal
+from playground.labs.format import FORMAT, MANIFEST, SOLUTION, lesson_file, read_lab
+from playground.problems import Problem
+from playground.shipped import SETUP
+from playground.words import LANGUAGES, t
+
+
+def _in_each_language(key: str, **values: object) -> dict[str, str]:
+    chosen, texts = words.language(), {}
+    try:
+        for code in LANGUAGES:
+            words.set_language(code)
+            texts[code] = t(key, **values)
+    finally:
+        words.set_language(chosen)
+    return texts
+
+
+def _setup(script: str) -> str:
+    """A lab that was open stands in by its own setup, and the playing of it is left out."""
+    lines: list[str] = []
+    for line in script.splitlines():
+        first = split(line)[0]
+        if first[:2] == ["lab", "open"]:
+            lines = library.find(first[2]).files[SETUP].splitlines()
+        elif first[:1] not in (["lab"], ["reopen"]) and not line.startswith(f"# {t('saves.script_header')}"):
+            lines.append(line)
+    return "\n".join(lines) + "\n"
+
+
+def _goals(snapshot: Snapshot) -> Iterator[dict[str, object]]:
+    topics = [topic for topic in queues.user_topics(snapshot) if not topic.startswith("%")]
+    for topic in topics:
+        for group in queues.groups_of(snapshot, topic):
+            wording = _in_each_language("labs.draft.delivered", group=group, topic=topic)
+            yield {"expect": [f"delivery.{topic}.groups.{group}.missing == 0"], **wording}
+    yield {"expect": ["findings.length == 0"], **_in_each_language("labs.draft.healthy")}
+
+
+def _files(name: str, setup: str, goals: list[dict[str, object]], fix: str) -> dict[str, str]:
+    steps = [{"predict": 1}, {"goals": goals, "hints": [_in_each_language("labs.draft.hint")]}]
+    lessons = _in_each_language("labs.draft.lesson", name=name)
+    return {
+        MANIFEST: tomlkit.dumps({"format": FORMAT, "minutes": 10, "steps": steps}),
+        SETUP: setup,
+        SOLUTION: f"# {t('labs.draft.solution')}\n{fix}advance 1m\n",
+        **{lesson_file(code): f"{text}\n" for code, text in lessons.items()},
+    }
+
+
+async def draft(folder: Path, script: str) -> None:
+    """The setup is played first, so that a draft always opens. The doctor's fixes start off its solution."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Problem(t("labs.errors.folder_taken", path=str(folder)))
+    name, setup = folder.resolve().name, _setup(script)
+    if not any(split(line)[0] for line in setup.splitlines()):
+        raise Problem(t("labs.errors.nothing_done"))
+    async with rehearsal(read_lab(name, _files(name, setup, list(_goals(Snapshot(0))), ""))) as play:
+        snapshot = play.session.snapshot()
+        play.session.watch.look(snapshot)
+        fixes = [fix for finding in play.session.watch.findings for fix in finding.explanation.fixes[:1]]
+    commands = "".join(f"{line}\n" for fix in fixes for line in fix.commands)
+    folder.mkdir(parents=True, exist_ok=True)
+    for file, text in _files(name, setup, list(_goals(snapshot))[-16:], commands).items():
+        (folder / file).write_text(text, "utf-8")

@@ -1,0 +1,218 @@
+"""The lab that is being played in a session: which step it is at, and when that step is done.
+
+lab.json holds it. That file is part of the cluster's state, so a save or a rewind takes the lab along.
+"""
+
+import time
+import unicodedata
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from engine.protocol.errors import Malformed, MqError
+from engine.store.files import write_atomically
+from playground.labs import goals, library, progress, safety
+from playground.labs.audit import LATELY, Audit, Books
+from playground.labs.format import Lab, Step, in_file, read_lab
+from playground.problems import Problem
+from playground.shipped import SETUP
+from playground.words import t
+
+if TYPE_CHECKING:
+    from playground.session import Session
+
+FILE_NAME = "lab.json"
+FLUSH_EVERY = 10.0
+
+
+class Attempt(Struct):
+    format: int
+    name: str
+    source: str = ""
+    files: dict[str, str] = {}  # of a lab that is not shipped: its folder may be on another machine
+    done: int = 0  # steps
+    answers: dict[int, str] = {}
+    hints: dict[int, int] = {}
+    met_since: int | None = None
+    paused: bool = False
+    saved_at: int = 0
+    books: Books = msgspec.field(default_factory=Books)
+
+
+def _normal(answer: str) -> str:
+    """Full-width digits are what a Chinese keyboard may well give."""
+    return unicodedata.normalize("NFKC", answer).strip().casefold()
+
+
+class Play:
+    """One attempt at one lab."""
+
+    def __init__(self, session: "Session", lab: Lab, attempt: Attempt) -> None:
+        self.session = session
+        self.lab = lab
+        self.attempt = attempt
+        self.audit = Audit(attempt.books, session.browser)
+        self.verdicts: list[goals.Verdict] = []
+        self.kept: list[goals.Verdict] = []
+
+    @property
+    def step(self) -> Step | None:
+        """None once the lab is finished."""
+        return next(iter(self.lab.steps[self.attempt.done :]), None)
+
+    @property
+    def hold_left(self) -> int | None:
+        since, step = self.attempt.met_since, self.step
+        return None if since is None or step is None else since + step.hold * 1000 - self.session.cluster.clock.now
+
+    async def judge(self) -> None:
+        """A step that is done stays done."""
+        attempt = self.attempt
+        while (step := self.step) is not None and step.goals:
+            self.verdicts = [await goals.judge(self.session, goal) for goal in step.goals]
+            self.kept = [await goals.judge(self.session, goal, absent_is_met=True) for goal in self.lab.manifest.keep]
+            if not all(verdict.met for verdict in (*self.verdicts, *self.kept)):
+                attempt.met_since = None
+                return
+            if attempt.met_since is None:
+                attempt.met_since = self.session.cluster.clock.now
+            if (self.hold_left or 0) > 0:
+                return
+            self._go_on()
+
+    def answer(self, text: str) -> None:
+        step, given = self.step, _normal(text)
+        if step is None or step.goals:
+            raise Problem(t("labs.errors.no_question"))
+        if step.predict:
+            count = len(self.lab.lesson.steps[self.attempt.done].choices)
+            if given not in map(str, range(1, count + 1)):
+                raise Problem(t("labs.errors.not_a_choice", count=count))
+        elif given not in map(_normal, step.answer):
+            raise Problem(t("labs.errors.wrong_answer", answer=text))
+        self.attempt.answers[self.attempt.done] = given
+        self._go_on()
+
+    def hint(self) -> str:
+        step, attempt = self.step, self.attempt
+        if step is None or not step.hints:
+            raise Problem(t("labs.errors.finished" if step is None else "labs.errors.no_hints"))
+        shown = attempt.hints.get(attempt.done, 0)
+        if shown < len(step.hints):
+            attempt.hints[attempt.done] = shown = shown + 1
+            self.record(hints=1)
+        return step.hints[min(shown, len(step.hints)) - 1].text
+
+    def _go_on(self) -> None:
+        self.attempt.done += 1
+        self.attempt.met_since, self.verdicts, self.kept = None, [], []
+        self.record()
+
+    def record(self, *, hints: int = 0, attempts: int = 0) -> None:
+        def change(old: progress.Standing) -> progress.Standing:
+            finished = old.finished or self.step is None
+            counts = {"hints": old.hints + hints, "attempts": old.attempts + attempts}
+            return replace(old, done=self.attempt.done, finished=finished, **counts)
+
+        if self.session.tutor.keeps_records and not self.session.replaying:
+            progress.update(self.session.cluster.home.path, self.lab.name, len(self.lab.steps), change)
+            self.session.tutor.flush()
+
+
+class Tutor:
+    def __init__(self, session: "Session") -> None:
+        self.session = session
+        self.play: Play | None = None
+        self.latest: Lab | None = None  # outlives a rewind, which opens it again
+        self.problem = ""  # why the lab that was open could not be taken up again
+        self.keeps_records = True
+        self.on_screen = False
+        self._flushed = time.monotonic()
+
+    @property
+    def _path(self) -> Path:
+        return self.session.cluster.home.path / FILE_NAME
+
+    def playing(self) -> Play:
+        if self.play is None:
+            raise Problem(self.problem or t("labs.errors.none_open"))
+        return self.play
+
+    def _attach(self, play: Play | None) -> None:
+        listeners = self.session.cluster.events.listeners
+        listeners[:] = [listener for listener in listeners if not isinstance(listener, Audit)]
+        self.play, self.problem = play, ""
+        if play is not None:
+            self.latest = play.lab
+            listeners.append(play.audit)
+
+    def opened(self) -> None:
+        """Takes up the lab that the home has, if it has one."""
+        self._attach(None)
+        try:
+            if attempt := progress.read_versioned(self._path, Attempt):
+                self._resume(attempt)
+        except Problem as problem:
+            self.problem = t("labs.errors.not_resumed", problem=str(problem))
+
+    def _resume(self, attempt: Attempt) -> None:
+        session = self.session
+        if attempt.files:
+            lab = read_lab(attempt.name, attempt.files, source=attempt.source)
+        else:
+            lab = library.find(attempt.name, paths=False)
+        safety.vet(lab)
+        attempt.done = min(max(attempt.done, 0), len(lab.steps))
+        self._attach(play := Play(session, lab, attempt))
+        for entry in session.cluster.events.traffic:  # the consumers have had a moment's start
+            play.audit(entry.event)
+        if session.cluster.clock.now != attempt.saved_at:
+            play.audit.forgive_since(attempt.saved_at - LATELY, session.snapshot())
+        session.paused |= attempt.paused
+
+    def flush(self) -> None:
+        if (play := self.play) is not None and self.keeps_records:
+            play.attempt.saved_at, play.attempt.paused = self.session.cluster.clock.now, self.session.paused
+            write_atomically(self._path, msgspec.json.encode(play.attempt))
+
+    async def after_command(self) -> None:
+        if self.play is not None:
+            await self.play.judge()
+
+    async def look(self) -> None:
+        """Between commands, while the clock runs. Keeps the books on disk fresh, should mqplay be killed."""
+        await self.after_command()
+        if time.monotonic() - self._flushed > FLUSH_EVERY:
+            self._flushed = time.monotonic()
+            self.session.flush()
+
+    async def begin(self, lab: Lab) -> Play:
+        """Builds the lab's cluster, in a session whose own is empty."""
+        session = self.session
+        play = Play(
+            session, lab, Attempt(progress.FORMAT, lab.name, lab.source, {} if lab.shipped else dict(lab.files))
+        )
+        self._attach(None)
+        session.paused = False
+        session.cluster.events.listeners.append(play.audit)
+        with safety.budgeted(session) as budget:
+            for line, call in safety.script(lab, SETUP):
+                try:
+                    with suppress(MqError):  # a refusal may be the very symptom
+                        await session.perform(call)
+                    budget.require()
+                except (Problem, Malformed) as problem:
+                    raise in_file(SETUP, t("errors.at_line", line=line, problem=str(problem))) from None
+        play.attempt.books.began = session.cluster.clock.now
+        self._attach(play)
+        play.record(attempts=1)
+        await play.judge()
+        return play
+
+    def leave(self) -> None:
+        self._attach(None)
+        self._path.unlink(missing_ok=True)

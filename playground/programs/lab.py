@@ -1,0 +1,144 @@
+"""mqplay lab [NAME | new DIR | check [LAB...] | report DIR]"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from engine.store.files import write_atomically
+from playground import visitors
+from playground.homes import default_home, opened, run_until_signalled
+from playground.labs import library, page, progress, safety
+from playground.labs.format import TRACKS, Lab
+from playground.problems import Problem
+from playground.words import plain, plain_lines, t
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = t("cli.lab.usage").replace("\n", "\n       ")
+    parser.add_argument("words", nargs="*", metavar="NAME", help=t("cli.lab.name"))
+    parser.add_argument("--track", choices=TRACKS, help=t("cli.lab.track"))
+    parser.add_argument("--restart", action="store_true", help=t("cli.lab.restart"))
+    parser.add_argument("--csv", metavar="FILE", help=t("cli.lab.csv"))
+
+
+def main(options: argparse.Namespace) -> int:
+    home = options.home or default_home()
+    match options.words:
+        case ["report", folder]:
+            return _report(Path(folder), options.csv)
+        case _ if options.csv:
+            pass
+        case ["check", *names]:
+            return run_until_signalled(_check(names))
+        case ["new", folder]:
+            return run_until_signalled(_new(Path(folder), home))
+        case [] | ["list"]:
+            return _list(library.library(), home, options.track, "")
+        case [name] if name not in ("new", "report"):
+            if (shelf := _folder_of_labs(name)) is not None:
+                return _list(shelf, home, options.track, name)
+            return _play(name, home, restart=options.restart)
+    raise Problem(t("labs.errors.usage") + "\n" + t("cli.lab.usage"))
+
+
+def _folder_of_labs(word: str) -> library.Shelf | None:
+    try:
+        library.find(word, paths=False)
+    except Problem:
+        if library.is_folder(word) and not library.is_lab(Path(word)):
+            return library.shelf_at(Path(word))
+    return None
+
+
+def _complain(problems: list[str]) -> None:
+    for problem in problems:
+        print(f"mqplay: {plain_lines(problem)}", file=sys.stderr)
+
+
+def _list(shelf: library.Shelf, home: Path, track: str | None, folder: str) -> int:
+    labs = [lab for lab in shelf.labs if track is None or track in lab.manifest.tracks]
+    if labs:
+        example = str(Path(folder, labs[0].name))
+        print(page.listing(labs, progress.read_or_empty(home), track), t("cli.lab.how", name=example), sep="\n\n")
+    _complain(shelf.problems)
+    return 1 if shelf.problems else 0
+
+
+def _play(name: str, home: Path, *, restart: bool) -> int:
+    lab = library.find(name, paths=not visitors.is_visitor())
+    safety.vet(lab)
+    if not visitors.is_visitor() and not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise Problem(t("errors.no_terminal"))
+    return run_until_signalled(_open(lab, home, restart=restart))
+
+
+async def _open(lab: Lab, home: Path, *, restart: bool) -> int:
+    """A lab that was left half done is taken up where it was."""
+    from playground.commands.verbs.labs import opening
+    from playground.ui.launch import launch
+
+    async with opened(home) as session:
+        session.tutor.on_screen = True
+        play, greeting = session.tutor.play, t("labs.resumed")
+        # A visitor's process is started with the same words at each reload of the page.
+        resumes = play is not None and (visitors.is_visitor() or (play.lab == lab and play.step is not None))
+        if restart or not resumes:
+            outcome = await session.execute(opening(lab))
+            if outcome.result is None:
+                raise Problem(outcome.error.message if outcome.error else "")
+            greeting = outcome.result.text
+        return await launch(session, greeting=greeting)
+
+
+async def _check(names: list[str]) -> int:
+    from playground.labs.check import faults
+
+    labs: list[Lab] = [] if names else library.library().labs
+    problems: list[str] = [] if names else library.library().problems
+    for name in names:
+        try:
+            shelf = _folder_of_labs(name) or library.Shelf([library.find(name)])
+        except Problem as problem:
+            shelf = library.Shelf([], [str(problem)])
+        labs += shelf.labs
+        problems += shelf.problems
+    failed = len(problems)
+    for text in problems:
+        print(f"✗ {plain(text)}")
+    for lab in labs:
+        found = await faults(lab)
+        failed += bool(found)
+        proved = t("labs.check.proved", solutions=len(lab.scripts("solution")), wrong=len(lab.scripts("wrong")))
+        print(f"{'✗' if found else '✓'} {plain(lab.name)}", *map(plain, found), sep="\n    ", end="")
+        print("" if found else f"  {proved}", flush=True)
+    print(t("labs.check.summary", sound=len(labs) + len(problems) - failed, failed=failed))
+    return 1 if failed else 0
+
+
+async def _new(folder: Path, home: Path) -> int:
+    from playground.labs.scaffold import draft
+    from playground.timeline.export import script_of
+    from playground.timeline.journal import Journal
+
+    journal = Journal.read(home)
+    await draft(folder, script_of(journal, begin=False) if journal else "")
+    print(t("cli.lab.drafted", path=str(folder)))
+    return 0
+
+
+def _report(folder: Path, csv: str | None) -> int:
+    from playground.labs import report
+
+    people = report.participants(folder)
+    if csv == "-":
+        sys.stdout.buffer.write(report.as_csv(people))
+        _complain([f"{person.folder}: {person.problem}" for person in people if person.problem])
+        return 0
+    print(report.as_table(people) if people else t("labs.report.nobody", path=str(folder)))
+    if csv is not None:
+        try:
+            write_atomically(Path(csv), report.as_csv(people))
+        except OSError as error:
+            raise Problem(t("labs.errors.unwritable", path=csv, reason=error.strerror)) from None
+        print(t("labs.report.written", path=csv))
+    return 0
