@@ -1,0 +1,110 @@
+"""The Labs tab: every lab, how far the person has got in it, and how it begins."""
+
+import shlex
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from engine.cluster.snapshot import Snapshot
+from playground.labs import library, page, progress
+from playground.labs.format import TRACKS, Lab
+from playground.labs.typeset import typeset
+from playground.ui.lesson import row_of
+from playground.ui.lines import Item, ItemListing, Page
+from playground.ui.spans import Row, fit, spread
+from playground.ui.tabs import View
+from playground.words import t
+
+CHOICES = (None, *TRACKS)
+
+
+class Labs(ItemListing):
+    def __init__(self) -> None:
+        super().__init__(classes="panel")
+        self.shelf = library.Shelf()
+        self.progress = progress.Progress()
+        self.track = CHOICES[0]
+
+    def make_items(self, width: int) -> list[Item]:
+        labs = [lab for lab in self.shelf.labs if self.track is None or self.track in lab.manifest.tracks]
+        finished = sum(page.standing_text(lab, self.progress) == "✓" for lab in labs)
+        minutes = sum(lab.manifest.minutes for lab in labs)
+        name = t(f"labs.ui.track.{self.track or 'all'}")
+        self.title(name, t("labs.ui.tally", finished=finished, count=len(labs), minutes=minutes))
+        problems = [Item([(f" ✗ {problem}", "error")]) for problem in self.shelf.problems]
+        return [*(Item(self._lab_row(lab, width), (lab.name,)) for lab in labs), *problems]
+
+    def _lab_row(self, lab: Lab, width: int) -> Row:
+        standing = page.standing_text(lab, self.progress)
+        number = str(lab.manifest.number) if lab.shipped else "+"
+        left = [(fit(standing, 4, right=True), "success" if standing == "✓" else "warning")]
+        left += [(fit(number, 3, right=True), "muted"), (f" {lab.title}", "")]
+        return spread(left, [(t("labs.ui.minutes", minutes=lab.manifest.minutes), "muted")] * (width > 50), width)
+
+    @property
+    def lab(self) -> Lab | None:
+        return next((lab for lab in self.shelf.labs if (lab.name,) == self.key), None)
+
+
+class LabsView(View):
+    DEFAULT_CSS = """
+    LabsView {
+        Labs { height: 3fr; }
+        Page { height: 2fr; padding: 0 1; }
+        &.-wide { layout: horizontal; }
+        &.-wide Labs, &.-wide Page { width: 1fr; height: 1fr; }
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left", "track(-1)", show=False),
+        Binding("right", "track(1)", show=False),
+    ]
+
+    def hints(self) -> tuple[str | tuple[str, str], ...]:
+        return ("↑↓", "choose"), ("enter", "open_lab"), ("←→", "track"), "command"
+
+    def compose(self) -> ComposeResult:
+        self.labs, self.preview = Labs(), Page(self._rows, classes="panel")
+        self._standing: object = None
+        yield self.labs
+        yield self.preview
+
+    def enter(self) -> None:
+        super().enter()
+        self.labs.shelf, self._standing = library.library(), None
+        self.show(self.app.snapshot)
+        if self.app.session.tutor.problem:
+            self.app.main.feed.say(self.app.session.tutor.problem, "error")
+
+    def _rows(self, width: int) -> list[Row]:
+        if (lab := self.labs.lab) is None:
+            return []
+        self.preview.title(lab.name)
+        parts = [page.Part("title", lab.title), page.Part("text", lab.lesson.opening.body)]
+        return [row_of(line) for line in typeset(parts, width)]
+
+    def show(self, snapshot: Snapshot) -> None:
+        play = self.app.session.tutor.play
+        if (standing := (play, play and play.attempt.done)) != self._standing:
+            self._standing = standing
+            self.labs.progress = progress.read_or_empty(self.app.session.cluster.home.path)
+            self.labs.redraw()
+            self.preview.redraw()
+
+    def action_track(self, by: int) -> None:
+        self.labs.track = CHOICES[(CHOICES.index(self.labs.track) + by) % len(CHOICES)]
+        self.labs.move_to(0)
+
+    def on_listing_moved(self) -> None:
+        self.preview.scroll_home(animate=False)
+        self.preview.redraw()
+
+    async def on_listing_chosen(self) -> None:
+        lab, play = self.labs.lab, self.app.session.tutor.play
+        if lab is not None and not (play and play.step and play.lab.name == lab.name):
+            self.app.run_line(shlex.join(["lab", "open", lab.name]))
+        self.app.main.call_later(self.app.main.action_tab, "cluster")
+
+
+VIEW = LabsView
