@@ -75,6 +75,11 @@ class Section:
     def choices(self) -> list[str]:
         return _CHOICE.findall(self.body)
 
+    @property
+    def question(self) -> str:
+        """The paragraph before the choices."""
+        return " ".join(_CHOICE.split(self.body)[0].strip().rpartition("\n\n")[2].split("\n"))
+
 
 @dataclass(frozen=True)
 class Lesson:

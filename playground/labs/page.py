@@ -53,18 +53,20 @@ def _outcome(play: Play, index: int, step: Step) -> Iterator[Part]:
 
 
 def _predictions_settled_by(play: Play, index: int) -> Iterator[Part]:
-    """A prediction is marked only after the next step, in which the learner sees for themselves."""
+    """A prediction is marked only after the next step with goals, in which the learner sees for themselves."""
     steps = play.lab.steps
-    for earlier in (index - 1, *([index] if index == len(steps) - 1 else [])):
-        if earlier >= 0 and (right := steps[earlier].predict):
-            yield _marked(play.lab.lesson.steps[earlier], right, play.attempt.answers.get(earlier, ""))
+    if steps[index].goals or index == len(steps) - 1:
+        since = max((at + 1 for at in range(index) if steps[at].goals), default=0)
+        for at in range(since, index + 1):
+            if right := steps[at].predict:
+                yield _marked(play.lab.lesson.steps[at], right, play.attempt.answers.get(at, ""))
 
 
 def _marked(section: Section, right: int, given: str) -> Part:
-    choice = section.choices[right - 1]
-    if given == str(right):
-        return Part("met", t("labs.page.foreseen", choice=choice))
-    return Part("hint", t("labs.page.surprised", given=given, right=right, choice=choice))
+    """With the question again, since the answer alone may be a bare "No"."""
+    key = "labs.page.foreseen" if given == str(right) else "labs.page.surprised"
+    text = t(key, given=given, right=right, question=section.question, choice=section.choices[right - 1])
+    return Part("met" if given == str(right) else "hint", text)
 
 
 def _verdict(verdict: Verdict, failed: Role) -> Part:
@@ -106,7 +108,7 @@ def main_topic(lab: Lab) -> str | None:
 
 def standing_text(lab: Lab, progress: Progress) -> str:
     standing = progress.labs.get(lab.name)
-    return "" if standing is None else "✓" if standing.finished else f"{standing.done}/{standing.steps}"
+    return "" if standing is None else "✓" if standing.finished else f"{standing.done + 1}/{standing.steps}"
 
 
 def listing(labs: list[Lab], progress: Progress, only_track: str | None = None) -> str:

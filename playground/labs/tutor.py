@@ -137,6 +137,12 @@ class Tutor:
     def _path(self) -> Path:
         return self.session.cluster.home.path / FILE_NAME
 
+    @property
+    def withholds_findings(self) -> bool:
+        """Until the first step with goals, the diagnosis is the learner's to make."""
+        play = self.play
+        return bool(play and play.step and not any(step.goals for step in play.lab.steps[: play.attempt.done + 1]))
+
     def playing(self) -> Play:
         if self.play is None:
             raise Problem(self.problem or t("labs.errors.none_open"))

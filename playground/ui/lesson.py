@@ -89,8 +89,12 @@ class LessonText(Lines, can_focus=True):
         self.scroll_to_region(Region(0, len(self.lines) - 1, 1, 1), animate=False, immediate=True, force=True)
 
     @property
-    def more_below(self) -> bool:
-        return self.scroll_offset.y + self.scrollable_content_region.height < len(self.lines)
+    def lines_below(self) -> int:
+        return max(len(self.lines) - self.scroll_offset.y - self.scrollable_content_region.height, 0)
+
+    def turn_page(self) -> None:
+        by = min(self.lines_below, max(self.scrollable_content_region.height - 1, 1))
+        self.scroll_relative(y=by, animate=False, immediate=True)
 
     def action_choose(self, by: int) -> None:
         """Goes round the commands from the top of the view on."""
@@ -161,9 +165,13 @@ class LessonPanel(View):
                 await session.tutor.look()
 
     def turn_to(self) -> None:
-        """One key: into the lesson, then out of the way, then back."""
+        """One key: into the lesson and on through it, then out of the way, then back."""
         if self.app.session.tutor.play is None:
             self.app.main.call_later(self.app.main.action_tab, "labs")
+            return
+        if self.text.lines_below and not self.put_away:
+            self.text.focus()
+            self.text.turn_page()
             return
         self.put_away = self.text.has_focus
         self.show(self.app.snapshot)
@@ -213,5 +221,5 @@ class LessonPanel(View):
         steps, keys = len(play.lab.steps), {name: self.app.key_for(name) for name in ("lesson", "hint")}
         title = t("labs.ui.step", step=play.attempt.done + 1, steps=steps) if play.step else t("labs.ui.done")
         marks = "".join("✓" if v.met else "○" for v in play.verdicts) + "✗" * any(not v.met for v in play.kept)
-        state = "focused" if self.text.has_focus else "more" if self.text.more_below else "keys"
+        state = "more" if self.text.lines_below else "focused" if self.text.has_focus else "keys"
         self.text.title(f"{title} {marks}".strip(), t(f"labs.ui.{state}", **keys))
