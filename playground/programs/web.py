@@ -1,0 +1,84 @@
+"""mqplay web"""
+
+import argparse
+import importlib.util
+import socket
+from contextlib import suppress
+from pathlib import Path
+
+from engine.cluster.home import PLAN
+from engine.conf.keys import parse_size
+from engine.runtime.node import LOOPBACK
+from playground.homes import default_home, run_until_signalled
+from playground.problems import Problem
+from playground.words import t
+
+SMALLEST_DISK = 1 << 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", metavar="IP", help=t("cli.web.host"))
+    parser.add_argument("--port", type=int, default=8000, metavar="N", help=t("cli.web.port"))
+    parser.add_argument("--max-visitors", type=int, default=30, metavar="N", help=t("cli.web.max_visitors"))
+    parser.add_argument("--max-disk", default="200m", metavar="SIZE", help=t("cli.web.max_disk"))
+
+
+def main(options: argparse.Namespace) -> int:
+    if importlib.util.find_spec("textual_serve") is None:
+        raise Problem(t("web.needs_extra"))
+    for flag, value, low, high in (
+        ("--port", options.port, 0, 65535),
+        ("--max-visitors", options.max_visitors, 1, 1000),
+    ):
+        if not low <= value <= high:
+            raise Problem(f"{flag}: {t('errors.not_integer', word=value, low=low, high=high)}")
+    if (disk := parse_size(options.max_disk) or 0) < SMALLEST_DISK:
+        raise Problem(t("web.bad_disk", word=options.max_disk))
+    folder = (options.home or default_home().with_name("classroom")).absolute()
+    if (folder / PLAN).exists():
+        raise Problem(t("web.is_a_home", path=str(folder)))
+    with suppress(KeyboardInterrupt):  # the usual way to end a server
+        run_until_signalled(_serve(folder, disk, options))
+    return 0
+
+
+def _shown_host(host: str) -> str:
+    if host in ("0.0.0.0", "::"):
+        return socket.gethostname()
+    return f"[{host}]" if ":" in host else host
+
+
+async def _serve(folder: Path, disk: int, options: argparse.Namespace) -> None:
+    from aiohttp import web
+    from filelock import FileLock, Timeout
+
+    from playground.web.room import Room
+    from playground.web.seats import Door, Seats
+    from playground.web.server import Classroom
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock", timeout=0).acquire()
+    except Timeout:
+        raise Problem(t("errors.home.busy", path=str(folder))) from None
+    seats, room, door = Seats(folder, options.max_visitors), Room(disk, ()), Door() if options.host else None
+    runner = web.AppRunner(Classroom(seats, room, door, options.lang).application(), shutdown_timeout=1)
+    host = options.host or LOOPBACK
+    with lock:
+        await runner.setup()
+        try:
+            try:
+                await (site := web.TCPSite(runner, host, options.port)).start()
+            except (OSError, UnicodeError) as error:
+                reason = getattr(error, "strerror", None) or str(error)
+                raise Problem(t("web.cannot_listen", address=f"{host}:{options.port}", reason=reason)) from None
+            print(t("web.ready", url=f"http://{_shown_host(host)}:{runner.addresses[0][1]}/"))
+            print(t("web.join_code", code=door.code) if door else t("web.only_here"))
+            print(t("web.seats", taken=seats.taken, most=seats.most, disk=disk, path=str(folder)), flush=True)
+            try:
+                await room.patrol()
+            finally:
+                await site.stop()
+                await room.stop_all()
+        finally:
+            await runner.cleanup()

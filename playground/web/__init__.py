@@ -1,0 +1,1 @@
+"""The classroom: the app in a browser, with a playground for each visitor."""

@@ -1,0 +1,63 @@
+"""The visitors' apps: started when a page asks, and stopped when it has been gone a while or takes too much disk."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from aiohttp import web
+
+from playground.visitors import disk_used
+from playground.web.seats import Seat
+from playground.web.terminal import Terminal
+
+LINGER = 300.0
+PATROL = 3.0
+# Messages are refused at the allowance. Saves and indexes are not, and may take as much again.
+HARD_LIMIT = 2
+
+
+class Room:
+    def __init__(self, disk: int, program: Sequence[str]) -> None:
+        self.disk = disk
+        self.program = program
+        self.terminals: dict[Seat, Terminal] = {}
+        self._turns: defaultdict[Seat, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def is_overfull(self, seat: Seat) -> bool:
+        return await asyncio.to_thread(disk_used, seat.home) > self.disk * HARD_LIMIT
+
+    async def attach(self, seat: Seat, page: web.WebSocketResponse, width: int, height: int) -> Terminal:
+        async with self._turns[seat]:
+            if seat in self.terminals and not self.terminals[seat].is_running:
+                await self.terminals.pop(seat).end()
+            if seat not in self.terminals:
+                self.terminals[seat] = Terminal(
+                    [str(seat.home), str(self.disk), "--lang", seat.language, *self.program]
+                )
+            await self.terminals[seat].attach(page, width, height)
+            return self.terminals[seat]
+
+    async def stop(self, seat: Seat, then: Callable[[], None] = lambda: None) -> None:
+        async with self._turns[seat]:
+            if seat in self.terminals:
+                await self.terminals[seat].end()
+                del self.terminals[seat]
+            then()
+
+    async def stop_all(self) -> None:
+        await asyncio.gather(*map(self.stop, list(self.terminals)))
+
+    async def look_round(self) -> None:
+        for seat, terminal in list(self.terminals.items()):
+            gone = terminal.page is None and time.monotonic() - terminal.left_at > LINGER
+            if await self.is_overfull(seat):
+                terminal.kill()  # a clean stop would wait for whatever is writing
+                gone = True
+            if gone:
+                await self.stop(seat)
+
+    async def patrol(self) -> None:
+        while True:
+            await asyncio.sleep(PATROL)
+            await self.look_round()

@@ -1,0 +1,96 @@
+"""Who has a place in a classroom. A seat is a home, named after the secret in its visitor's cookie."""
+
+import hashlib
+import json
+import secrets
+import shutil
+import time
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.store.files import write_atomically
+from playground.words import LANGUAGES, plain
+
+FORMAT = 1
+SEAT_FILE, NAME_FILE = "seat.json", "name.txt"
+KEPT_WHEN_CLEARED = (SEAT_FILE, NAME_FILE, "progress.json", "config")
+LONGEST_NAME = 40
+CODE_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # none that look alike on a projector
+MOST_GUESSES, GUESS_WINDOW = 10, 60.0
+
+
+@dataclass(frozen=True)
+class Seat:
+    home: Path
+
+    @property
+    def name(self) -> str:
+        try:
+            return (self.home / NAME_FILE).read_text("utf-8", "replace").strip()
+        except OSError:
+            return ""
+
+    @property
+    def language(self) -> str:
+        try:
+            chosen = json.loads((self.home / SEAT_FILE).read_bytes())["lang"]
+        except (OSError, ValueError, KeyError, TypeError):
+            chosen = None
+        return str(chosen) if chosen in LANGUAGES else LANGUAGES[0]
+
+    def describe(self, name: str, language: str) -> None:
+        write_atomically(self.home / NAME_FILE, plain(name).strip()[:LONGEST_NAME].encode())
+        write_atomically(self.home / SEAT_FILE, json.dumps({"format": FORMAT, "lang": language}).encode())
+
+    def clear(self) -> None:
+        """Deletes the cluster and its saves."""
+        for path in self.home.iterdir():
+            if path.name not in KEPT_WHEN_CLEARED:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+class Seats:
+    def __init__(self, folder: Path, most: int) -> None:
+        self.folder = folder
+        self.most = most
+
+    @property
+    def taken(self) -> int:
+        return len(list(self.folder.glob(f"*/{SEAT_FILE}")))
+
+    def _seat(self, token: str) -> Seat:
+        # The folder's name is shown to its visitor and to the trainer, and must not be enough to take the seat.
+        return Seat(self.folder / hashlib.sha256(token.encode("utf-8", "replace")).hexdigest()[:16])
+
+    def find(self, token: str) -> Seat | None:
+        seat = self._seat(token)
+        return seat if (seat.home / SEAT_FILE).is_file() else None
+
+    def take(self, name: str, language: str) -> str | None:
+        """The new seat's secret, or None when the room is full."""
+        if self.taken >= self.most:
+            return None
+        token = secrets.token_urlsafe(24)
+        self._seat(token).describe(name, language)
+        return token
+
+
+class Door:
+    """The join code, and a limit on guessing it."""
+
+    def __init__(self) -> None:
+        letters = "".join(secrets.choice(CODE_LETTERS) for _ in range(8))
+        self.code = f"{letters[:4]}-{letters[4:]}"
+        self._misses: deque[tuple[float, str]] = deque(maxlen=10_000)
+
+    def is_barred(self, address: str) -> bool:
+        since = time.monotonic() - GUESS_WINDOW
+        return sum(who == address and when > since for when, who in self._misses) >= MOST_GUESSES
+
+    def admits(self, typed: str, address: str) -> bool:
+        guess = "".join(filter(str.isalnum, typed)).upper().encode("utf-8", "replace")
+        if secrets.compare_digest(guess, self.code.replace("-", "").encode()):
+            return True
+        self._misses.append((time.monotonic(), address))
+        return False
