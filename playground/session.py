@@ -67,6 +67,7 @@ class Session:
         self.overlays: list[Callable[[Snapshot], Snapshot]] = []  # each adds what the cluster itself cannot see
         self.tutor = Tutor(self)
         self.companions: list[Companion] = [self.tutor]
+        self.shelf = cluster.home.path  # the home whose saves/ folder is used
         self.on_swap: list[SwapHook] = []
         self.journal = Journal(None, Beginning.of(cluster.plan))
         self.origin: Origin | None = None  # without one, nothing is journalled, saved or rewound

@@ -1,6 +1,7 @@
 """Whether this process serves someone in a browser, who must reach nothing beyond their own home."""
 
 import os
+import sys
 from pathlib import Path
 
 from engine.store.files import OpenFiles
@@ -11,6 +12,11 @@ FLAG, DISK = "MQPLAY_VISITOR", "MQPLAY_VISITOR_DISK"
 
 def is_visitor() -> bool:
     return os.environ.get(FLAG) == "1"
+
+
+def has_screen() -> bool:
+    """A terminal, or a browser that stands in for one."""
+    return is_visitor() or (sys.stdin.isatty() and sys.stdout.isatty())
 
 
 def disk_allowance() -> int | None:

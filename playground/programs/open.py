@@ -1,32 +1,32 @@
 """mqplay, and mqplay open SAVE"""
 
 import argparse
-import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
 from engine.cluster.home import Home
-from playground import shipped
+from playground import shipped, visitors
 from playground.homes import default_home, opened, run_until_signalled
-from playground.problems import Problem, unknown
+from playground.problems import Problem
+from playground.saving import archive, library, swapping
 from playground.script import Step, load_script
-from playground.words import listed, t
+from playground.session import Session
+from playground.words import t
 
 STARTER = "starter"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("save", nargs="?", metavar="SAVE", help=t("cli.open.save", names=listed(shipped.save_names())))
+    parser.add_argument("save", nargs="?", metavar="SAVE", help=t("cli.open.any_save"))
+    parser.add_argument("--theme", metavar="NAME", help=t("cli.open.theme"))
+    parser.add_argument("--reduce-motion", action="store_true", help=t("cli.open.reduce_motion"))
 
 
-def _steps_of(save: str) -> list[Step]:
-    names = shipped.save_names()
-    if save in names and not Path(save).is_file():
-        return load_script(shipped.SAVES / save / shipped.SETUP)
-    if not Path(save).exists():
-        raise unknown("errors.unknown_save", save, names, names=listed(names))
-    return load_script(Path(save) / shipped.SETUP if Path(save).is_dir() else Path(save))
+def _find(save: str, home: Path) -> Path:
+    if (path := Path(save)).is_file():
+        return path
+    return path / shipped.SETUP if (path / shipped.SETUP).is_file() else library.find(home, save)
 
 
 def _is_empty(home: Path) -> bool:
@@ -34,26 +34,42 @@ def _is_empty(home: Path) -> bool:
 
 
 def main(options: argparse.Namespace) -> int:
-    """A save opens in a home of its own, so that the person's playground is never written over."""
-    steps = _steps_of(options.save) if options.save else []
-    if options.save and options.home and not _is_empty(options.home):
-        raise Problem(t("errors.home_in_use", path=str(options.home)))
-    if not sys.stdin.isatty() or not sys.stdout.isatty():
+    """Without --home, a save opens in a home of its own. With it, what was there is kept as a save."""
+    home = options.home or default_home()
+    path = _find(options.save, home) if options.save else None
+    if path is None and _is_empty(home):
+        path = shipped.SAVES / STARTER / shipped.SETUP
+    steps = None
+    if path is not None and archive.is_archive(path):
+        with archive.reading(path):
+            pass  # most faults show here, before any home is touched
+    elif path is not None:
+        steps = load_script(path)
+    if not visitors.has_screen():
         raise Problem(t("errors.no_terminal"))
     with ExitStack() as stack:
         scratch = options.save and not options.home
-        home = (
-            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mqplay-")))
-            if scratch
-            else options.home or default_home()
-        )
-        if not options.save and _is_empty(home):
-            steps = _steps_of(STARTER)
-        return run_until_signalled(_open(home, steps, scratch=bool(scratch)))
+        place = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mqplay-"))) if scratch else home
+        return run_until_signalled(_open(place, home, path, steps if _is_empty(place) else None, options))
 
 
-async def _open(home: Path, steps: list[Step], *, scratch: bool) -> int:
-    from playground.ui.launch import launch
+async def _open(
+    place: Path, home: Path, path: Path | None, steps: list[Step] | None, options: argparse.Namespace
+) -> int:
+    """`steps` are the script at `path`, when it can simply run in a new home."""
+    async with opened(place, wall_clock=True) as session:
+        kept = await swapping.load(session, path) if path is not None and steps is None else ""
+        greeting = t("saves.kept", name=kept) if kept else t("saves.scratch") if place != home else ""
+        return await _show(session, steps or [], greeting, home, options)
 
-    async with opened(home, wall_clock=True) as session:
-        return await launch(session, steps, greeting=t("ui.scratch") if scratch else "")
+
+async def _show(session: Session, steps: list[Step], greeting: str, home: Path, options: argparse.Namespace) -> int:
+    from playground.ui.launch import prepare, run_app
+
+    app = await prepare(session, steps, greeting=greeting)
+    session.shelf = home.absolute()  # only now: a stranger's script saves into the temporary home, the person does not
+    if options.theme:
+        app.appearance.use_theme(options.theme)
+    if options.reduce_motion:
+        app.appearance.use_motion("reduced")
+    return await run_app(app)

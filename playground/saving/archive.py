@@ -50,6 +50,12 @@ class Contents(Struct):
     files: dict[str, int]  # with the size that each has on disk
 
 
+def is_archive(path: Path) -> bool:
+    """By its content too, since a save may have been renamed on its way."""
+    with path.open("rb") as file:
+        return path.suffix == SUFFIX or file.read(4) == b"PK\3\4"
+
+
 def _require_small(path: Path, lengths: dict[str, int], limit: int) -> None:
     beside_logs = sum(length for name, length in lengths.items() if not SEGMENT.fullmatch(name))
     for total, most in ((sum(lengths.values()), limit), (beside_logs, MOST_BYTES_BESIDE_LOGS)):
@@ -63,7 +69,7 @@ def write(path: Path, image: Image, summary: Summary) -> None:
     """The file appears whole, or not at all."""
     summary.saved_at = int(time.time())
     contents = Contents(FORMAT, summary, {name: piece.size or len(piece.read()) for name, piece in image.items()})
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.tmp")
     try:
         with scratch.open("wb") as file:

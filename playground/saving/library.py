@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ class Listed(NamedTuple):
     shipped: bool
     summary: archive.Summary
     problem: str = ""
+    size: int = 0
 
 
 def checked_name(text: str) -> str:
@@ -49,6 +51,13 @@ def _name_of(path: Path) -> str:
     return path.stem if path.suffix == archive.SUFFIX else path.name
 
 
+def find_own(home: Path, text: str) -> Path:
+    known = {name: path for path in _own(home) for name in (path.name, _name_of(path))}
+    if text not in known:
+        raise unknown("saves.unknown", text, known)
+    return known[text]
+
+
 def find(home: Path, text: str) -> Path:
     """One of the home's own, a shipped one, or, except for a visitor, a file anywhere."""
     own = _own(home)
@@ -57,8 +66,9 @@ def find(home: Path, text: str) -> Path:
     known |= {name: path for path in own for name in (path.name, _name_of(path))}
     if text in known:
         return known[text]
-    if not is_visitor() and (path := Path(text).expanduser()).is_file():
-        return path
+    with suppress(OSError, RuntimeError, ValueError):  # no path at all
+        if not is_visitor() and (path := Path(text).expanduser()).is_file():
+            return path
     raise unknown("saves.unknown", text, known)
 
 
@@ -70,7 +80,8 @@ def listing(home: Path) -> list[Listed]:
 
 def _listed(path: Path) -> Listed:
     try:
-        written = archive.Summary(saved_at=int(path.stat().st_mtime))
-        return Listed(_name_of(path), path, False, written if path.suffix == SCRIPT else archive.summary_of(path))
+        status = path.stat()
+        summary = archive.Summary(saved_at=int(status.st_mtime)) if path.suffix == SCRIPT else archive.summary_of(path)
+        return Listed(_name_of(path), path, False, summary, size=status.st_size)
     except (Problem, OSError) as error:
         return Listed(_name_of(path), path, False, archive.Summary(), str(error))

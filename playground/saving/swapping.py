@@ -55,7 +55,7 @@ async def save(session: Session, name: str, note: str = "") -> Path:
     queues = (queue for store in masters for topic, _, queue in store.all_queues() if not is_system_topic(topic))
     topics = list(user_topics(session.snapshot()))[:20]
     messages = sum(queue.max - queue.min for queue in queues)
-    path = library.path_of(cluster.home.path, name)
+    path = library.path_of(session.shelf, name)
     summary = archive.Summary(note, 0, now, cluster.clock.zone, len(cluster.hosts), topics, messages)
     await asyncio.to_thread(archive.write, path, image, summary)
     return path
@@ -63,7 +63,7 @@ async def save(session: Session, name: str, note: str = "") -> Path:
 
 async def keep_present(session: Session, stem: str, *, numbered: bool = True) -> str:
     """Returns the name of the save."""
-    name = library.unused_name(session.cluster.home.path, stem) if numbered else stem
+    name = library.unused_name(session.shelf, stem) if numbered else stem
     try:
         await save(session, name)
     except BaseException:
@@ -110,7 +110,7 @@ async def falling_back(session: Session, kept: str) -> AsyncIterator[None]:
             yield
         except (Exception, asyncio.CancelledError) as error:
             if kept:
-                await _stage_save(session, library.path_of(session.cluster.home.path, kept), own=True)
+                await _stage_save(session, library.path_of(session.shelf, kept), own=True)
             else:
                 await stage(session, empty_image(Beginning()), None)
             await _take_staged(session)
@@ -140,7 +140,7 @@ async def _replace_present(session: Session) -> str:
 async def load(session: Session, path: Path) -> str:
     """A save or a script. Returns the name of the save that keeps what was there before."""
     require_origin(session)
-    if path.suffix == archive.SUFFIX or _is_zip(path):
+    if archive.is_archive(path):
         await _stage_save(session, path)
         return await _replace_present(session)
     steps = load_script(path)
@@ -155,8 +155,3 @@ async def load(session: Session, path: Path) -> str:
             if (await session.attempt(step.call)).interrupted:
                 raise Interrupted
     return kept
-
-
-def _is_zip(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"PK\3\4"

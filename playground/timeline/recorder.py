@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from playground.session import Session
 
 # These act on the timeline, and are no part of it.
-NOT_JOURNALLED = frozenset({"save", "load", "export", "begin", "undo", "redo", "rewind"})
+NOT_JOURNALLED = frozenset({"save", "load", "discard", "export", "begin", "undo", "redo", "rewind"})
 # These only let time pass, which the times of the steps tell already.
 WAITS = frozenset({"advance", "clock step"})
+# These depend on the lab that was open, so the `lab open` that they perform is kept in their place.
+REOPENERS = frozenset({"lab restart", "lab next"})
 
 
 class Origin(NamedTuple):
@@ -84,6 +86,8 @@ class Recorder:
             now, label = session.cluster.clock.now, call.text.partition(" --text")[0] if command.changes else ""
             # What `fix` does depends on what was being explained, so its commands are kept in its place.
             calls = self.performed[1:] if command.name == "fix" else [] if command.name in WAITS else [call]
+            if session.journal is not journal and command.name in REOPENERS:
+                calls = self.performed[1:2]
             lines = tuple(map(line_of, calls))
             if session.journal is not journal:  # the command started the playground afresh
                 session.journal.add(Step(session.journal.beginning.clock, now, lines, gap=gap))

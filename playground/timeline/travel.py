@@ -1,5 +1,6 @@
 """Rewinding: the playground is put back as it was opened, and its journal is played up to the mark."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from engine.protocol.errors import Malformed, MqError
@@ -13,17 +14,17 @@ from playground.timeline.recorder import NOT_JOURNALLED, Origin
 from playground.words import t
 
 
-def can_reach(session: Session, mark: Mark) -> bool:
+def reach(session: Session) -> Callable[[Mark], bool]:
     """A mark from before this opening is replayed from the very beginning, so no gap may lie before it."""
-    return session.origin is not None and (
-        mark.position >= session.origin.position or not session.journal.gaps(0, mark.position)
-    )
+    origin, steps = session.origin, session.journal.steps
+    first_gap = next((position for position, step in enumerate(steps) if step.gap), len(steps))
+    return lambda mark: origin is not None and not first_gap < mark.position < origin.position
 
 
 async def rewind(session: Session, mark: Mark) -> tuple[str, list[Gap]]:
     """To just before the mark. Returns the save that keeps the present, and why the past may differ."""
     journal, origin = session.journal, swapping.require_origin(session)
-    if not can_reach(session, mark):
+    if not reach(session)(mark):
         reason = t(f"saves.gap.{journal.gaps(0, mark.position)[0]}")
         raise Problem(t("saves.out_of_reach", number=mark.number, reason=reason))
     if mark.position < origin.position:

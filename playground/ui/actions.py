@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from textual.binding import Binding, BindingType
+from textual.keys import key_to_character
 
 
 class Action(NamedTuple):
@@ -31,22 +32,16 @@ ACTIONS = (
     Action("system_topics", "y", "flip('system_topics')"),
     Action("dense", "d", "flip('dense')"),
     Action("next_group", "g", "next_group"),
+    Action("undo", "z", "line('undo')"),
+    Action("redo", "Z", "line('redo')"),
+    Action("timeline", "T", "app.browse('timeline')"),
+    Action("saves", "S", "app.browse('saves')"),
     Action("command", "colon", "command_bar"),
     Action("cancel", "escape", "cancel"),
     Action("help", "question_mark,f1", "help"),
     Action("quit", "q,ctrl+c", "app.quit"),
 )
-KEY_NAMES = {
-    "full_stop": ".",
-    "greater_than_sign": ">",
-    "plus": "+",
-    "minus": "-",
-    "colon": ":",
-    "question_mark": "?",
-    "escape": "esc",
-    "slash": "/",
-    "f5": "F5",
-}
+KEY_NAMES = {"escape": "esc"} | {f"f{number}": f"F{number}" for number in range(1, 13)}
 
 
 def bindings() -> list[BindingType]:
@@ -59,4 +54,5 @@ def action_named(name: str) -> Action:
 
 def key_label(keys: str) -> str:
     first = keys.partition(",")[0]
-    return KEY_NAMES.get(first, first)
+    character = key_to_character(first)
+    return KEY_NAMES.get(first) or (character if character and character.strip() and character.isprintable() else first)

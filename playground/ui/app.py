@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
+from typing import ClassVar
 
 from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from playground import crash
@@ -12,6 +14,7 @@ from playground.commands.parser import parse
 from playground.problems import Problem
 from playground.session import Session
 from playground.ui.actions import action_named, key_label
+from playground.ui.appearance import Appearance
 from playground.ui.main_screen import MainScreen
 from playground.ui.pacer import Pacer
 from playground.ui.tabs import Selection
@@ -26,6 +29,7 @@ SETTLE_BEFORE_CHORES = 0.3
 class Mqplay(App[None]):
     TITLE = "mqplay"
     CSS_PATH = "app.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+l", "redraw", show=False, priority=True)]
 
     def __init__(self, session: Session, *, tab: str = "cluster") -> None:
         super().__init__()
@@ -45,13 +49,15 @@ class Mqplay(App[None]):
         for name in built_in:
             self.unregister_theme(name)
         self.main = MainScreen(tab)
+        self.appearance = Appearance(self)
+        self.greetings += [(problem, "error") for problem in self.appearance.load()]
 
     def get_default_screen(self) -> Screen[None]:
         return self.main
 
     def on_mount(self) -> None:
         self.theme_changed_signal.subscribe(self, self._theme_changed, immediate=True)
-        for job in (self.pacer.keep_time, self.pacer.keep_house, self._follow_files):
+        for job in (self.pacer.keep_time, self.pacer.keep_house, self._follow_files, self.appearance.follow):
             self.run_worker(self._persist(job), group="background")
 
     def _theme_changed(self, _: object) -> None:
@@ -83,6 +89,19 @@ class Mqplay(App[None]):
     def key_for(self, action: str) -> str:
         return key_label(self.keymap.get(action) or action_named(action).keys)
 
+    def remapped(self, label: str) -> str:
+        """What to show for the key that has this label by default."""
+        return self.appearance.relabelled.get(label, label)
+
+    def action_redraw(self) -> None:
+        self.screen.refresh(layout=True)
+
+    def action_browse(self, name: str) -> None:
+        from playground.ui.dialogs.saves import Saves
+        from playground.ui.dialogs.timeline import Timeline
+
+        self.push_screen(Saves() if name == "saves" else Timeline())
+
     # Commands
 
     def run_line(self, line: str, *, confirmed: bool = False) -> None:
@@ -93,7 +112,9 @@ class Mqplay(App[None]):
             return self.main.feed.say(str(problem), "error")
         if call is None:
             return
-        if call.command.destructive and not confirmed and not call.arguments.get("preview"):
+        if call.command.name in ("saves", "timeline"):
+            self.action_browse(call.command.name)
+        elif call.command.destructive and not confirmed and not call.arguments.get("preview"):
             self.run_worker(self.guarded(self._confirm(line, call)))
         else:
             self.run_worker(self.guarded(self._execute(call)))

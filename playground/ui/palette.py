@@ -8,6 +8,7 @@ from textual.app import SystemCommand
 
 from playground.commands.catalogue import commands
 from playground.ui.tabs import TABS
+from playground.visitors import is_visitor
 from playground.words import t
 
 if TYPE_CHECKING:
@@ -21,5 +22,9 @@ def palette_entries(app: "Mqplay") -> Iterator[SystemCommand]:
     for name in TABS:
         yield SystemCommand(t("ui.go_to", tab=t(f"ui.tab.{name}")), "", partial(app.main.action_tab, name))
     for name in app.theme_files:
-        yield SystemCommand(t("ui.use_theme", name=name), "", partial(setattr, app, "theme", name))
+        yield SystemCommand(t("ui.use_theme", name=name), "", partial(app.appearance.choose, theme=name))
+    motion = "full" if app.animation_level == "none" else "reduced"
+    yield SystemCommand(t(f"settings.motion.{motion}"), "", partial(app.appearance.choose, motion=motion))
+    if not is_visitor():
+        yield SystemCommand(t("settings.remap"), "", app.appearance.choose)
     yield SystemCommand(t("keys.quit.long"), "", app.action_quit)

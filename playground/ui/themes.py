@@ -1,6 +1,5 @@
 """Themes are TOML files. Each gives Textual its colours, and the hand-drawn widgets their ink."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,12 +7,14 @@ import msgspec
 from rich.style import Style
 from textual.theme import Theme
 
+from playground.preferences import read_toml, unusable
+from playground.problems import unknown
 from playground.shipped import THEMES
 
 Color = Annotated[str, msgspec.Meta(pattern="^#[0-9a-fA-F]{6}$")]
 
 
-class Colors(msgspec.Struct, frozen=True):
+class Colors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     background: Color
     surface: Color
     selection: Color
@@ -27,7 +28,7 @@ class Colors(msgspec.Struct, frozen=True):
     error: Color
 
 
-class ThemeFile(msgspec.Struct, frozen=True):
+class ThemeFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     format: Literal[1]
     dark: bool
     colors: Colors
@@ -69,7 +70,18 @@ class ThemeFile(msgspec.Struct, frozen=True):
 
 
 def read_theme(path: Path) -> ThemeFile:
-    return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), ThemeFile)
+    """One that `extends` a shipped theme need only say what differs. Raises Problem."""
+    plain = read_toml(path)
+    if (name := plain.pop("extends", None)) is not None:
+        names = [shipped.stem for shipped in sorted(THEMES.glob("*.toml"))]
+        if name not in names:
+            raise unusable(path, unknown("settings.unknown_theme", str(name), names, names=", ".join(names)))
+        base, colors = read_toml(THEMES / f"{name}.toml"), plain.get("colors", {})
+        plain = base | plain | {"colors": base["colors"] | colors if isinstance(colors, dict) else colors}
+    try:
+        return msgspec.convert(plain, ThemeFile)
+    except msgspec.ValidationError as error:
+        raise unusable(path, error) from None
 
 
 def shipped_themes() -> dict[str, ThemeFile]:

@@ -88,7 +88,7 @@ class Rounds:
             await asyncio.wait_for(reached.wait(), 120)
             await asyncio.sleep(self.chance.uniform(0, 0.02))
             server.process.kill()
-            await asyncio.gather(*loads)
+            await asyncio.gather(server.process.wait(), *loads)
 
     async def load(self, peer, round_number, enough, reached):
         with suppress(ConnectionError):

@@ -3,7 +3,7 @@
 import re
 import time
 
-from engine.cluster.home import LAST_DATE
+from engine.cluster.home import LAST_DATE, Home
 from engine.cluster.image import EDITABLE, capture
 from engine.conf.document import MAX_BYTES
 from engine.store.files import write_atomically
@@ -31,7 +31,7 @@ def kept_note(name: str) -> list[str]:
 
 def _keep_older(session: Session, name: str, suffix: str) -> list[str]:
     """Copies what is about to be written over, so that a failed write still leaves it in place."""
-    home = session.cluster.home
+    home = Home(session.shelf)
     if not (path := library.path_of(home.path, name, suffix)).exists():
         return []
     folder = home.set_aside(name, [])
@@ -52,14 +52,21 @@ async def save(session: Session, name: str, note: str) -> Result:
 
 @command("load", arg("save", Kind("NAME|FILE", str, lambda _: shipped.save_names())), takes_a_moment=False)
 async def load(session: Session, save: str) -> Result:
-    kept = await swapping.load(session, library.find(session.cluster.home.path, save))
+    kept = await swapping.load(session, library.find(session.shelf, save))
     return Result({"name": save, "kept": kept or None}, "\n".join([t("saves.loaded", name=save), *kept_note(kept)]))
+
+
+@command("discard", arg("save", Kind("NAME")), changes=False, destructive=True)
+async def discard(session: Session, save: str) -> Result:
+    path = library.find_own(session.shelf, save)
+    folder = Home(session.shelf).set_aside(path.stem, [path])
+    return Result({"name": save, "folder": folder}, t("saves.file_removed", file=path.name, folder=folder))
 
 
 def described(item: library.Listed) -> str:
     summary = item.summary
     if item.problem or item.path.suffix == library.SCRIPT:
-        return item.problem or t("saves.shipped" if item.shipped else "saves.script")
+        return item.problem or (summary.note if item.shipped else t("saves.script"))
     counts = t("saves.counts", brokers=summary.brokers, messages=summary.messages)
     return " · ".join(filter(None, [summary.note, counts, listed(summary.topics[:4])]))
 
@@ -71,8 +78,8 @@ def saved_at(item: library.Listed) -> str:
 
 @command("saves", changes=False)
 async def list_saves(session: Session) -> Result:
-    items = library.listing(session.cluster.home.path)
-    rows = ([i.name, saved_at(i), size(i.path.stat().st_size), described(i)] for i in items if not i.shipped)
+    items = library.listing(session.shelf)
+    rows = ([i.name, saved_at(i), size(i.size), described(i)] for i in items if not i.shipped)
     names = t("saves.shipped_names", names=listed([item.name for item in items if item.shipped]))
     data = [{"name": i.name, "shipped": i.shipped, "note": i.summary.note, "problem": i.problem or None} for i in items]
     return Result(data, f"{table(rows) or t('saves.none_yet')}\n\n{names}")
@@ -86,7 +93,7 @@ async def export(session: Session, name: str | None) -> Result:
     if name is None:
         return Result(data, script.rstrip())
     older = _keep_older(session, name, library.SCRIPT)
-    path = library.path_of(session.cluster.home.path, name, library.SCRIPT)
+    path = library.path_of(session.shelf, name, library.SCRIPT)
     write_atomically(path, script.encode(), sync=True)
     lines = [t("saves.exported", file=str(path), lines=script.count("\n")), *older]
     return Result(data | {"file": str(path)}, "\n".join(lines + [f"⚠ {t(f'saves.gap.{gap}')}" for gap in gaps]))

@@ -1,0 +1,77 @@
+"""The browser of saves: the person's own, newest first, and then those that come with mqplay."""
+
+import shlex
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from playground.commands.verbs.saves import described, saved_at
+from playground.saving import library
+from playground.ui.dialogs.dialog import Dialog
+from playground.ui.dialogs.form import Form
+from playground.ui.lines import Item, ItemListing
+from playground.ui.spans import fit
+from playground.visitors import is_visitor
+from playground.words import size, t
+
+
+class Shelf(ItemListing):
+    def __init__(self, saves: list[library.Listed]) -> None:
+        super().__init__()
+        self.saves = {save.name: save for save in reversed(saves)}
+        self._cells = [(save, saved_at(save), size(save.size), described(save)) for save in saves]
+
+    def make_items(self, width: int) -> list[Item]:
+        column = min(29, width // 3 + 3)
+        own, shipped = [], []
+        for save, when, its_size, about in self._cells:
+            name = (fit(f" {save.name}", column), "accent")
+            if save.shipped:
+                shipped.append(Item([name, (f" {about}", "")], (save.name, "shipped")))
+            else:
+                details = (f" {when:11} {its_size:>9}  ", "muted"), (about, "error" if save.problem else "")
+                own.append(Item([name, *details], (save.name,)))
+        return [
+            Item([(t("saves.yours"), "bold")]),
+            *(own or [Item([(f" {t('saves.none_yet')}", "muted")])]),
+            Item([]),
+            Item([(t("saves.shipped"), "bold")]),
+            *shipped,
+        ]
+
+
+class Saves(Dialog):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("s", "form('save')", show=False),
+        Binding("x", "form('export')", show=False),
+        Binding("d", "download", show=False),
+        Binding("delete,backspace", "discard", show=False),
+    ]
+
+    def compose(self) -> ComposeResult:
+        self.shelf = Shelf(library.listing(self.app.session.shelf))
+        self.shelf.styles.height = len(self.shelf.make_items(80)) + 2
+        keys = [("enter", "load"), ("s", "save_as"), ("x", "export"), ("del", "discard")]
+        yield self.box(self.shelf, t("saves.title"), *keys, *[("d", "download")] * is_visitor())
+
+    def _own(self) -> library.Listed | None:
+        return self.shelf.saves[self.shelf.key[0]] if len(self.shelf.key) == 1 else None
+
+    def on_listing_chosen(self) -> None:
+        self.action_close()
+        self.app.run_line(shlex.join(["load", self.shelf.key[0]]))
+
+    def action_form(self, name: str) -> None:
+        self.action_close()
+        self.app.push_screen(Form(name))
+
+    def action_discard(self) -> None:
+        if save := self._own():
+            self.action_close()
+            self.app.run_line(shlex.join(["discard", save.name]))
+
+    def action_download(self) -> None:
+        """A visitor has no other way to take a save home."""
+        if is_visitor() and (save := self._own()) and save.path.is_file():
+            self.app.deliver_binary(save.path, mime_type="application/octet-stream")

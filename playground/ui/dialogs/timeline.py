@@ -1,0 +1,65 @@
+"""The timeline: what was done, in order. Choosing a mark goes back to just before it."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from playground.session import Session
+from playground.timeline import travel
+from playground.ui.dialogs.dialog import Dialog
+from playground.ui.dialogs.form import Form
+from playground.ui.lines import Listing
+from playground.ui.spans import Row, spread
+from playground.words import moment, span, t
+
+
+class Marks(Listing):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.marks, self.reach = session.journal.marks(), travel.reach(session)
+        self.undone = [step.label for step in session.journal.undone if step.label]
+        self.now, self.zone = session.cluster.clock.now, session.cluster.clock.zone
+
+    def count(self, width: int) -> int:
+        return len(self.marks) + 1 + len(self.undone)
+
+    def selectable(self, index: int) -> bool:
+        return index < len(self.marks) and self.reach(self.marks[index])
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self._start_at_the_present)
+
+    def _start_at_the_present(self) -> None:
+        self.scroll_to(y=len(self.marks) + 3 - self.size.height, animate=False, immediate=True)
+        self.move_to(len(self.marks) - 1, -1)
+
+    def draw(self, index: int, width: int) -> Row:
+        if index > len(self.marks):
+            return [(f"{'':14}○ {self.undone[index - len(self.marks) - 1]}", "muted")]
+        if index == len(self.marks):
+            now = t("saves.now_with_undone", key=self.app.key_for("redo")) if self.undone else t("saves.now")
+            return [(f"{moment(self.now, self.zone):>13} ", "muted"), (f"▶ {now}", "primary")]
+        mark = self.marks[index]
+        is_edit = mark.label.startswith(("conf", "file", "store/"))
+        ink = "" if self.selectable(index) else "muted"
+        symbol = ("◆ ", ink or "warning") if is_edit else ("● ", ink or "accent")
+        left = [(f"{mark.number:>4} {moment(mark.time, self.zone)} ", "muted"), symbol, (mark.label, ink)]
+        return spread(left, [(t("saves.ago", span=span(self.now - mark.time)), "muted")], width)
+
+
+class Timeline(Dialog):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("x", "export", show=False)]
+
+    def compose(self) -> ComposeResult:
+        self.marks = Marks(self.app.session)
+        self.marks.styles.height = self.marks.count(0) + 2
+        yield self.box(self.marks, t("saves.timeline_title"), ("enter", "rewind"), ("x", "export"))
+
+    def on_listing_chosen(self) -> None:
+        self.action_close()
+        self.app.run_line(f"rewind {self.marks.marks[self.marks.cursor].number}")
+
+    def action_export(self) -> None:
+        self.action_close()
+        self.app.push_screen(Form("export"))
