@@ -10,6 +10,7 @@ from engine.cluster.home import PLAN
 from engine.conf.keys import parse_size
 from engine.runtime.node import LOOPBACK
 from playground.homes import default_home, run_until_signalled
+from playground.labs import library
 from playground.problems import Problem
 from playground.words import t
 
@@ -19,6 +20,7 @@ SMALLEST_DISK = 1 << 20
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", metavar="IP", help=t("cli.web.host"))
     parser.add_argument("--port", type=int, default=8000, metavar="N", help=t("cli.web.port"))
+    parser.add_argument("--lab", metavar="NAME", help=t("cli.web.lab"))
     parser.add_argument("--max-visitors", type=int, default=30, metavar="N", help=t("cli.web.max_visitors"))
     parser.add_argument("--max-disk", default="200m", metavar="SIZE", help=t("cli.web.max_disk"))
 
@@ -37,8 +39,9 @@ def main(options: argparse.Namespace) -> int:
     folder = (options.home or default_home().with_name("classroom")).absolute()
     if (folder / PLAN).exists():
         raise Problem(t("web.is_a_home", path=str(folder)))
+    program = ("lab", library.find(options.lab, paths=False).name) if options.lab else ()
     with suppress(KeyboardInterrupt):  # the usual way to end a server
-        run_until_signalled(_serve(folder, disk, options))
+        run_until_signalled(_serve(folder, disk, program, options))
     return 0
 
 
@@ -48,7 +51,7 @@ def _shown_host(host: str) -> str:
     return f"[{host}]" if ":" in host else host
 
 
-async def _serve(folder: Path, disk: int, options: argparse.Namespace) -> None:
+async def _serve(folder: Path, disk: int, program: tuple[str, ...], options: argparse.Namespace) -> None:
     from aiohttp import web
     from filelock import FileLock, Timeout
 
@@ -61,7 +64,7 @@ async def _serve(folder: Path, disk: int, options: argparse.Namespace) -> None:
         lock = FileLock(folder / ".lock", timeout=0).acquire()
     except Timeout:
         raise Problem(t("errors.home.busy", path=str(folder))) from None
-    seats, room, door = Seats(folder, options.max_visitors), Room(disk, ()), Door() if options.host else None
+    seats, room, door = Seats(folder, options.max_visitors), Room(disk, program), Door() if options.host else None
     runner = web.AppRunner(Classroom(seats, room, door, options.lang).application(), shutdown_timeout=1)
     host = options.host or LOOPBACK
     with lock:

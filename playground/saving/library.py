@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playground import shipped
+from playground.labs.library import shipped as shipped_labs
 from playground.problems import Problem, unknown
 from playground.saving import archive
 from playground.visitors import is_visitor
-from playground.words import t
+from playground.words import has, t
 
 FOLDER = "saves"
 SCRIPT = ".mqp"
@@ -74,8 +75,16 @@ def find(home: Path, text: str) -> Path:
 
 def listing(home: Path) -> list[Listed]:
     """The home's own, newest first, and then the shipped ones."""
-    paths = (shipped.SAVES / name / shipped.SETUP for name in shipped.save_names())
-    return [*map(_listed, _own(home)), *(Listed(path.parent.name, path, True, archive.Summary()) for path in paths)]
+    titles = {lab.name: lab.title for lab in shipped_labs().labs}
+    others = [name for name in shipped.save_names() if name not in titles]
+    notes = {name: t(key) if has(key := f"saves.about.{name}") else "" for name in others} | titles
+    return [
+        *map(_listed, _own(home)),
+        *(
+            Listed(name, shipped.SAVES / name / shipped.SETUP, True, archive.Summary(note))
+            for name, note in notes.items()
+        ),
+    ]
 
 
 def _listed(path: Path) -> Listed:

@@ -32,6 +32,8 @@ ACTIONS = (
     Action("system_topics", "y", "flip('system_topics')"),
     Action("dense", "d", "flip('dense')"),
     Action("next_group", "g", "next_group"),
+    Action("lesson", "l", "lesson"),
+    Action("hint", "h", "line('lab hint')"),
     Action("undo", "z", "line('undo')"),
     Action("redo", "Z", "line('redo')"),
     Action("timeline", "T", "app.browse('timeline')"),

@@ -43,7 +43,7 @@ class Tab:
         self.page.click("button")
 
     def sees(self, text):
-        for _ in range(1200):
+        for _ in range(500):
             if text in (screen := self.page.evaluate("window.shown?.() ?? ''")):
                 return screen
             self.page.wait_for_timeout(50)
@@ -77,7 +77,7 @@ def hold_class(browser, url, code):
     ada.join("Ada", code)
     ada.sees("Orders")
     ada.run("topic create OnlyAdas -c DefaultCluster")
-    ada.sees("Created")
+    ada.sees("OnlyAdas is on")
     ada.page.keyboard.press("Space")
     time = re.search(r"paused +\S+ (\S+)", ada.sees("‖ paused"))[1]
 
