@@ -1,12 +1,15 @@
 """The whole truth about a topic's queues, worked out from a snapshot. mqadmin shows only part of it."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from engine.cluster.snapshot import Bounds, BrokerView, ConsumerView, Holding, Snapshot
 from engine.protocol import names
 from engine.protocol.bodies import MessageQueue
 
+P = ParamSpec("P")
+T = TypeVar("T")
 NEVER_WRITTEN = Bounds(0, 0)
 
 
@@ -18,10 +21,25 @@ class QueueState(NamedTuple):
     owners: tuple[str, ...]
     mark: str  # unread, stranded, unwritten, draining, blocked or none
     holding: Holding | None
+    lag: int
 
-    @property
-    def lag(self) -> int:
-        return max(self.max - max(self.offset or 0, self.min), 0)
+
+def once_a_snapshot(work: Callable[Concatenate[Snapshot, P], T]) -> Callable[Concatenate[Snapshot, P], T]:
+    """Widgets and rules ask the same things of one snapshot. The answers are shared, so none may change them."""
+    latest: list[Snapshot] = []
+    answers: dict[object, T] = {}
+
+    @wraps(work)
+    def remembering(snapshot: Snapshot, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if not latest or latest[0] is not snapshot:
+            latest[:] = [snapshot]
+            answers.clear()
+        key = tuple(arg.name if isinstance(arg, BrokerView) else arg for arg in (*args, *kwargs.values()))
+        if key not in answers:
+            answers[key] = work(snapshot, *args, **kwargs)
+        return answers[key]
+
+    return remembering
 
 
 def is_system(topic: str, snapshot: Snapshot) -> bool:
@@ -31,6 +49,7 @@ def is_system(topic: str, snapshot: Snapshot) -> bool:
     return any(topic in (b.cluster, b.broker_name, f"{b.cluster}_REPLY_TOPIC") for b in snapshot.brokers)
 
 
+@once_a_snapshot
 def user_topics(snapshot: Snapshot) -> list[str]:
     topics = {topic for broker in snapshot.serving.values() for topic in broker.topics}
     return sorted(
@@ -38,6 +57,7 @@ def user_topics(snapshot: Snapshot) -> list[str]:
     )
 
 
+@once_a_snapshot
 def groups_of(snapshot: Snapshot, topic: str) -> list[str]:
     """Groups with a member first, then those known only by their offsets."""
     online = [c.group for c in snapshot.consumers if topic in c.subscriptions or topic == names.RETRY_PREFIX + c.group]
@@ -46,25 +66,35 @@ def groups_of(snapshot: Snapshot, topic: str) -> list[str]:
     return list(dict.fromkeys(online + offline))
 
 
+@once_a_snapshot
 def members_of(snapshot: Snapshot, group: str | None) -> list[ConsumerView]:
     return [consumer for consumer in snapshot.consumers if consumer.group == group and consumer.is_up]
 
 
+@once_a_snapshot
+def _holders(snapshot: Snapshot, topic: str, group: str | None) -> dict[MessageQueue, list[tuple[str, Holding]]]:
+    holders: dict[MessageQueue, list[tuple[str, Holding]]] = {}
+    for member in members_of(snapshot, group):
+        for queue, holding in member.owned.items():
+            if queue.topic == topic:
+                holders.setdefault(queue, []).append((member.name, holding))
+    return holders
+
+
+@once_a_snapshot
 def queue_states(snapshot: Snapshot, broker: BrokerView, topic: str, group: str | None) -> list[QueueState]:
     config, written = broker.topics.get(topic), broker.queues.get(topic, {})
     read, write = (config.read_queue_nums, config.write_queue_nums) if config else (0, 0)
     stored = broker.offsets.get(f"{topic}@{group}", {})
-    holders: dict[int, list[tuple[str, Holding]]] = {}
-    for member in members_of(snapshot, group):
-        for queue, holding in member.owned.items():
-            if queue.topic == topic and queue.broker_name == broker.broker_name:
-                holders.setdefault(queue.queue_id, []).append((member.name, holding))
+    holders = _holders(snapshot, topic, group)
     states = []
     for queue_id in sorted({*range(max(read, write)), *written}):
         low, high = written.get(queue_id, NEVER_WRITTEN)
-        held = holders.get(queue_id, [])
-        offset = min((h.offset for _, h in held if h.offset is not None), default=stored.get(queue_id))
-        backlog = high > max(offset or 0, low)
+        queue = MessageQueue(topic, broker.broker_name, queue_id)
+        held = holders.get(queue, ())
+        offsets = [holding.offset for _, holding in held if holding.offset is not None]
+        offset = min(offsets) if offsets else stored.get(queue_id)
+        backlog = max(high - max(offset or 0, low), 0)
         mark = ""
         if config is None:
             pass  # the broker writes some queues of its own without a topic
@@ -74,10 +104,8 @@ def queue_states(snapshot: Snapshot, broker: BrokerView, topic: str, group: str 
             mark = "blocked"
         elif queue_id >= write:
             mark = "draining" if backlog else "unwritten"
-        queue = MessageQueue(topic, broker.broker_name, queue_id)
-        states.append(
-            QueueState(queue, low, high, offset, tuple(name for name, _ in held), mark, held[0][1] if held else None)
-        )
+        owners = tuple([name for name, _ in held])
+        states.append(QueueState(queue, low, high, offset, owners, mark, held[0][1] if held else None, backlog))
     return states
 
 

@@ -7,7 +7,7 @@ from engine.client.owned import OwnedQueue
 from engine.client.pulling import keep_pulling
 from engine.client.strategies import share
 from engine.protocol import headers
-from engine.protocol.bodies import Lock, Locked, Members, MessageQueue
+from engine.protocol.bodies import Lock, Locked, Members, MessageQueue, Route
 from engine.protocol.codes import Request
 from engine.protocol.command import Command
 from engine.protocol.errors import MqError
@@ -29,6 +29,7 @@ class Rebalance:
         self.locking = consumer.spec.orderly and not consumer.broadcasting
         self.members: dict[str, tuple[str, ...]] = {}  # by topic, as last heard
         self._queue_counts: dict[str, int] = {}
+        self._queues: dict[str, tuple[Route, list[MessageQueue]]] = {}
         self._timer: Timer | None = None
         self._running = self._again = False
         consumer.handlers[Request.NOTIFY_CONSUMER_IDS_CHANGED] = lambda *_: self.request()
@@ -36,9 +37,11 @@ class Rebalance:
             consumer.every(LOCK_RENEWAL, self._renew_locks, first=1000)
 
     def request(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-        self._timer = self.consumer.every(PERIOD, self._begin, label="rebalance")
+        """Rebalances now, and counts the 20 s afresh."""
+        if self._timer is None or self._timer.due != self.consumer.clock.uptime + PERIOD:
+            if self._timer is not None:
+                self._timer.cancel()
+            self._timer = self.consumer.every(PERIOD, self._begin, label="rebalance")
         self._begin()
 
     def _begin(self) -> None:
@@ -59,7 +62,7 @@ class Rebalance:
         members = (consumer.client_id,) if consumer.broadcasting else (yield from self._ask_members(topic))
         if cached is None or members is None:
             return  # a route fetched just now is used at the next turn
-        queues = cached.route.readable(topic)
+        queues = self._readable(topic, cached.route)
         strategy = consumer.settings.allocate_message_queue_strategy
         mine = dict.fromkeys(share(strategy, consumer.client_id, members, queues))
         lost = [owned for queue, owned in consumer.owned.items() if queue.topic == topic and queue not in mine]
@@ -95,6 +98,11 @@ class Rebalance:
                     count_before,
                 )
             )
+
+    def _readable(self, topic: str, route: Route) -> list[MessageQueue]:
+        if topic not in self._queues or self._queues[topic][0] != route:
+            self._queues[topic] = route, route.readable(topic)
+        return self._queues[topic][1]
 
     def _ask_members(self, topic: str) -> Steps[tuple[str, ...] | None]:
         consumer = self.consumer

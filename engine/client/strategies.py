@@ -51,5 +51,8 @@ STRATEGIES: dict[str, Strategy] = {
 
 
 def share(strategy: str, me: str, members: Sequence[str], queues: Sequence[MessageQueue]) -> list[MessageQueue]:
-    """Ids sort as text, so c10 comes before c2. Two members with one id both take the first one's share."""
-    return STRATEGIES[strategy](me, sorted(members), sorted(queues)) if me in members else []
+    """`queues` are in their sorted order. Ids sort as text, so c10 comes before c2.
+
+    Two members with one id both take the first one's share.
+    """
+    return STRATEGIES[strategy](me, sorted(members), queues) if me in members else []

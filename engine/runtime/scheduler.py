@@ -26,6 +26,7 @@ Action = Callable[..., None]
 BASE_PERIOD = 60_000
 # Longer than any countdown that ends in a change: the 120 s expiries and the scans that find them.
 SETTLING_TIME = 140_000
+SWEEP_SLACK = 256
 
 
 class Owner(Protocol):
@@ -64,6 +65,7 @@ class Scheduler:
         self._alarms: list[tuple[int, int, Timer]] = []
         self._order = count()
         self._touched = 0
+        self._sweep_at = SWEEP_SLACK
 
     def touch(self) -> None:
         """Says that state changed, so the next minutes may not be like the last ones."""
@@ -71,6 +73,9 @@ class Scheduler:
 
     def add_routine(self, timer: Timer) -> Timer:
         heapq.heappush(self._routine, (timer.due, next(self._order), timer))
+        if len(self._routine) > self._sweep_at:  # cancelled timers pile up while the clock stands still
+            self._routine = sorted(entry for entry in self._routine if entry[2].live)
+            self._sweep_at = 2 * len(self._routine) + SWEEP_SLACK
         return timer
 
     def add_alarm(self, timer: Timer) -> Timer:

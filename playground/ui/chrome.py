@@ -75,7 +75,12 @@ class TabBar(Bar):
         parts: list[tuple[Row, str]] = []
         for number, name in enumerate(TABS, 1):
             inks = ("primary", "bold underline primary") if name == self.app.main.tab else ("muted", "")
-            parts.append(([(f" {number} ", inks[0]), (t(f"ui.tab.{name}"), inks[1]), (" ", "")], f"tab('{name}')"))
+            parts.append(
+                (
+                    [(f" {self.app.remapped(str(number))} ", inks[0]), (t(f"ui.tab.{name}"), inks[1]), (" ", "")],
+                    f"tab('{name}')",
+                )
+            )
         tabs = self.lay_out(parts)
         upcoming: Row = []
         for timer in self.app.snapshot.timers[:3]:
@@ -89,7 +94,7 @@ class Hints(Bar):
     DEFAULT_CSS = "Hints { background: $surface; }"
 
     def _hint(self, hint: str | tuple[str, str]) -> tuple[Row, str]:
-        key, name = (self.app.key_for(hint), hint) if isinstance(hint, str) else hint
+        key, name = (self.app.key_for(hint), hint) if isinstance(hint, str) else (self.app.remapped(hint[0]), hint[1])
         return [(f" {key} ", "bold primary"), (f"{t(f'keys.{name}.short')} ", "")], action_named(
             hint
         ).does if isinstance(hint, str) else ""

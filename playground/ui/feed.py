@@ -4,7 +4,7 @@ from collections import deque
 from typing import NamedTuple
 
 from engine.runtime.log import Entry, EventLog, Level
-from playground.doctor.headlines import headline
+from playground.doctor.headlines import Noticed, headline
 from playground.ui.lines import Listing
 from playground.ui.spans import Row, Span, spread, wrap
 from playground.words import moment, t
@@ -67,18 +67,23 @@ class Feed(Listing):
         session = self.app.session
         self._forget_other_pasts()
         log = session.cluster.events
-        state = (log, log.revision, len(session.watch.findings))
+        state = (log, log.revision, len(session.watch.findings), session.tutor.withholds_findings)
         if state == self._state:
             return
         self._state, selected = (
             state,
             self.items[self.cursor] if self.has_focus and self.cursor < len(self.items) else None,
         )
-        items: list[Entry | Remark] = [*log.decisions()[-KEPT:], *self._remarks]
+        entries = log.decisions()[-KEPT:]
+        if session.tutor.withholds_findings:  # the learner has yet to make a prediction
+            entries = [entry for entry in entries if not isinstance(entry.event, Noticed)]
+        items: list[Entry | Remark] = [*entries, *self._remarks]
         self.items = sorted(
             items, key=lambda item: (item.number, 0) if isinstance(item, Entry) else (item.after_event, 1)
         )
         self.target = session.watch.focus()
+        if self.target not in entries:
+            self.target = None
         notable = self.target is not None and self.target.event.level >= Level.NOTE
         self._has_fix = bool(
             self.target and notable and session.watch.explain_entry(self.target, self.app.snapshot).fixes

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -30,6 +31,7 @@ class Lines(ScrollView, can_focus=False):
         super().__init__(id=id, classes=classes)
         self._drawn: dict[int, Row] = {}
         self._titles = ("", "")
+        self._base = Style()
 
     def count(self, width: int) -> int:
         return 1
@@ -53,11 +55,15 @@ class Lines(ScrollView, can_focus=False):
             if before.get(index) != row:
                 self.refresh(Region(0, index - top, width, 1))
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base = self.rich_style  # slow to work out, and the same for every line
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         width, index, ink = self.scrollable_content_region.width, y + self.scroll_offset.y, self.app.ink
         row = self._drawn.get(index)
         row = self._row(index, width) if row is None else clip(row, width)
-        base = self.rich_style
+        base = self._base
         return Strip([Segment(plain(text), base + ink[name]) for text, name in row if text]).adjust_cell_length(
             width, base
         )

@@ -17,14 +17,16 @@ from playground.ui import actions
 from playground.ui.chrome import Header, Hints, TabBar
 from playground.ui.command_bar import CommandBar
 from playground.ui.feed import Feed
+from playground.ui.lesson import LessonPanel
 from playground.ui.tabs import TABS, WIDE, View, make_view
 from playground.words import t
 
 if TYPE_CHECKING:
     from playground.ui.app import Mqplay
 
-FRAME = 1 / 20
+FRAME, CALM_FRAME = 1 / 24, 1 / 5
 SNAPSHOT_EVERY = 0.09
+SHARE_OF_TIME = 0.08
 EXAMINE_EVERY = 1.0
 LINES_IN_FEED = 3
 LOCAL_TABS = ("store", "labs")  # a real cluster shows no files, and is no place for a lab
@@ -55,10 +57,12 @@ class MainScreen(Screen[None]):
         self.tab = tab
         self.views: dict[str, View] = {tab: make_view(tab)}
         self.feed = Feed()
+        self.lesson = LessonPanel()
         self.bar = CommandBar()
         self.chrome = (Header(), TabBar(), Hints())
         self._shown: object = None
-        self._shown_at = self._examined_at = 0.0
+        self._events_seen = 0
+        self._next_snapshot = self._next_examination = 0.0
 
     @property
     def view(self) -> View:
@@ -68,35 +72,42 @@ class MainScreen(Screen[None]):
         yield from self.chrome[:2]
         with Horizontal(id="middle"):
             yield Container(self.view, id="views")
-            yield Container(id="side")
+            yield Container(self.lesson, id="side")
         yield self.feed
         yield self.bar
         yield self.chrome[2]
 
     def on_mount(self) -> None:
+        self._quick_frames = self.set_interval(FRAME, self._frame)
         self.update()
         self.view.enter()
         for text, kind in self.app.greetings:
             self.feed.say(text, kind)
-        self.set_interval(FRAME, self._frame)
+        self.set_interval(CALM_FRAME, self._frame)
 
     # Drawing
 
     def _frame(self) -> None:
+        """Quick frames run only while something happens, so that a quiet cluster costs next to nothing."""
         session, now = self.app.session, time.monotonic()
-        state = (session.cluster.clock.now, session.cluster.events.last_number, session.paused, session.speed)
-        if state != self._shown and now - self._shown_at >= SNAPSHOT_EVERY:
+        events = session.cluster.events.last_number
+        state = (session.cluster.clock.now // 1000, events, session.paused, session.speed)
+        if state != self._shown and now >= self._next_snapshot:
             self._shown = state
             self.update()
-        self.view.animate_frame()
+        if self.view.animate_frame() or events != self._events_seen:
+            self._quick_frames.resume()
+        else:
+            self._quick_frames.pause()
+        self._events_seen = events
 
     def update(self) -> None:
         """Takes a snapshot, and shows it."""
-        app, now = self.app, time.monotonic()
-        app.snapshot, self._shown_at = app.session.snapshot(), now
-        if now - self._examined_at >= EXAMINE_EVERY and not app.session.busy.locked():
+        app, began = self.app, time.monotonic()
+        app.snapshot = app.session.snapshot()
+        if began >= self._next_examination and not app.session.busy.locked():
             app.session.watch.look(app.snapshot)
-            self._examined_at = now
+            self._next_examination = began + max(EXAMINE_EVERY, (time.monotonic() - began) * 50)
         self._keep_selection_valid()
         for view in (self.view, *self.query("#side > View").results(View)):
             if view.is_mounted:
@@ -104,6 +115,8 @@ class MainScreen(Screen[None]):
         self.feed.follow()
         for line in self.chrome:
             line.redraw()
+        # A large cluster is looked at less often, and keeps its share of the time. Motion goes on between looks.
+        self._next_snapshot = began + max(SNAPSHOT_EVERY, (time.monotonic() - began) / SHARE_OF_TIME)
 
     def _keep_selection_valid(self) -> None:
         snapshot, selection = self.app.snapshot, self.app.selection
@@ -119,6 +132,7 @@ class MainScreen(Screen[None]):
         from playground.script import error_text
 
         self.update()
+        self._quick_frames.resume()
         command, lines = outcome.call.command, outcome.result.text.splitlines() if outcome.result else []
         if outcome.error is not None:
             self.feed.say(error_text(outcome), "error")
@@ -232,6 +246,9 @@ class MainScreen(Screen[None]):
             self.app.session.cluster.driver.interrupted = True
         else:
             self.view.enter()
+
+    def action_lesson(self) -> None:
+        self.lesson.turn_to()
 
     def action_help(self) -> None:
         from playground.ui.dialogs.help import Help

@@ -7,8 +7,8 @@ from contextlib import suppress
 from engine.runtime.driver import Interrupted
 from playground.session import Session
 
-TICK = 0.05
-WORK_PER_TICK = 0.025  # the rest of each tick belongs to the screen
+TICK, CALM_TICK = 0.02, 0.2
+WORK_PER_TICK, LEAST_REST = 0.012, 0.006  # the rest of each tick belongs to the screen
 SAVE_EVERY = 10.0
 
 
@@ -22,13 +22,21 @@ class Pacer:
     async def keep_time(self) -> None:
         last = time.monotonic()
         while True:
-            await asyncio.sleep(max(TICK - (time.monotonic() - last), TICK / 2) * (4 if self.session.paused else 1))
+            await asyncio.sleep(max(self._tick() - (time.monotonic() - last), LEAST_REST))
             now = time.monotonic()
             elapsed, last = now - last, now
             if self.session.paused or self.session.remote or self.session.busy.locked():
                 self.achieved = None
             else:
                 await self._advance(min(elapsed, 1.0))
+
+    def _tick(self) -> float:
+        """As long as nothing is due, there is no hurry."""
+        clock = self.session.cluster.clock
+        due = clock.next_due()
+        if self.session.paused or due is None:
+            return CALM_TICK
+        return min(max((due - clock.now) / 1000 / self.session.speed, TICK), CALM_TICK)
 
     async def _advance(self, elapsed: float) -> None:
         session = self.session

@@ -63,8 +63,9 @@ class View(Container):
     def show(self, snapshot: Snapshot) -> None:
         """Called with each new snapshot while the tab is in view."""
 
-    def animate_frame(self) -> None:
-        """Called at each frame while the tab is in view."""
+    def animate_frame(self) -> bool:
+        """Called at each frame while the tab is in view. Returns whether anything is in motion."""
+        return False
 
     def unsaved(self) -> list[str]:
         """The files that would lose edits if the app closed now."""

@@ -9,11 +9,10 @@ from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX, TOOLS_GROUP
 from engine.protocol.record import Record
 from playground.commands import kinds
 from playground.commands.catalogue import Kind, Result, arg, command, opt
-from playground.commands.lookup import host_named
 from playground.commands.tables import table
 from playground.commands.verbs.send import producer_named
 from playground.journey import body_text, journey
-from playground.problems import Problem
+from playground.problems import Problem, unknown
 from playground.session import Session
 from playground.words import moment, t
 
@@ -32,8 +31,8 @@ FILTERS = (
 
 def search_for(session: Session, broker: str | None = None, **filters: Any) -> Search:
     clock = session.cluster.clock
-    if broker is not None:
-        host_named(session.cluster, broker)
+    if broker is not None and broker not in (known := list(kinds.BROKER.options(session.snapshot()))):
+        raise unknown("errors.no_such.broker", broker, known)
     given: dict[str, Any] = {
         name: value.on(clock.now, clock.zone) if isinstance(value, kinds.When) else value
         for name, value in filters.items()

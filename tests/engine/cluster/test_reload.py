@@ -108,7 +108,7 @@ def test_dropped_in_confs_become_brokers_on_machines_of_their_own(play):
 
 def test_nothing_in_a_conf_leads_outside_the_home(play, tmp_path):
     play(
-        f"broker add broker-a storePathRootDir={tmp_path}/outside storePathCommitLog=../../outside brokerName=../../x\nsend T"
+        f"broker add broker-a storePathRootDir={tmp_path}/outside storePathCommitLog=../../y brokerName=../../x\nsend T"
     )
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
     assert play("show conf broker-a")["storePathRootDir"] == f"{tmp_path}/outside"
@@ -135,9 +135,8 @@ def test_a_removed_brokers_files_are_set_aside(play):
 
 
 def test_states_faults_and_counts_survive_quitting(play):
-    play(
-        "cluster add --masters 3\nsend T\nconsumer add c1 -g g -t T messageModel=BROADCASTING\nproducer add p1 -t T --rate 2"
-    )
+    play("cluster add --masters 3\nsend T\nconsumer add c1 -g g -t T messageModel=BROADCASTING")
+    play("producer add p1 -t T --rate 2")
     play("advance 5s\nproducer stop p1\nbroker stop broker-b\nbroker freeze broker-c\nlink delay p1 broker-a 1s")
     before = play("show cluster"), play("show consumer c1")["received"], play.session.snapshot().links
     play.reopen()

@@ -17,6 +17,7 @@ from playground.words import countdown, t
 
 MOST_TOPICS_SHOWN = 3
 BORDERS, SMALLEST_PANEL = 2, 7
+SLIM, SLIMMEST = 76, 60  # widths that are left beside a lesson
 
 
 class ClusterView(View):
@@ -32,6 +33,10 @@ class ClusterView(View):
         &.-wide #left { width: 28; }
         &.-wide #right { width: 36; }
         &.-tall #timers { display: block; }
+        &.-slim #left { display: none; }
+        &.-slimmest { layout: vertical; }
+        &.-slimmest #right { width: 1fr; height: 35%; }
+        &.-slimmest #timers { display: none; }
     }
     """
 
@@ -53,7 +58,7 @@ class ClusterView(View):
         yield Vertical(self.clients, self.timers, id="right")
 
     def enter(self) -> None:
-        self.screen.set_focus(self.topics)
+        self.screen.set_focus(self.panels[0] if self.has_class("-slim") else self.topics)
 
     def show(self, snapshot: Snapshot) -> None:
         self.trends.sample(snapshot, self.app.selection.topic)
@@ -65,6 +70,8 @@ class ClusterView(View):
                 panel.redraw()
 
     def on_resize(self) -> None:
+        self.set_class(self.size.width < SLIM, "-slim")
+        self.set_class(self.size.width < SLIMMEST, "-slimmest")
         self.call_after_refresh(self.show, self.app.snapshot)
 
     def _share_centre(self, snapshot: Snapshot) -> None:
@@ -72,7 +79,7 @@ class ClusterView(View):
         selection, own = self.app.selection, queues.user_topics(snapshot)
         at = own.index(selection.topic) + 1 if selection.topic in own else 0
         topics = [selection.topic, *(topic for topic in own[at:] + own[:at] if topic != selection.topic)]
-        room, width = self.size.height, self.panels[0].scrollable_content_region.width
+        room, width = self.query_one("#centre").size.height, self.panels[0].scrollable_content_region.width
         heights: dict[QueuePanel, int] = {}
         for panel, topic in zip(self.panels, topics, strict=False):
             group = next(iter(queues.groups_of(snapshot, topic or "")), None) if heights else selection.group
@@ -87,10 +94,9 @@ class ClusterView(View):
             panel.display = panel in heights
             panel.styles.height = heights[panel] if panel in heights and panel is not self.panels[0] else "1fr"
 
-    def animate_frame(self) -> None:
-        for panel in self.panels:
-            if panel.display:
-                panel.animate_frame()
+    def animate_frame(self) -> bool:
+        moving = [panel.animate_frame() for panel in self.panels if panel.display]
+        return any(moving)
 
     def _timer_rows(self, width: int) -> list[Row]:
         return [

@@ -57,11 +57,12 @@ class QueuePanel(Lines, can_focus=True):
         self._last_written = 0
         self._inputs: tuple[object, ...] = ()
 
-    def animate_frame(self) -> None:
+    def animate_frame(self) -> bool:
         app, was_busy = self.app, self.motion.busy
         self.motion.advance(app.session.cluster.events, self.topic, self.group, travel=app.animation_level != "none")
         if was_busy or self.motion.busy:
             self.redraw()
+        return self.motion.busy
 
     def count(self, width: int) -> int:
         snapshot, selection = self.app.snapshot, self.app.selection

@@ -19,6 +19,7 @@ MARKS: dict[str, Span] = {
 }
 TRUNK = 3  # cells that the producers' line takes at the left
 ROOMY = 56
+MOST_GLOWING = 64  # among cells; when all glow at once, none says anything
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Painter:
 
     def __post_init__(self) -> None:
         self.top = max((state.max for state in self.states), default=0)
+        self._marks = {name: owner_mark(index) for name, index in self.members.items()}
         self.roomy = self.width >= ROOMY
         self.shows_min = self.roomy or any(state.min for state in self.states)
         self.id_width = 1 + len(str(max((state.queue.queue_id for state in self.states), default=0)))
@@ -86,7 +88,7 @@ class Painter:
         return [*bar, ("─" * (self.bar_width - length), "border")]
 
     def _mark(self, name: str | None) -> Span:
-        return ("◌", "muted") if name is None else owner_mark(self.members.get(name, 0))
+        return self._marks.get(name or "", ("◌", "muted"))
 
     def _moving(self, move: Move) -> Row:
         """The queue is seen leaving its old owner, and reaching the new one."""
@@ -135,15 +137,21 @@ class Painter:
         return max((self.width - TRUNK - self.id_width - 1) // 2 // 4 * 4, 4)
 
     def cells(self, states: list[QueueState]) -> Row:
+        """Both characters of a cell have one ink, so that a run with one owner is one span, and cheap to paint."""
+        moves, group = self.motion.moves, self.group or ""
+        glowing = self.motion.arrivals if len(self.motion.arrivals) <= MOST_GLOWING else {}
         row: Row = [(fit(f"q{states[0].queue.queue_id}", self.id_width + 1), "muted")]
         for state in states:
             shape, ink = MARKS.get(state.mark) or (self._mark(state.owners[0]) if state.owners else ("·", "muted"))
-            if move := self.motion.moves.get((self.group or "", state.queue)):
+            if moves and (move := moves.get((group, state.queue))):
                 stage = int(self.motion.progress(move) * 3) if self.travel else 3
                 shape, ink = (
                     self._mark(move.old) if stage < 1 else ("▸", "primary") if stage < 2 else self._mark(move.new)
                 )
                 ink += " on_selection"
-            level = BLOCKS[min(int(math.log(state.lag, 4)), 7)] if state.lag else " "
-            row += [(shape, ink), ("•", "primary") if state.queue in self.motion.arrivals else (level, "warning")]
+            level = "•" if state.queue in glowing else BLOCKS[min(state.lag.bit_length() // 2, 7)] if state.lag else " "
+            if row[-1][1] == ink:
+                row[-1] = row[-1][0] + shape + level, ink
+            else:
+                row.append((shape + level, ink))
         return row
