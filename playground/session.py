@@ -133,6 +133,9 @@ class Session:
 
     async def close(self) -> None:
         """Raises Problem if the disk refused some of what had to be written."""
+        if self._swapping:  # a load or a rewind that was cancelled is still putting things back
+            async with self.busy:
+                pass
         cluster = self.cluster
         try:
             self.flush()

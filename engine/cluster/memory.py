@@ -6,6 +6,7 @@ A cluster that opens a home with a memory.json takes it up once, and removes it.
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from engine.broker.broker import Broker
 from engine.client.client import CachedRoute
@@ -52,7 +53,9 @@ class Memory(Struct):
     def restore_routes(self, producer: Producer) -> None:
         for topic, cached in self.routes.get(producer.name, {}).items():
             producer.sends_to[topic] = None
-            producer.routes[topic] = CachedRoute(cached.route, cached.borrowed, producer.clock.uptime - cached.age)
+            producer.routes[topic] = CachedRoute(
+                replace(cached.route, order_topic_conf=None), cached.borrowed, producer.clock.uptime - cached.age
+            )
             producer.brokers |= {data.broker_name: data.broker_addrs for data in cached.route.broker_datas}
 
 

@@ -8,13 +8,18 @@ import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from engine.cluster import staging
-from engine.cluster.home import HomeError, first_plan
+from engine.cluster.home import HISTORY, History, HomeError, first_plan
 from engine.cluster.image import Image, Piece, capture, plan_piece
 from engine.protocol.names import is_system_topic
 from engine.runtime.driver import Interrupted
+from engine.runtime.log import KEPT_PER_KIND, Entry, Event, Level
 from playground import visitors
+from playground.doctor.headlines import headline
 from playground.problems import Problem
 from playground.queues import user_topics
 from playground.saving import archive, library
@@ -83,10 +88,31 @@ async def stage(session: Session, image: Image, its_journal: Journal | None, roo
         raise
 
 
+def _with_tellable_events(piece: Piece, session: Session) -> Piece:
+    """Past events that this mqplay has no words for are left out, since the feed would trip on them at every frame."""
+    history, snapshot = msgspec.json.decode(piece.read(), type=History), session.snapshot()
+    kinds = {kind.__name__: kind for kind in Event.kinds()}
+
+    def is_tellable(plain: dict[str, Any]) -> bool:
+        try:
+            event = msgspec.convert(plain, kinds[plain["type"]])
+            headline(event)
+            if event.level >= Level.NOTE:
+                session.watch.explain_entry(Entry(0, 0, event), snapshot)
+        except Exception:
+            return False
+        return True
+
+    history.events = [row for row in history.events[-KEPT_PER_KIND * len(kinds) :] if is_tellable(row[3])]
+    return Piece.of(msgspec.json.encode(history))
+
+
 async def _stage_save(session: Session, path: Path, *, own: bool = False) -> None:
     limit = archive.MOST_BYTES if own else min(visitors.disk_allowance() or archive.MOST_BYTES, archive.MOST_BYTES)
     with archive.reading(path, limit) as image:
         steps = image.pop(journal.FILE_NAME, None)
+        if HISTORY in image and not own:
+            image[HISTORY] = _with_tellable_events(image[HISTORY], session)
         try:
             await stage(session, image, Journal.parse(steps.read()) if steps else None, None if own else limit // 4)
         except HomeError as error:

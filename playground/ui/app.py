@@ -57,6 +57,7 @@ class Mqplay(App[None]):
 
     def on_mount(self) -> None:
         self.theme_changed_signal.subscribe(self, self._theme_changed, immediate=True)
+        self._theme_changed(None)
         for job in (self.pacer.keep_time, self.pacer.keep_house, self._follow_files, self.appearance.follow):
             self.run_worker(self._persist(job), group="background")
 
