@@ -110,7 +110,7 @@ class Offsets:
         offsets = {}
         for queue_id in range(topic.write_queue_nums):
             current = self.get(asked.group, asked.topic, queue_id)
-            if current is None:
+            if current is None or current == -1:
                 raise Refusal(Response.SYSTEM_ERROR, f"THe consumer group <{asked.group}> not exist")
             if asked.timestamp == -1:
                 wanted = broker.store.bounds(asked.topic, queue_id)[1]

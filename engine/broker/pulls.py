@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from engine.broker.filters import Filter, filter_for, require_sql_enabled
+from engine.broker.filters import EVERYTHING, Filter, filter_for, require_sql_enabled
 from engine.broker.reading import Batch, read
 from engine.protocol import fastjson, headers
 from engine.protocol.bodies import (
@@ -47,6 +47,7 @@ class Pulls:
         group = self._admit(pull, channel)
         wanted = self._filter(pull, group)
         batch = read(broker.store, conf, pull, wanted)
+        broker.stats.pulls["Found" if batch.messages else "Miss"].add(broker.clock.now)
         if first_time and pull.sys_flag & PULL_COMMITS and not conf.is_slave:
             broker.offsets.commit(pull.consumer_group, pull.topic, pull.queue_id, pull.commit_offset)
         if batch.code == Response.PULL_NOT_FOUND and first_time and pull.sys_flag & PULL_SUSPENDS:
@@ -99,7 +100,8 @@ class Pulls:
             wanted = filter_for(subscription)
         except Malformed:
             if carried:
-                raise Refusal(Response.SUBSCRIPTION_PARSE_FAILED, "parse the consumer's subscription failed") from None
+                require_sql_enabled(self.broker.conf, subscription)
+                return EVERYTHING  # ConsumerFilterManager.build swallows the error
             message = "The broker's consumer filter data is not exist!Your expression may be wrong!"
             raise Refusal(Response.FILTER_DATA_NOT_EXIST, message) from None
         if wanted.predicate is not None:

@@ -11,7 +11,7 @@ from engine.protocol.codes import FAQ, SEND_REQUESTS, Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Malformed, Refusal
 from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX, UNSENDABLE_TOPICS, WRITE
-from engine.protocol.record import Record, pack_host, split_properties, unpack_batch
+from engine.protocol.record import Record, join_properties, pack_host, split_properties, unpack_batch
 from engine.protocol.texts import topic_text
 from engine.runtime.events import DeadLettered, RetryScheduled
 from engine.runtime.network import Channel
@@ -75,15 +75,18 @@ class Sends:
 
     def _reroute(self, record: Record, send: headers.Send) -> Record:
         """Half messages, delayed ones and spent retries are stored elsewhere than they are addressed."""
-        if record.properties.get("TRAN_MSG", "").lower() == "true":
-            return self.broker.transactions.as_half(record)
-        record.properties.pop("WAIT", None)
         if record.topic.startswith(RETRY_PREFIX):
             group = self._group(record.topic.removeprefix(RETRY_PREFIX))
             limit = group.retry_max_times if send.max_reconsume_times is None else send.max_reconsume_times
             if record.reconsume_times >= limit:
-                return self._as_dead_letter(record, group.group_name, limit)
-        return self.broker.delays.park(record) if "DELAY" in record.properties else record
+                # It keeps the delay that the client asked for: asyncSendMessage undoes the reset to 0.
+                record = replace(self._as_dead_letter(record, group.group_name, limit), properties=record.properties)
+        if record.properties.get("TRAN_MSG", "").lower() == "true":
+            return self.broker.transactions.as_half(record)
+        stored = self.broker.delays.park(record) if "DELAY" in record.properties else record
+        if stored is record:
+            record.properties.pop("WAIT", None)
+        return stored
 
     def _group(self, name: str) -> GroupConfig:
         if (group := self.broker.groups.find(name)) is None:
@@ -150,10 +153,14 @@ def _send_header(request: Command) -> headers.Send:
 
 
 def _unbatch(batch: Record) -> list[Record]:
+    def both(own: dict[str, str]) -> bytes:
+        """A message's properties and then the batch's, even where they repeat (MessageExtEncoder.encode)."""
+        return "\x02".join(filter(None, map(join_properties, (own, batch.properties)))).encode("utf-8", "replace")
+
     try:
         records = [
-            replace(batch, flag=flag, body=body, properties=properties | batch.properties)
-            for flag, body, properties in unpack_batch(batch.body)
+            replace(batch, flag=flag, body=body, properties=own | batch.properties, stored_properties=both(own))
+            for flag, body, own in unpack_batch(batch.body)
         ]
     except Malformed as error:
         raise Refusal(Response.MESSAGE_ILLEGAL, str(error)) from None

@@ -30,6 +30,11 @@ MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 ALWAYS_ZERO = (
     "EndTransactionQueueSize",
     "dispatchBehindBytes",
+    "dispatchMaxBuffer",
+    "getMessageEntireTimeMax",
+    "putLatency99",
+    "putLatency999",
+    "putMessageEntireTimeMax",
     "pageCacheLockTimeMills",
     "pullThreadPoolQueueSize",
     "pullThreadPoolQueueHeadWaitTimeMills",
@@ -38,6 +43,7 @@ ALWAYS_ZERO = (
     "sendThreadPoolQueueSize",
     "sendThreadPoolQueueHeadWaitTimeMills",
 )
+SLOW_PUTS = "0~10ms 10~50ms 50~100ms 100~200ms 200~500ms 500ms~1s 1~2s 2~3s 3~4s 4~5s 5~10s 10s~".split()  # noqa: SIM905
 FROM_CONF = (
     "pullThreadPoolQueueCapacity",
     "queryThreadPoolQueueCapacity",
@@ -51,6 +57,8 @@ class Stats:
         self.broker = broker
         self.puts: defaultdict[str, Meter] = defaultdict(Meter)  # by topic
         self.gets: defaultdict[str, Meter] = defaultdict(Meter)  # by topic@group
+        self.pulls = {"Found": Meter(), "Miss": Meter()}
+        self.failed_puts = 0
         self._log_end_at_start = broker.store.log.end
         broker.handlers |= {
             Request.GET_TOPIC_STATS_INFO: self.on_topic_stats,
@@ -135,7 +143,13 @@ class Stats:
             "commitLogMaxOffset": log.end,
             "commitLogMinOffset": log.start,
             "earliestMessageTimeStamp": first.store_timestamp if first else -1,
+            "EndTransactionThreadPoolQueueCapacity": broker.configuration.in_force["endTransactionPoolQueueCapacity"],
             "getTransferedTps": self._tps(self.gets),
+            "getTotalTps": self._tps(self.pulls),
+            **{f"get{outcome}Tps": self._tps({outcome: meter}) for outcome, meter in self.pulls.items()},
+            "putMessageDistributeTime": f"[<=0ms]:{puts} " + "".join(f"[{span}]:0 " for span in SLOW_PUTS),
+            "putMessageFailedTimes": self.failed_puts,
+            "remainTransientStoreBufferNumbs": 2**31 - 1,  # which says that there is no such pool
             "putTps": self._tps(self.puts),
             "msgGetTotalTodayNow": sum(meter.total for meter in self.gets.values()),
             "msgPutTotalTodayNow": puts,

@@ -168,8 +168,11 @@ class TopicTable:
         self._require_changeable(name)
         if old := self.table.get(name):
             self._put(name, None)
-            self.broker.store.delete_topic(name)
             self.broker.emit(TopicChanged(self.broker.name, name, old, None))
+        # Every queue without a topic goes, as the half messages' is in a broker's first minute (cleanUnusedTopic).
+        spared = {*self.table, names.SCHEDULE_TOPIC, names.OP_TOPIC}
+        for unused in sorted({*self.broker.store.queues, *([name] if old else [])} - spared):
+            self.broker.store.delete_topic(unused)
         return success()
 
     def copy(self, master: Topics) -> None:

@@ -81,7 +81,7 @@ class Transactions:
             raise Refusal(Response.SYSTEM_ERROR, "The transaction state table offset wrong")
         if asked.commit_or_rollback == COMMIT:
             real.sys_flag, real.prepared_offset = real.sys_flag | COMMIT, half.physical_offset
-            broker.writer.put([real])
+            broker.writer.put([broker.delays.park(real) if "DELAY" in real.properties else real])
         note = broker.writer.own_record(OP_TOPIC, str(half.queue_offset).encode(), TAGS="d", WAIT="true")
         broker.writer.put([note])
         self.ended[half.queue_offset] = note.queue_offset

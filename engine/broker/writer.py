@@ -35,6 +35,7 @@ class Writer:
                 raise Malformed("too large")
             broker.store.append(records, broker.clock.now)
         except Malformed:
+            broker.stats.failed_puts += 1
             raise Refusal(
                 Response.MESSAGE_ILLEGAL,
                 "the message is illegal, maybe msg body or properties length not matched. msg body length limit "

@@ -193,11 +193,12 @@ class Sender(Client):
             fixed = queues[abs(names.java_hash(message.sharding_key)) % len(queues)]
         result, avoid = None, None
         for _ in range(1 if fixed else 1 + settings.retry_times_when_send_failed):
-            # All tries share one budget, so a try that times out is the last.
+            # All tries share one budget, so a try that times out is the last. The queue for the next is chosen
+            # all the same, and so loses its turn (sendDefaultImpl).
+            queue = fixed or self._next_queue(message.topic, queues, avoid)
             left = settings.send_msg_timeout - (self.clock.now - began)
             if left <= 0:
                 break
-            queue = fixed or self._next_queue(message.topic, queues, avoid)
             avoid = queue.broker_name
             try:
                 result = yield from self._send_to(queue, message, left)

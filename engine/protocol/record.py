@@ -71,6 +71,7 @@ class Record(msgspec.Struct, gc=False):
     store_timestamp: int = 0
     size: int = 0
     body_crc: int = 0
+    stored_properties: bytes = b""  # as in the commitlog, where a batch's records name WAIT twice
 
     @property
     def offset_id(self) -> str:
@@ -153,7 +154,9 @@ def parse_offset_id(text: str) -> tuple[str, int]:
 
 def encode(record: Record) -> bytes:
     topic = record.topic.encode()
-    properties = join_properties(record.properties).encode("utf-8", "replace")
+    properties = record.stored_properties
+    if not properties or split_properties(properties.decode("utf-8", "replace")) != record.properties:
+        properties = join_properties(record.properties).encode("utf-8", "replace")
     if len(properties) > MAX_PROPERTIES:
         raise Malformed(f"properties are over {MAX_PROPERTIES} bytes")
     v6 = (BORN_V6 if len(record.born_host) > 8 else 0) | (STORE_V6 if len(record.store_host) > 8 else 0)
@@ -210,11 +213,12 @@ def decode(data: bytes, at: int = 0) -> Record:
     end = properties_at + int.from_bytes(data[properties_at - 2 : properties_at])
     if body_size < 0 or end != at + size or end > len(data):
         raise Malformed("the record's parts do not add up to its TOTALSIZE")
+    properties = data[properties_at:end]
     return Record(
         data[topic_at : properties_at - 2].decode("utf-8", "replace"),
         queue_id,
         data[at + head.size : topic_at - 1],
-        split_properties(data[properties_at:end].decode("utf-8", "replace")),
+        split_properties(properties.decode("utf-8", "replace")),
         born_at,
         born_host,
         store_host,
@@ -227,6 +231,7 @@ def decode(data: bytes, at: int = 0) -> Record:
         stored_at,
         size,
         body_crc,
+        properties,
     )
 
 

@@ -24,7 +24,7 @@ def test_f2_a_frozen_broker_stays_routed_and_its_timeouts_are_not_retried(play):
     began = play(TWO + "broker freeze broker-a\nshow clock")["now"]
     result = play("send T -n 4")
     assert [error["code"] for error in result["errors"]] == [10002, 10002]
-    assert result["sent"] == {"broker-b:0": 1, "broker-b:1": 1}
+    assert result["sent"] == {"broker-b:1": 2}  # the retry that is never made takes broker-b:0's turn
     assert play("show clock")["now"] - began == 6001
     play("advance 110s")
     assert "broker-a" in play.route("T")
