@@ -1,0 +1,213 @@
+"""A name server and brokers in other processes: RocketMQ's or ours, from the same conf files."""
+
+import json
+import random
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from tests.interop import toolchain
+
+ROOT = Path(__file__).parents[2]
+PATIENCE = 90
+
+
+def free_port():
+    """With its two neighbours that a broker takes too, and below the ports that the system hands out."""
+    while True:
+        port = random.SystemRandom().randrange(20_000, 32_000, 10)
+        with suppress(OSError), ExitStack() as stack:
+            for step in (-2, 0, 1):
+                stack.enter_context(socket.create_server(("127.0.0.1", port + step)))
+            return port
+
+
+def wait_for(condition, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError("it did not happen in time")
+        time.sleep(0.02)
+    return value
+
+
+class DidNotStart(Exception):
+    pass
+
+
+class Servers:
+    def __init__(self, home):
+        self.home = home
+        self.ports = {}
+        self.namesrv = f"127.0.0.1:{free_port()}"
+        self.acl = home / "conf" / "plain_acl.yml"
+        self.acl.parent.mkdir(parents=True, exist_ok=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def address(self, name):
+        return f"127.0.0.1:{self.ports[name]}"
+
+    def conf(self, name):
+        return self.home / "conf" / f"{name}.conf"
+
+    def store(self, name):
+        return self.home / "store" / name
+
+    def write_conf(self, name, first=b"", **settings):
+        self.ports[name] = settings.get("listenPort") or free_port()
+        basics = {
+            "brokerName": name,
+            "namesrvAddr": self.namesrv,
+            "brokerIP1": "127.0.0.1",
+            "brokerIP2": "127.0.0.1",
+            "listenPort": self.ports[name],
+            "storePathRootDir": self.store(name).as_posix(),
+            "mappedFileSizeCommitLog": 8 << 20,
+            "maxHashSlotNum": 5000,
+            "maxIndexNum": 20_000,
+            "waitTimeMillsInSendQueue": 5000,  # a busy test machine is no busy broker
+            "osPageCacheBusyTimeOutMills": 5000,
+        }
+        self.conf(name).write_bytes(first + _lines(basics | settings))
+
+    def add(self, *names, **settings):
+        for name in names:
+            self.write_conf(name, **settings)
+        self.start(*names)
+
+    def configure(self, name, **settings):
+        """Edits the file of a stopped broker."""
+        with self.conf(name).open("ab") as file:
+            file.write(b"\n" + _lines(settings))
+
+    def restart(self, name):
+        self.stop(name)
+        self.start(name)
+
+
+def _lines(settings):
+    return "".join(f"{key}={value}\n" for key, value in settings.items()).encode()
+
+
+class RocketMq(Servers):
+    def __init__(self, home, flags=toolchain.QUICK_JVM):
+        super().__init__(home)
+        self.flags = flags
+        self.processes = {}
+        self.full_disks = set()
+        conf = home / "namesrv.properties"
+        conf.write_text(f"listenPort={self.namesrv.partition(':')[2]}\n")
+        self._launch("namesrv", "org.apache.rocketmq.namesrv.NamesrvStartup", "-c", conf)
+
+    def _launch(self, name, *arguments):
+        # How full this machine's own disk is must not matter.
+        full = 0.00001 if name in self.full_disks else 0.999
+        disk = [f"-Drocketmq.broker.diskSpace{what}Ratio={full}" for what in ("WarningLevel", "CleanForcibly")]
+        command = toolchain.java(self.home, toolchain.jars(toolchain.SERVER), *arguments, flags=[*self.flags, *disk])
+        with (self.home / f"{name}.out").open("wb") as out:
+            self.processes[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=out)
+
+    def _await_boot(self, name):
+        out, process = self.home / f"{name}.out", self.processes[name]
+        wait_for(lambda: b"boot success" in out.read_bytes() or process.poll() is not None)
+        if process.poll() is not None:
+            raise DidNotStart(out.read_text())
+
+    def start(self, *names):
+        self._await_boot("namesrv")
+        for name in names:
+            self._launch(name, "org.apache.rocketmq.broker.BrokerStartup", "-c", self.conf(name), "-n", self.namesrv)
+        for name in names:
+            self._await_boot(name)
+
+    def add_with_full_disk(self, name):
+        self.full_disks.add(name)
+        self.add(name)
+
+    def stop(self, name):
+        self.processes[name].terminate()
+        self.processes[name].wait(PATIENCE)
+
+    def kill(self, name):
+        self.processes[name].kill()
+        self.processes[name].wait()
+
+    def freeze(self, name):
+        self.processes[name].send_signal(signal.SIGSTOP)
+
+    def thaw(self, name):
+        self.processes[name].send_signal(signal.SIGCONT)
+
+    def let_pass(self, seconds):
+        time.sleep(seconds)
+
+    def close(self):
+        for name in self.processes:
+            self.kill(name)
+
+
+class Mqplay(Servers):
+    """`mqplay serve`, driven through its standard input."""
+
+    def __init__(self, home):
+        super().__init__(home)
+        port = self.namesrv.partition(":")[2]
+        (home / "playground.toml").write_text(f'format = 1\n[name_servers.ns1]\naddress = "{self.namesrv}"\n')
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "playground", "serve", "--json", "--lang", "en", "--home", home, "--port", port],
+            cwd=ROOT,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            encoding="utf-8",
+        )
+        assert self.process.stdout.readline() == f"ready {self.namesrv}\n"
+
+    def tell(self, line):
+        print(line, file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline())
+
+    def do(self, line):
+        answer = self.tell(line)
+        assert "error" not in answer, answer
+        return answer["result"]
+
+    def start(self, *names):
+        self.do("conf reload")
+        for name in names:
+            if error := self.tell(f"broker start {name}").get("error"):
+                raise DidNotStart(error["message"])
+
+    def add_with_full_disk(self, name):
+        self.add(name, **{"playground.diskSize": "100MiB", "playground.diskUsedByOthers": "95MiB"})
+
+    def stop(self, name):
+        self.do(f"broker stop {name}")
+
+    def kill(self, name):
+        self.do(f"broker kill {name}")
+
+    def freeze(self, name):
+        self.do(f"broker freeze {name}")
+
+    def thaw(self, name):
+        self.do(f"broker thaw {name}")
+
+    def let_pass(self, seconds):
+        self.do(f"advance {seconds}s")
+
+    def close(self):
+        self.process.terminate()
+        self.process.communicate(timeout=PATIENCE)
+        assert self.process.returncode == 0
+
+
+KINDS = {"mqplay": Mqplay, "rocketmq": RocketMq}

@@ -1,0 +1,78 @@
+"""A real broker boots from an export, and mqplay attaches to a real cluster."""
+
+import asyncio
+import subprocess
+import sys
+
+from engine.protocol.signing import Credentials
+from playground.attached import attached
+from tests.interop.pairing import Teller
+from tests.interop.servers import ROOT, RocketMq, free_port
+from tests.interop.test_restarts import ACL
+from tests.support import Play
+from tests.wire import run, until
+
+
+def test_a_real_broker_serves_an_export(java, tmp_path):
+    port = free_port()
+    with Play(tmp_path / "home") as play:
+        play(f"""broker add broker-a listenPort={port} mappedFileSizeCommitLog=4096 mappedFileSizeConsumeQueue=400
+            mqadmin updateTopic -b broker-a -t T -r 2 -w 2
+            consumer add c1 -g g -t T
+            send T -n 50 --key order-{{n}}
+            consumer stop c1
+            send T -n 10 --body 还没消费 --tag paid""")
+        play("send T --delay 18 --body late")
+    command = [sys.executable, "-m", "playground", "export", tmp_path / "real", "--home", tmp_path / "home"]
+    subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
+    with RocketMq(tmp_path / "real") as real:
+        real.start("broker-a")
+        java.namesrv = real.namesrv
+        t = Teller(java, real, None, None)
+        t("consumer add c1 -g g -t T\nconsumer add c2 -g new -t T\nconsumer add c3 -g paid -t T --tags paid")
+        t.gets(c1=11, c2=61, c3=10)  # the playground's clock was in the past, so the delayed one is overdue
+        assert {delivery["body"] for delivery in t("show consumer c1")["deliveries"]} == {"还没消费", "late"}
+        assert len(t("mqadmin queryMsgByKey -t T -k order-7")["output"].splitlines()) == 2
+        t("send T -n 2")
+        t.gets(c1=13)
+        java.call("reset")
+
+
+async def test_attach_shows_a_real_cluster_behind_acl(java, tmp_path):
+    with RocketMq(tmp_path) as real:
+        real.acl.write_text(ACL.format(secret="shop-secret", whitelist=""))
+        real.add("broker-a", aclEnable="true", fileReservedTime=48)
+        java.namesrv, keys = real.namesrv, "accessKey=shop-app secretKey=shop-secret"
+        t = Teller(java, real, None, None)
+
+        def java_does(script):
+            return asyncio.to_thread(t, script)
+
+        async with attached([real.namesrv]) as session:
+            assert "No accessKey" in session.survey.brokers["broker-a"].error.message
+        async with attached([real.namesrv], Credentials("operator", "operator-secret"), writes=True) as session:
+            await run(session, "mqadmin updateTopic -b broker-a -t Orders -r 4 -w 4")
+            sent = await run(session, "send Orders -n 8 --key order-{n}")
+            assert sent["statuses"] == {"SEND_OK": 8}
+            await java_does(f"consumer add c1 -g g -t Orders {keys}")
+            session.look_at("Orders", ["Orders"])
+            polling = asyncio.create_task(session.keep_up())
+
+            def owned():
+                return [sum(q.topic == "Orders" for q in member.owned) for member in session.snapshot().consumers]
+
+            await until(lambda: owned() == [4])
+            await java_does(f"consumer add c2 -g g -t Orders {keys}")
+            await until(lambda: owned() == [2, 2])
+            assert "QueuesMoved" in [event["type"] for event in await run(session, "show events")]
+            assert (await run(session, "show topic Orders"))["messages"] == 8
+            assert (await run(session, "show conf broker-a"))["fileReservedTime"] == "48"
+            found = (await run(session, "message find -t Orders"))["messages"]
+            assert sorted(message["id"] for message in found) == sorted(sent["ids"])
+            for wanted in ("-k order-3", f"-i {sent['ids'][3]}", f"-i {found[0]['offsetId']}"):
+                assert (await run(session, f"message find {wanted}"))["total"] == 1
+            await java_does("consumer stop c1\nconsumer stop c2")
+            real.kill("broker-a")
+            await until(lambda: session.snapshot().broker("broker-a").state == "unreachable")
+            assert session.snapshot().broker("broker-a").queues["Orders"]
+            polling.cancel()

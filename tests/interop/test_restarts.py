@@ -1,0 +1,291 @@
+"""The recorded behaviours that need a cluster of their own, in all four pairings of client and broker."""
+
+import json
+import re
+import time
+
+import pytest
+
+from engine.protocol import fastjson
+from tests.interop.servers import DidNotStart
+
+ACL = """globalWhiteRemoteAddresses: [{whitelist}]
+accounts:
+- accessKey: shop-app
+  secretKey: {secret}
+  defaultTopicPerm: DENY
+  defaultGroupPerm: SUB
+  topicPerms: ["Orders=PUB|SUB"]
+  groupPerms: ["other=DENY"]
+- accessKey: operator
+  secretKey: operator-secret
+  admin: true
+"""
+
+
+def switch(t, on):
+    t.once(lambda: t(f"mqadmin updateBrokerConfig -b @a -k autoCreateTopicEnable -v {on}"))
+
+
+def fresh(t, name, topic, settings=""):
+    """The error codes of a new producer's first send."""
+    return t.codes(f"producer add {name} {settings}\nsend {topic} --from {name}")
+
+
+def test_a3_to_a9_the_stale_template(both_clients, servers):
+    table = servers.store("broker-a") / "config/topics.json"
+
+    def forget_template():
+        stored = fastjson.loads(table.read_bytes())
+        del stored["topicConfigTable"]["TBW102"]
+        table.write_text(json.dumps(stored))
+
+    servers.add("broker-a", defaultTopicQueueNums=4)
+    servers.stop("broker-a")
+    stored = fastjson.loads(table.read_bytes())["topicConfigTable"]
+    assert (stored["TBW102"]["writeQueueNums"], "RMQ_SYS_TRANS_HALF_TOPIC" in stored) == (4, True)  # A5
+    servers.configure("broker-a", defaultTopicQueueNums=16)
+    servers.start("broker-a")
+
+    @both_clients
+    def story(t):
+        def created(name, asks=""):
+            assert fresh(t, name, f"${name}", asks and f"defaultTopicQueueNums={asks}") == []
+            t.soon(lambda: bool(t.route(f"${name}")), True)
+            return t.route(f"${name}")["broker-a"]
+
+        assert (created("stale", 8), t.route("TBW102")) == ("r4 w4 p6", {"broker-a": "r4 w4 p7"})  # A4
+        for command in ("updateTopic -b @a -r 16 -w 16", "deleteTopic -c DefaultCluster"):  # A6
+            refusal = {"code": 1, "message": "The topic[TBW102] is conflict with system topic."}
+            assert t.attempt(f"mqadmin {command} -t TBW102")["error"] == refusal
+        t("producer createTopic stale $made 8")  # A7
+        t.soon(lambda: t.route("$made"), {"broker-a": "r8 w8 p6"})
+        t.servers.stop("broker-a")
+        t.once(forget_template)
+        t.servers.start("broker-a")
+        assert t.route("TBW102") == {"broker-a": "r16 w16 p7"}  # A8
+        assert [created("eight", 8), created("usual"), created("many", 32)] == ["r8 w8 p6", "r4 w4 p6", "r16 w16 p6"]
+        t.once(lambda: t("mqadmin updateBrokerConfig -b @a -k defaultTopicQueueNums -v 2"))  # A9
+        assert (created("later", 8), t.route("TBW102")) == ("r8 w8 p6", {"broker-a": "r16 w16 p7"})
+
+
+def test_a10_to_a14_the_auto_create_switch(both_clients, servers):
+    servers.add("broker-a", autoCreateTopicEnable="false")
+
+    @both_clients
+    def story(t):
+        assert (fresh(t, "p1", "$T"), t.route("TBW102")) == ([10005], {})  # A10
+        switch(t, "true")
+        assert fresh(t, "p2", "$T") == [10005]  # A11
+        t.servers.restart("broker-a")
+        assert fresh(t, "p3", "$T") == []
+        switch(t, "false")
+        assert fresh(t, "p4", "$U") == [17]  # A12
+        assert "broker-a" in t.route("TBW102")
+        switch(t, "true")
+        assert fresh(t, "p5", "$U") == [17]  # A13
+        t.servers.restart("broker-a")
+        assert fresh(t, "p6", "$U") == []
+        switch(t, "false")
+        assert fresh(t, "p7", "$V") == [17]
+        t.topic("$Other")
+        switch(t, "true")
+        t.servers.restart("broker-a")
+        assert (fresh(t, "p8", "$V"), t.route("TBW102")) == ([17], {"broker-a": "r8 w8 p6"})  # A14
+
+
+def test_a13_within_a_brokers_first_minute_poisons_the_template(both_clients, servers):
+    """The clean stop creates the half topic, and that is the topic change of A14."""
+    servers.add("broker-a")
+
+    @both_clients
+    def story(t):
+        switch(t, "false")
+        assert fresh(t, "p1", "$T") == [17]
+        switch(t, "true")
+        assert t.route("RMQ_SYS_TRANS_HALF_TOPIC") == {}
+        t.servers.restart("broker-a")
+        assert (fresh(t, "p2", "$T"), t.route("TBW102")) == ([17], {"broker-a": "r8 w8 p6"})
+
+
+def test_g1_g2_a_group_that_the_new_broker_lacks(both_clients, servers):
+    off = {"autoCreateTopicEnable": "false", "autoCreateSubscriptionGroup": "false"}
+    servers.add("broker-a", **off)
+
+    @both_clients
+    def story(t):
+        t("mqadmin updateSubGroup -c DefaultCluster -g $old")
+        t.servers.add("broker-b", **off)
+        t.topic(read=8, write=8, on="ab")
+        t("mqadmin updateSubGroup -c DefaultCluster -g $new")
+        for name, group in (("o1", "$old"), ("o2", "$old"), ("n1", "$new"), ("n2", "$new")):
+            t(f"consumer add {name} -g {group} -t $T")
+        t.owns(**{name: [*range(8)] for name in ("o1", "o2", "n1", "n2")})
+        t("send $T -n 32")
+        t.gets(o1=16, o2=0, n1=16, n2=16)
+
+        def report():
+            output = t.attempt("mqadmin consumerProgress -g $old").get("output", "")
+            return "broker-b" in output, "Diff Total: 0" in output
+
+        t.soon(report, (False, True))
+        t("mqadmin updateSubGroup -b @b -g $old")
+        t.gets(o2=16)
+
+
+def test_f1_f2_a_frozen_and_a_killed_broker(both_clients, servers):
+    servers.add("broker-a", "broker-b")
+
+    @both_clients
+    def story(t):
+        t.topic(read=3, write=3, on="ab")
+        t.soon(lambda: t.sent("send $T"), {"broker-b:2": 1})
+        t.servers.freeze("broker-a")
+        result = t("send $T -n 6")
+        # How many depends on whether a timeout comes a millisecond early or late.
+        assert {error["code"] for error in result["errors"]} == {10002}
+        assert {queue.partition(":")[0] for queue in result["sent"]} == {"broker-b"}
+        assert "broker-a" in t.route("$T")
+        t.servers.kill("broker-a")
+        t.soon(lambda: list(t.route("$T")), ["broker-b"])
+        assert t("send $T -n 10")["statuses"] == {"SEND_OK": 10}
+        t.servers.stop("broker-b")
+        t.soon(lambda: t.route("$T"), {})
+
+
+def test_f3_f4_a_master_and_its_slave(both_clients, servers):
+    servers.add("broker-a", brokerRole="SYNC_MASTER")
+
+    @both_clients
+    def story(t):
+        t.topic(read=1, write=1)
+        t.topic("$Probe", read=1, write=1)
+        assert t("send $T")["statuses"] == {"SLAVE_NOT_AVAILABLE": 1}
+        t.servers.add("broker-s", brokerName="broker-a", brokerId=1, brokerRole="SLAVE")
+        t.soon(lambda: t("send $Probe")["statuses"], {"SEND_OK": 1})
+        t("send $T -n 4\nconsumer add c1 -g $g -t $T")
+        t.gets(c1=5)
+        t("consumer stop c1")
+        assert t("send $T -n 3")["statuses"] == {"SEND_OK": 3}
+        t.servers.let_pass(12)  # a slave copies offsets every 10 s
+        t.servers.freeze("broker-s")
+        assert t.codes("send $Probe") == [10002]
+        t.servers.thaw("broker-s")
+        t.servers.kill("broker-a")
+        time.sleep(1)
+        assert (t.codes("send $T"), fresh(t, "p2", "$T")) == ([10001], [10005])
+        t("consumer add c2 -g $g -t $T")
+        t.gets(c2=3)
+
+
+def test_f5_r5_brokers_that_do_not_start(servers):
+    servers.add("broker-a")
+    store, port = servers.store("broker-a").as_posix(), servers.ports["broker-a"]
+    for name, settings, message in (
+        ("slave", {"brokerRole": "SLAVE", "brokerId": 0}, "Slave's brokerId must be > 0"),
+        ("squatter", {"storePathRootDir": store}, "Lock failed,MQ already started"),
+        ("neighbour", {"listenPort": port}, "Address already in use"),
+    ):
+        with pytest.raises(DidNotStart, match=message):
+            servers.add(name, **settings)
+
+
+def test_r1_to_r5_retention(both_clients, servers):
+    hour = time.localtime().tm_hour
+    small = {"mappedFileSizeCommitLog": 4096, "mappedFileSizeConsumeQueue": 400, "cleanResourceInterval": 500}
+    servers.add_with_full_disk("broker-f")
+    servers.add("broker-a", fileReservedTime=0, deleteWhen=f"{(hour + 12) % 24:02d}", diskMaxUsedSpaceRatio=95, **small)
+
+    @both_clients
+    def story(t):
+        def lowest():
+            return int(t("mqadmin topicStatus -t $T")["output"].splitlines()[1].split()[2])
+
+        t.topic(read=1, write=1)
+        t.topic("$Full", on="f")
+        t("consumer add c1 -g $g -t $T\nsend $T -n 5")
+        t.gets(c1=5)
+        t("consumer stop c1\nsend $T -n 60")
+        t.once(lambda: None)
+        t("send $T -n 3")
+        t.servers.let_pass(62)  # the first cleaning is a minute after the start
+        assert (lowest(), t.codes("send $Full")) == (0, [14])  # R1, R4
+        every_hour = ";".join(f"{hour:02d}" for hour in range(24))
+        t.once(lambda: t(f"mqadmin updateBrokerConfig -b @a -k deleteWhen -v '{every_hour}'"))
+        segments = servers.store("broker-a") / "commitlog"
+        t.stays(lambda: len([*segments.iterdir()]) <= 2, True)  # R2: the last, and the one allocated ahead
+        low = lowest()
+        assert low > 5
+        t("consumer add c2 -g $g -t $T\nconsumer add c3 -g $new -t $T")
+        t.gets(c2=68 - low, c3=0)  # R3, G6
+
+    servers.stop("broker-a")
+    servers.configure("broker-a", mappedFileSizeCommitLog=8192)
+    with pytest.raises(DidNotStart):
+        servers.start("broker-a")
+
+
+def test_s1_to_s4_acl(both_clients, servers):
+    def write(secret="shop-secret", whitelist=""):
+        servers.acl.write_text(ACL.format(secret=secret, whitelist=whitelist))
+
+    write(whitelist="127.0.0.1")
+    servers.add("broker-a", aclEnable="true")
+    shop = "accessKey=shop-app secretKey=shop-secret"
+
+    @both_clients
+    def story(t):
+        def refusal(name, topic, settings):
+            t.attempt(f"producer add {name} {settings}")
+            errors = t(f"send {topic} --from {name}")["errors"]
+            return [(e["code"], re.search(r"AclException: (.*?)(,| BROKER|$)", e["message"], re.M)[1]) for e in errors]
+
+        t.topic("Orders")  # S4
+        t.topic("Audit")
+        assert refusal("anon", "Audit", "") == []
+        t.once(write)  # S3
+        t.soon(lambda: t.codes("send Audit --from anon"), [1])
+        assert refusal("nokey", "Orders", "") == [(1, "No accessKey is configured")]  # S1
+        assert refusal("unknown", "Orders", "accessKey=nobody secretKey=x") == [(1, "No acl config for nobody")]
+        assert refusal("wrong", "Orders", "accessKey=shop-app secretKey=x") == [
+            (1, "Check signature failed for accessKey=shop-app")
+        ]
+        assert refusal("stray", "Audit", shop) == [(1, "No default permission for topic:Audit")]
+        assert refusal("shop", "Orders", shop) == []
+        assert refusal("boss", "Audit", "accessKey=operator secretKey=operator-secret") == []  # S2
+        assert "error" in t.attempt("producer createTopic shop $New 4")
+        t.once(lambda: None)
+        t(f"consumer add c1 -g $g -t Orders {shop}\nconsumer add c2 -g other -t Orders {shop}")
+        t.gets(c1=2, c2=0)
+        t.once(lambda: servers.acl.write_text("accounts: [oops"))
+        t.servers.let_pass(6)
+        assert t.codes("send Orders --from shop") == []
+
+
+def test_c1_to_c6_what_is_taken_from_a_conf(both_clients, servers):
+    lines = [
+        "\ufefftraceOn=false",
+        "autoCreateTopicEnable=true ",
+        "slaveReadEnable=TRUE",
+        "longPollingEnable=yes",
+        "fileReservedTime=48 ",
+        "maxMessageSize=8MB",
+        "brokerRole=sync_master",
+        "deleteWhen-05",
+        "AutoCreateSubscriptionGroup=false",
+        "defaultTopicQueueNums＝2",
+        "regionId=east # mine",
+        "transactionCheckMax=1",
+        "transactionCheckMax=2",
+    ]
+    expected = {"traceOn": "true", "autoCreateTopicEnable": "false", "slaveReadEnable": "true"}
+    expected |= {"longPollingEnable": "false", "fileReservedTime": "72", "maxMessageSize": "4194304"}
+    expected |= {"brokerRole": "ASYNC_MASTER", "deleteWhen": "04", "autoCreateSubscriptionGroup": "true"}
+    expected |= {"defaultTopicQueueNums": "8", "regionId": "east # mine", "transactionCheckMax": "2"}
+    servers.add("broker-a", first="\n".join([*lines, ""]).encode())
+
+    @both_clients
+    def story(t):
+        rows = (line.partition("=") for line in t("mqadmin getBrokerConfig -b @a")["output"].splitlines())
+        values = {key.strip(): value.strip() for key, _, value in rows}
+        assert {key: values[key] for key in expected} == expected

@@ -1,0 +1,256 @@
+"""The recorded behaviours that need no restart, in all four pairings of client and broker."""
+
+import re
+import time
+
+import pytest
+
+from tests.interop.servers import KINDS
+
+SETTINGS = {
+    "messageDelayLevel": "1s 1s 2s 3s 4s 1m",
+    "transactionCheckMax": 3,
+    "transactionCheckInterval": 1000,
+    "transactionTimeOut": 1000,
+    "maxMessageSize": 2000,
+}
+QUICK = "pollNameServerInterval=300"
+STORIES = []
+
+
+def story(function):
+    STORIES.append(function)
+    return function
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def servers(request, tmp_path_factory):
+    with KINDS[request.param](tmp_path_factory.mktemp("servers")) as started:
+        started.add("broker-a", "broker-b", **SETTINGS)
+        yield started
+
+
+def each(count, queues, broker="broker-a"):
+    return {f"{broker}:{queue}": count for queue in range(queues)}
+
+
+def rows(output):
+    return [line.split() for line in output.splitlines() if line.strip() and not line.startswith("#")]
+
+
+def progress(t):
+    """The queues of $T that consumerProgress lists, and its total."""
+    output = t.attempt("mqadmin consumerProgress -g $g").get("output", "Diff Total: -1")  # no offset saved yet
+    listed = [int(row[2]) for row in rows(output) if row[0] == t.fill("$T")]
+    return listed, int(re.search(r"Diff Total: (-?\d+)", output)[1])
+
+
+def stored(t, topic):
+    return sum(int(row[3]) for row in rows(t(f"mqadmin topicStatus -t {topic}")["output"]))
+
+
+@story
+def a_new_broker_has_its_own_topics(t):
+    own = {"SELF_TEST_TOPIC": "r1 w1 p6", "TBW102": "r8 w8 p7", "BenchmarkTest": "r1024 w1024 p6"}
+    own |= {"DefaultCluster": "r16 w16 p7", "broker-a": "r1 w1 p7", "OFFSET_MOVED_EVENT": "r1 w1 p6"}
+    own |= {"SCHEDULE_TOPIC_XXXX": "r18 w18 p6", "DefaultCluster_REPLY_TOPIC": "r1 w1 p6"}
+    assert {topic: t.route(topic)["broker-a"] for topic in own} == own
+
+
+@story
+def a1_one_send_creates_the_topic_on_one_broker(t):
+    [first] = t.sent(f"producer add p {QUICK}\nsend $T --from p")
+    broker = first.partition(":")[0]
+    t.stays(lambda: t.route("$T"), {broker: "r4 w4 p6"})
+    assert t.sent("send $T -n 8 --from p") == each(2, 4, broker)
+
+
+@story
+def a2_a_burst_reaches_both_brokers(t):
+    assert t.sent("send $T -n 8") == each(1, 4) | each(1, 4, "broker-b")
+    t.soon(lambda: t.route("$T"), {"broker-a": "r4 w4 p6", "broker-b": "r4 w4 p6"})
+
+
+@story
+def q1_queues_that_are_written_but_not_read(t):
+    t.topic(read=4, write=8)
+    assert t.sent("send $T -n 16") == each(2, 8)
+    t("consumer add c1 -g $g -t $T")
+    t.gets(c1=8)
+    t.soon(lambda: progress(t), ([0, 1, 2, 3], 0))
+
+
+@story
+def q2_queues_that_are_read_but_not_written(t):
+    t.topic(read=8, write=4)
+    t("consumer add c1 -g $g -t $T\nconsumer add c2 -g $g -t $T")
+    t.owns(c1=[0, 1, 2, 3], c2=[4, 5, 6, 7])
+    t("send $T -n 16")
+    t.gets(c1=16, c2=0)
+    folder = t.cluster.store("broker-a") / "consumequeue" / t.fill("$T")
+    assert sorted(path.name for path in folder.iterdir()) == ["0", "1", "2", "3"]
+
+
+@story
+def q3_q4_owners_follow_the_read_queues(t):
+    t.topic(read=3)
+    t("consumer add c0 -g $g -t $T")
+    t.owns(c0=[0, 1, 2])
+    t.topic("$U", read=5)
+    for number in range(1, 7):
+        t(f"consumer add c{number} -g $h -t $U")
+    t.owns(c1=[0], c2=[1], c3=[2], c4=[3], c5=[4], c6=[])
+
+
+@story
+def q5_a_shrink_strands_messages(t):
+    t.topic(read=16, write=16)
+    t("send $T -n 32")
+    t.topic(read=8, write=8)
+    t(f"consumer add c1 -g $g -t $T {QUICK}")
+    t.gets(c1=16)
+    assert stored(t, "$T") == 16
+    t.topic(read=16, write=8)
+    t.gets(c1=32)
+
+
+@story
+def q6_q7_a_producer_with_the_old_route(t):
+    t.topic(read=16, write=16)
+    t("send $T -n 16")
+    t.topic(read=16, write=8)
+    assert t.sent("send $T -n 16") == each(1, 16)
+    t.topic(read=8, write=8)
+    t("send $T -n 10")
+    errors = t("send $T -n 20")["errors"]
+    assert [error["code"] for error in errors] == [1] * 4
+    assert all(re.search(r"request queueId\[\d+\] is illegal", error["message"]) for error in errors)
+
+
+@story
+def q8_q9_perm_acts_through_the_route(t):
+    t.topic()
+    t("send $T")
+    t.topic(perm=4)
+    assert t.codes("send $T") == []
+    assert t.codes("producer add fresh\nsend $T --from fresh") == [10005]
+    t.topic("$U", perm=2)
+    assert t.codes("consumer add c1 -g $g -t $U\nsend $U") == []
+    t.stays(lambda: t.queues("c1"), [[]])
+
+
+@story
+def q10_sizes_and_names(t):
+    t.topic()
+    assert [t.codes(f"send $T --size {size}") for size in (0, "5MiB", 3000, 100)] == [[13], [13], [13], []]
+    assert [len(t.codes(f"send {topic}")) for topic in ("a.b", "x" * 128)] == [1, 1]
+
+
+@story
+def g3_two_tags_in_one_group(t):
+    t.topic()
+    t("consumer add c1 -g $g -t $T --tags A")
+    t.owns(c1=[0, 1, 2, 3])
+    t("consumer add c2 -g $g -t $T --tags B")
+    t.owns(c1=[0, 1], c2=[2, 3])
+    time.sleep(4)  # refused pulls come again after 3 s
+    t("send $T -n 8 --tag A\nsend $T -n 8 --tag B")
+    # Whichever member rebalanced last has the group's subscription.
+    t.stays(lambda: sorted(t.received("c1", "c2")), [0, 4])
+
+
+@story
+def g4_two_topics_in_one_group(t):
+    t.topic("$U")
+    t.topic("$V")
+    t("consumer add c1 -g $g -t $U\nconsumer add c2 -g $g -t $V")
+    t.owns(c1=[0, 1], c2=[2, 3])
+
+
+@story
+def g5_two_members_with_one_id(t):
+    t.topic()
+    t("consumer add c1 -g $g -t $T instanceName=$same\nconsumer add c2 -g $g -t $T instanceName=$same")
+    t.owns(c1=[0, 1], c2=[0, 1])
+    t("send $T -n 16")
+    t.gets(c1=8, c2=8)
+
+
+@story
+def g6_a_new_group_reads_a_young_queue_from_the_start(t):
+    t.topic()
+    t("send $T -n 8\nconsumer add c1 -g $g -t $T consumeFromWhere=CONSUME_FROM_LAST_OFFSET")
+    t.gets(c1=8)
+
+
+@story
+def g7_broadcasting(t):
+    t.topic()
+    t("mqadmin updateSubGroup -b @a -g $made")
+    for name, group in (("c1", "$g"), ("c2", "$g"), ("c3", "$made")):
+        t(f"consumer add {name} -g {group} -t $T messageModel=BROADCASTING")
+    t.owns(c1=[0, 1, 2, 3], c2=[0, 1, 2, 3], c3=[0, 1, 2, 3])
+    t("send $T -n 8")
+    t.gets(c1=8, c2=8, c3=0)
+
+
+@story
+def d1_retries_and_a_dead_letter(t):
+    t.topic()
+    t("consumer add c1 -g $g -t $T --fail-rate 1 maxReconsumeTimes=3\nsend $T")
+    t.soon(lambda: t.route("%DLQ%$g"), {"broker-a": "r1 w1 p6"})
+    t.gets(c1=4)
+    assert (stored(t, "%RETRY%$g"), stored(t, "%DLQ%$g")) == (3, 1)
+
+
+@story
+def d2_a_delayed_message(t):
+    t.topic()
+    t("consumer add c1 -g $g -t $T\nsend $T --delay 6\nsend $T --delay 3")
+    t.gets(c1=1)
+    assert (t.cluster.store("broker-a") / "consumequeue/SCHEDULE_TOPIC_XXXX/2").is_dir()
+
+
+@story
+def d3_transactions(t):
+    t.topic()
+    t("producer add $tx heartbeatBrokerInterval=300\nconsumer add c1 -g $g -t $T")
+    t("send $T --from $tx --transaction commit\nsend $T --from $tx --transaction rollback")
+    t.gets(c1=1)
+    t("send $T --from $tx --transaction unknown --on-check commit")
+    t.gets(c1=2)
+    t("send $T --from $tx --transaction unknown --on-check unknown")
+    t.soon(lambda: t.route("TRANS_CHECK_MAX_TIME_TOPIC"), {"broker-a": "r1 w1 p6"})
+    t.soon(lambda: stored(t, "TRANS_CHECK_MAX_TIME_TOPIC"), 2)  # one from each kind of client
+    t.gets(c1=2)
+
+
+@story
+def d4_sql_needs_enable_property_filter(t):
+    t.topic()
+    error = t.attempt("consumer add c1 -g $g -t $T --sql 'n > 1'")["error"]
+    assert error["code"] == 1
+    assert "The broker does not support consumer to filter message by SQL92" in error["message"]
+
+
+@story
+def d5_sharding_keys(t):
+    t.topic()
+    for key, queue in {"order-1": 2, "order-2": 1, "订单": 3, "polygenelubricants": 0}.items():
+        assert t.sent(f"send $T --sharding-key {key}") == {f"broker-a:{queue}": 1}
+
+
+@story
+def orderly_consumers_and_batches(t):
+    t.topic()
+    t("consumer add c1 -g $g -t $T --orderly\nconsumer add c2 -g $g -t $T --orderly")
+    t.owns(c1=[0, 1], c2=[2, 3])
+    t("send $T -n 5 --sharding-key order-1\nsend $T -n 3 --sharding-key order-2")
+    t.gets(c1=3, c2=5)
+    assert list(t.sent("send $T -n 6 --batch").values()) == [6]
+    t.soon(lambda: sum(t.received("c1", "c2")), 14)
+
+
+@pytest.mark.parametrize("told", STORIES, ids=lambda told: told.__name__)
+def test_story(both_clients, told):
+    both_clients(told)
