@@ -25,9 +25,11 @@ def default_home() -> Path:
 
 
 @asynccontextmanager
-async def opened(path: Path, *, seed: int | None = None, wall_clock: bool = False) -> AsyncIterator[Session]:
+async def opened(
+    path: Path, *, seed: int | None = None, wall_clock: bool = False, not_before: int = 0
+) -> AsyncIterator[Session]:
     try:
-        session = await Session.open(path, seed=seed, wall_clock=wall_clock)
+        session = await Session.open(path, seed=seed, wall_clock=wall_clock, not_before=not_before)
     except HomeError as error:
         raise Problem(t(f"errors.home.{error.cause}", path=str(error.path), detail=error.detail)) from None
     try:

@@ -14,6 +14,7 @@ from playground.commands.parser import parse
 from playground.problems import Problem
 from playground.script import MAX_BYTES, Step, run_script
 from playground.session import Session
+from playground.watcher import fingerprint
 from playground.words import plain_lines, t
 
 TICK_SECONDS = 0.05
@@ -58,15 +59,13 @@ class Timekeeper:
 
 async def keep_house(session: Session) -> None:
     """Takes up edited conf files, and indexes new messages when there is time to spare."""
-    files: object = None
+    files = fingerprint(session.cluster.home.path)
     ends: dict[str, int] = {}
     while True:
         await asyncio.sleep(TICK_SECONDS * TICKS_PER_RELOAD)
-        with suppress(OSError):
-            stats = {path.name: path.stat() for path in session.cluster.home.conf.iterdir()}
-            before, files = files, {name: (stat.st_mtime_ns, stat.st_size) for name, stat in stats.items()}
-            if files != before:
-                await session.reload()
+        before, files = files, fingerprint(session.cluster.home.path)
+        if files != before:
+            await session.reload()
         for name, host in list(session.cluster.hosts.items()):
             while host.store and host.store.log.end - ends.get(name, 0) < 1 << 20:
                 async with session.busy:

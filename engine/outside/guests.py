@@ -21,7 +21,7 @@ from engine.protocol.codes import SEND_REQUESTS, Request, Response
 from engine.protocol.command import RESPONSE_FLAG, Command
 from engine.protocol.errors import Malformed
 from engine.protocol.names import RETRY_PREFIX, is_legal_name
-from engine.runtime.edge_events import GuestChanged
+from engine.runtime.edge_events import GuestChanged, GuestTraffic
 from engine.runtime.meter import Meter
 from engine.runtime.tasks import Future
 
@@ -33,6 +33,7 @@ MOST_GUESTS = 500
 MOST_QUEUES = 16_384
 LONGEST_NAME = 255
 ASK_EVERY = 2000
+TRAFFIC_WINDOW, MOST_TRAFFIC_SHOWN = 100, 32
 PULL_COUNTS_FOR = 25_000  # longer than any client lets a pull be held
 _USUAL = (Response.SUCCESS, Response.PULL_NOT_FOUND, Response.PULL_RETRY_IMMEDIATELY, Response.PULL_OFFSET_MOVED)
 
@@ -57,6 +58,7 @@ class Guests:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.known: dict[str, Guest] = {}  # those that have left too, so that they get their names back
+        self._traffic = (0, 0)
         self._seen: tuple[views.ConsumerView, ...] = ()
 
     # Coming and going
@@ -167,6 +169,7 @@ class Guests:
                 if isinstance(response.header, headers.Sent):
                     guest.meter.add(now, response.header.msg_id.count(",") + 1)
                     guest.error = None
+                    self._show_traffic(connection, fields.get("b") or fields["topic"], response.header.queue_id, None)
                 else:
                     guest.failed += 1
                     guest.error = views.Failure(response.code, response.remark or "")
@@ -177,6 +180,16 @@ class Guests:
                     self._note_pull(connection, request.header_as(headers.Pull), failure)
             elif response.body and (guest := connection.guests.get(("consumer", fields["consumerGroup"]))):
                 guest.meter.add(now, _count_records(response.body_bytes()))
+                self._show_traffic(connection, fields["topic"], request.header_as(headers.Pull).queue_id, guest.group)
+
+    def _show_traffic(self, connection: "Inbound", topic: str, queue_id: int, group: str | None) -> None:
+        moment, count = self._traffic
+        if moment != self.cluster.clock.now // TRAFFIC_WINDOW:
+            moment, count = self.cluster.clock.now // TRAFFIC_WINDOW, 0
+        if count < MOST_TRAFFIC_SHOWN:
+            self._traffic = moment, count + 1
+            queue = MessageQueue(topic, cast(Broker, connection.node).conf.broker_name, queue_id)
+            self.cluster.events.emit(GuestTraffic(queue, group))
 
     def ask_for_holdings(self) -> None:
         for guest in self.known.values():

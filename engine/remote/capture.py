@@ -36,6 +36,7 @@ class RemoteCamera:
             tuple(views.NameServerView(ns.name, ns.address, _state(ns), routes) for ns in survey.name_servers),
             tuple(_broker(broker) for _, broker in sorted(survey.brokers.items())),
             consumers=self.consumers(),
+            source="cluster",
         )
 
     def _assumed_routes(self) -> dict[str, Route]:
@@ -106,6 +107,7 @@ def _broker(broker: SeenBroker) -> views.BrokerView:
         {group: online.subscription_table or {} for group, online in broker.online.items()},
         broker.rates,
         store=_store(broker),
+        unknown=frozenset() if broker.conf else frozenset(("conf", "topics", "groups", "offsets", "queues")),
     )
 
 

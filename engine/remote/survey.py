@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TypeVar
 
 import msgspec
@@ -25,7 +26,6 @@ from engine.runtime.edge_events import ContactChanged
 
 T = TypeVar("T")
 LARGE_BODY = 32 << 10
-MOST_AT_ONCE = 4
 MOST_UNWRITTEN_ASKED = 64
 
 
@@ -33,8 +33,8 @@ MOST_UNWRITTEN_ASKED = 64
 class Contact:
     name: str
     address: str
-    heard_at: int | None = None
     error: MqError | None = None
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # one request at a time
 
 
 @dataclass
@@ -62,22 +62,26 @@ class Survey:
         self.brokers: dict[str, SeenBroker] = {}  # by name
         self.routes: dict[str, bodies.Route | None] = {}  # only those that were asked for
         self.reports: dict[tuple[str, str], bodies.RunningInfo] = {}  # by group and client id
-        self.revision = 0
         self.requests = 0
         self._pause = pause
-        self._turns = asyncio.Semaphore(MOST_AT_ONCE)
 
     async def ask(self, node: Contact, code: Request, header: msgspec.Struct | None = None) -> Command:
-        async with self._turns:
+        was_well = node.error is None
+        async with node.turn:
+            if was_well and node.error is not None:
+                raise node.error  # it failed while this was waiting, and so would this
             self.requests += 1
             try:
                 response = await self.driver.finish(self.admin.spawn(self.admin.do(node.address, code, header)))
             except MqError as error:
-                if not isinstance(error, Refusal) or (node.heard_at is None and "AclException" in error.message):
+                locked_out = code == Request.GET_BROKER_RUNTIME_INFO and "AclException" in error.message
+                # A consumer that hangs makes its broker's answer late, which says nothing against the broker.
+                if locked_out or not (isinstance(error, Refusal) or code == Request.GET_CONSUMER_RUNNING_INFO):
                     self._note(node, error)
+                elif isinstance(error, Refusal) and "AclException" not in error.message:
+                    self._note(node, None)
+                await asyncio.sleep(self._pause)
                 raise
-            finally:
-                self.revision += 1
             self._note(node, None)
             await asyncio.sleep(self._pause)
             return response
@@ -90,15 +94,11 @@ class Survey:
             return response.body_as(kind)
         except Malformed as error:
             raise MqError(ClientError.UNSPECIFIED, f"{node.address} answered {code.name} with: {error}") from None
-        finally:
-            self.revision += 1
 
     def _note(self, node: Contact, error: MqError | None) -> None:
         if (error is None) != (node.error is None):
             self.admin.emit(ContactChanged(node.name, "lost" if error else "back", error.message if error else ""))
         node.error = error
-        if error is None:
-            node.heard_at = self.admin.clock.now
 
     # The whole cluster, in a few requests for each broker
 
@@ -118,10 +118,12 @@ class Survey:
 
     async def read_broker(self, broker: SeenBroker, *, tables: bool = True) -> None:
         with suppress(MqError):
-            broker.status = (await self.get(broker, Request.GET_BROKER_RUNTIME_INFO, None, bodies.Table)).table
-            if tables or not broker.conf:
+            with suppress(Refusal):  # a broker that has never stored a message may fail at this one
+                broker.status = (await self.get(broker, Request.GET_BROKER_RUNTIME_INFO, None, bodies.Table)).table
+            if (tables or not broker.conf) and broker.error is None:
                 topics = await self.get(broker, Request.GET_ALL_TOPIC_CONFIG, None, bodies.Topics)
-                broker.topics = topics.topic_config_table
+                if topics.topic_config_table != broker.topics:  # the same object lets a snapshot skip its routes
+                    broker.topics = topics.topic_config_table
                 groups = await self.get(broker, Request.GET_ALL_SUBSCRIPTIONGROUP_CONFIG, None, bodies.Groups)
                 broker.groups = groups.subscription_group_table
                 offsets = await self.get(broker, Request.GET_ALL_CONSUMER_OFFSET, None, bodies.GroupOffsets)
@@ -130,7 +132,6 @@ class Survey:
                 lines = ConfDocument(text.encode("ascii", "backslashreplace")).settings
                 broker.conf = {key: line.value for key, line in lines.items()}
                 broker.queues = {topic: its for topic, its in broker.queues.items() if topic in broker.topics}
-                self.revision += 1
 
     # Detail
 
@@ -151,6 +152,16 @@ class Survey:
                 if error.code == Response.TOPIC_NOT_EXIST:
                     self.routes[topic] = None
 
+    async def read_bounds(self, topic: str) -> None:
+        """Only how many messages it has."""
+        for broker in self.serving(topic):
+            with suppress(MqError):
+                self._take_bounds(broker, topic, broker.queues.get(topic, {}) | await self._written(broker, topic))
+
+    async def _written(self, broker: SeenBroker, topic: str) -> dict[int, Bounds]:
+        stats = await self.get(broker, Request.GET_TOPIC_STATS_INFO, headers.Topic(topic), bodies.TopicStats)
+        return {queue.queue_id: Bounds(row.min_offset, row.max_offset) for queue, row in stats.offset_table.items()}
+
     async def read_queues(self, topic: str) -> None:
         """Its queues' bounds, and how far its groups have got."""
         for broker in self.serving(topic):
@@ -158,25 +169,25 @@ class Survey:
                 await self._read_queues(broker, topic)
 
     async def _read_queues(self, broker: SeenBroker, topic: str) -> None:
-        config, offsets = broker.topics[topic], {}
+        config, offsets = broker.topics.get(topic) or bodies.TopicConfig(topic, 0, 0), {}
         # Offsets first: taken after the bounds, they could be past them.
         for group in self._stored_groups(broker, topic):
             stats = await self.get(broker, Request.GET_CONSUME_STATS, headers.Group(group, topic), bodies.ConsumeStats)
             offsets[f"{topic}@{group}"] = {q.queue_id: row.consumer_offset for q, row in stats.offset_table.items()}
-        table = await self.get(broker, Request.GET_TOPIC_STATS_INFO, headers.Topic(topic), bodies.TopicStats)
-        bounds = {queue.queue_id: Bounds(row.min_offset, row.max_offset) for queue, row in table.offset_table.items()}
+        bounds = await self._written(broker, topic)
         # Those stop at the write queues. Messages may be left beyond them, in the queues that a topic once had.
         known = {queue_id for key in offsets for queue_id in broker.offsets.get(key, ())}
         beyond = sorted((known | {*range(config.read_queue_nums), config.write_queue_nums}) - bounds.keys())
-        for queue_id in beyond:
-            if len(bounds) - len(table.offset_table) >= MOST_UNWRITTEN_ASKED:
-                break
+        for queue_id in islice(beyond, MOST_UNWRITTEN_ASKED):
             high = await self._offset(broker, Request.GET_MAX_OFFSET, topic, queue_id)
             low = high and await self._offset(broker, Request.GET_MIN_OFFSET, topic, queue_id)
             bounds[queue_id] = Bounds(max(low, 0), high)
             if high and queue_id == beyond[-1]:
                 beyond.append(queue_id + 1)
         broker.offsets = broker.offsets | {key: broker.offsets.get(key, {}) | its for key, its in offsets.items()}
+        self._take_bounds(broker, topic, bounds)
+
+    def _take_bounds(self, broker: SeenBroker, topic: str, bounds: dict[int, Bounds]) -> None:
         broker.queues = broker.queues | {topic: {id_: its for id_, its in bounds.items() if its.max > 0}}
         now, total = self.admin.clock.now, sum(its.max for its in bounds.values())
         then, before = broker.measured.get(topic, (now, total))
@@ -199,6 +210,13 @@ class Survey:
                     (await self.get(broker, code, headers.Topic(topic), bodies.GroupList)).group_list
                 )
         return list(groups)
+
+    def keep_only(self, groups: list[str], topic: str) -> None:
+        """Forgets the detail that is no longer asked for, and so would go out of date."""
+        self.routes = {topic: self.routes[topic]} if topic in self.routes else {}
+        self.reports = {key: report for key, report in self.reports.items() if key[0] in groups}
+        for broker in self.brokers.values():
+            broker.online = {group: its for group, its in broker.online.items() if group in groups}
 
     async def read_members(self, group: str, brokers: Iterable[SeenBroker]) -> None:
         """Who is connected, and what each says that it owns. The broker passes that question on to them."""
@@ -224,4 +242,3 @@ class Survey:
         for name, connections in online.items():
             others = {key: its for key, its in self.brokers[name].online.items() if key != group}
             self.brokers[name].online = others | ({group: connections} if connections else {})
-        self.revision += 1

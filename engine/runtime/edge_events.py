@@ -1,6 +1,7 @@
 """What happened at the edges: to outside clients, and on a real cluster."""
 
-from engine.runtime.events import Note, Trouble
+from engine.protocol.bodies import MessageQueue
+from engine.runtime.events import Note, Traffic, Trouble
 from engine.runtime.log import Event, Level
 
 
@@ -18,6 +19,13 @@ class GuestChanged(Event, frozen=True):
     change: str  # came or left
 
 
+class GuestTraffic(Traffic, frozen=True):
+    """A sample, for the screen: not every message has one."""
+
+    queue: MessageQueue
+    group: str | None  # None for a send
+
+
 class ConnectionDropped(Trouble, frozen=True):
     node: str
     client: str
@@ -31,8 +39,8 @@ class QueuesMoved(Note, frozen=True):
     consumer: str
     group: str
     topic: str
-    gained: str  # as `broker-a q0 q1`
-    lost: str
+    gained: tuple[MessageQueue, ...]
+    lost: tuple[MessageQueue, ...]
     change: str  # gained, lost or both
 
 

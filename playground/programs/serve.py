@@ -6,6 +6,7 @@ import signal
 import sys
 from contextlib import suppress
 
+from engine.cluster.cluster import Cluster
 from engine.runtime.edge_events import ConnectionDropped, PortMoved
 from engine.runtime.events import StartFailed
 from engine.runtime.log import Event
@@ -44,12 +45,16 @@ def _report(event: Event) -> None:
             print(f"mqplay: {headline(event)}", file=sys.stderr, flush=True)
 
 
+async def _keep_reporting(old: Cluster | None, new: Cluster | None) -> None:
+    if new is not None and _report not in new.events.listeners:
+        new.events.listeners.append(_report)
+
+
 async def _serve(options: argparse.Namespace) -> None:
     path = options.home or default_home()
     is_new = not (path / "playground.toml").exists()
-    async with opened(path, wall_clock=True) as session:
+    async with opened(path, wall_clock=True, not_before=wall_time()) as session:
         cluster = session.cluster
-        cluster.clock.now = max(cluster.clock.now, wall_time())  # as machines that were switched off meanwhile
         if is_new and not cluster.hosts and (call := parse(FIRST_BROKER)):
             await session.execute(call)
         for host in cluster.hosts.values():
@@ -59,6 +64,7 @@ async def _serve(options: argparse.Namespace) -> None:
             keeper = Timekeeper(session)
             ports.before_input = keeper.catch_up
             cluster.events.listeners.append(_report)
+            session.on_swap.append(_keep_reporting)
             if not (address := ports.gateway.name_server_address()):
                 raise Problem(t("errors.no_name_server_to_serve", path=str(path)))
             print(f"ready {address.partition(';')[0]}", flush=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
+from playground.listening import listening_if_possible
 from playground.script import Step, error_text
 from playground.session import Session
 from playground.ui.app import Mqplay
@@ -31,7 +32,8 @@ async def prepare(session: Session, steps: Sequence[Step] = (), *, greeting: str
 async def run_app(app: Mqplay) -> int:
     """Textual prints a traceback when a widget fails. That goes to a file instead."""
     app.error_console = Console(file=(printed := io.StringIO()), width=160)
-    await app.run_async()
+    async with listening_if_possible(app.session):
+        await app.run_async()
     if app.return_code:
         raise RuntimeError(t("ui.crashed")) from Exception(printed.getvalue())
     return 0
