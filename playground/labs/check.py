@@ -19,7 +19,7 @@ from playground.words import LANGUAGES, listed, t
 
 READING_TIME = 150_000  # longer than any of RocketMQ's timeouts, so that a fault that heals itself is caught
 AFTER_WRONG_FIX = 60_000
-GLANCE, MOST_GLANCES = 3000, 50
+GLANCE, MOST_GLANCES = 3000, 30
 
 
 @asynccontextmanager

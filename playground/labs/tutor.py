@@ -58,6 +58,8 @@ class Play:
         self.audit = Audit(attempt.books, session.browser)
         self.verdicts: list[goals.Verdict] = []
         self.kept: list[goals.Verdict] = []
+        self._moment = (0, 0)
+        self._reports: dict[str, dict[str, object]] = {}
 
     @property
     def step(self) -> Step | None:
@@ -68,6 +70,15 @@ class Play:
     def hold_left(self) -> int | None:
         since, step = self.attempt.met_since, self.step
         return None if since is None or step is None else since + step.hold * 1000 - self.session.cluster.clock.now
+
+    def delivery(self, topic: str) -> dict[str, object]:
+        """Most goals ask for this, so it is worked out once for each moment."""
+        cluster = self.session.cluster
+        if self._moment != (moment := (cluster.clock.now, cluster.events.last_number)):
+            self._moment, self._reports = moment, {}
+        if topic not in self._reports:
+            self._reports[topic] = self.audit.report(self.session.snapshot(), topic)
+        return self._reports[topic]
 
     async def judge(self) -> None:
         """A step that is done stays done."""

@@ -134,7 +134,7 @@ async def show_lab(session: Session) -> Result:
 async def show_delivery(session: Session, name: str) -> Result:
     if session.tutor.play is None:
         raise Problem(t("labs.errors.no_audit"))
-    report = session.tutor.play.audit.report(session.snapshot(), name)
+    report = session.tutor.play.delivery(name)
     groups = report["groups"]
     assert isinstance(groups, dict)
     facts = outline({key: value for key, value in report.items() if key != "groups"})
