@@ -5,6 +5,7 @@ message by its id, apart from the brokers, as a reconciliation between two datab
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import takewhile
 
 from msgspec import Struct
@@ -37,6 +38,7 @@ class Reader(Struct):
 
     awaited: dict[str, Sent] = {}
     retrying: set[str] = set()
+    lost_when_saved: set[str] = set()
     outcomes: dict[str, int] = {}
     history: int = 0
     reordered: int = 0
@@ -147,14 +149,22 @@ class Audit:
         for reader in stream.readers.values():
             reader.awaited.pop(msg_id, None)
 
-    def forgive_since(self, time: int, snapshot: Snapshot) -> None:
-        """After mqplay itself was killed: what the offsets have passed since the books were saved was delivered."""
+    def _out_of_reach(self, snapshot: Snapshot) -> Iterator[tuple[Stream, Reader, set[str]]]:
         for topic, stream in self.books.topics.items():
             for group, reader in stream.readers.items():
-                for msg_id in _beyond_reach(snapshot, topic, group, reader) if group != ANYONE else ():
-                    if reader.awaited[msg_id].time >= time:
-                        del reader.awaited[msg_id]
-                        stream.reader(ANYONE).awaited.pop(msg_id, None)
+                if group != ANYONE:
+                    yield stream, reader, _beyond_reach(snapshot, topic, group, reader)
+
+    def note_losses(self, snapshot: Snapshot) -> None:
+        for _, reader, lost in self._out_of_reach(snapshot):
+            reader.lost_when_saved = lost
+
+    def forgive(self, snapshot: Snapshot) -> None:
+        """After mqplay itself was killed: what the offsets have passed since the books were saved was delivered."""
+        for stream, reader, passed in self._out_of_reach(snapshot):
+            for msg_id in passed - reader.lost_when_saved:
+                del reader.awaited[msg_id]
+                stream.reader(ANYONE).awaited.pop(msg_id, None)
 
     def report(self, snapshot: Snapshot, topic: str) -> dict[str, object]:
         stream, since = self.books.topics.get(topic) or Stream(), snapshot.now - LATELY

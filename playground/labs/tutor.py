@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from engine.protocol.errors import Malformed, MqError
 from engine.store.files import write_atomically
 from playground.labs import goals, library, progress, safety
-from playground.labs.audit import LATELY, Audit, Books
+from playground.labs.audit import Audit, Books
 from playground.labs.format import Lab, Step, in_file, read_lab
 from playground.problems import Problem
 from playground.shipped import SETUP
@@ -188,12 +188,13 @@ class Tutor:
         for entry in session.cluster.events.traffic:  # the consumers have had a moment's start
             play.audit(entry.event)
         if session.cluster.clock.now != attempt.saved_at:
-            play.audit.forgive_since(attempt.saved_at - LATELY, session.snapshot())
+            play.audit.forgive(session.snapshot())
         session.paused |= attempt.paused
 
     def flush(self) -> None:
         if (play := self.play) is not None and self.keeps_records:
             play.attempt.saved_at, play.attempt.paused = self.session.cluster.clock.now, self.session.paused
+            play.audit.note_losses(self.session.snapshot())
             write_atomically(self._path, msgspec.json.encode(play.attempt))
 
     async def after_command(self) -> None:

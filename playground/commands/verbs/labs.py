@@ -68,14 +68,19 @@ def opening(lab: Lab) -> Call:
     return Call(commands()["lab", "open"], {"name": lab.source}, shlex.join(["lab", "open", lab.source]))
 
 
+def _replayed(session: Session) -> Lab | None:
+    """A timeline begins with the command that opened its lab, and an undo replays that on an empty cluster."""
+    return session.tutor.latest if session.replaying else None
+
+
 @command("lab restart", takes_a_moment=False)
 async def lab_restart(session: Session) -> Result:
-    return await session.perform(opening(session.tutor.playing().lab))
+    return await session.perform(opening(_replayed(session) or session.tutor.playing().lab))
 
 
 @command("lab next", takes_a_moment=False)
 async def lab_next(session: Session) -> Result:
-    if (following := library.after(session.tutor.playing().lab)) is None:
+    if (following := _replayed(session) or library.after(session.tutor.playing().lab)) is None:
         raise Problem(t("labs.errors.last"))
     return await session.perform(opening(following))
 
