@@ -79,7 +79,7 @@ async def _prove_solution(lab: Lab, name: str, *, slowly: bool = False) -> None:
             return  # its clock would have stood still while the learner read
         await _run(play, name, strictly=True)
         if play.step is not None:
-            unmet = [f"{v.goal.text} {v.detail}".strip() for v in (*play.verdicts, *play.kept) if not v.met]
+            unmet = [v.text for v in (*play.verdicts, *play.kept) if not v.met]
             key = "labs.check.unsolved_later" if slowly else "labs.check.unsolved"
             raise Problem(t(key, file=name, step=play.attempt.done + 1, goals=listed(unmet) or "hold"))
 

@@ -20,6 +20,10 @@ class Verdict(NamedTuple):
     met: bool
     detail: str = ""  # how far off it is
 
+    @property
+    def text(self) -> str:
+        return t("labs.page.goal", goal=self.goal.text, detail=self.detail) if self.detail else self.goal.text
+
 
 @lru_cache(maxsize=256)
 def expectation(line: str) -> Call:

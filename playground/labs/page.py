@@ -70,8 +70,7 @@ def _marked(section: Section, right: int, given: str) -> Part:
 
 
 def _verdict(verdict: Verdict, failed: Role) -> Part:
-    text = t("labs.page.goal", goal=verdict.goal.text, detail=verdict.detail) if verdict.detail else verdict.goal.text
-    return Part("met" if verdict.met else failed, text)
+    return Part("met" if verdict.met else failed, verdict.text)
 
 
 def _task(play: Play, step: Step) -> Iterator[Part]:

@@ -8,6 +8,7 @@ import tomlkit
 from engine.cluster.snapshot import Snapshot
 from playground import queues, words
 from playground.commands.parser import split
+from playground.doctor.rules import examine
 from playground.labs import library
 from playground.labs.check import rehearsal
 from playground.labs.format import FORMAT, MANIFEST, SOLUTION, lesson_file, read_lab
@@ -54,23 +55,27 @@ def _files(name: str, setup: str, goals: list[dict[str, object]], fix: str) -> d
     return {
         MANIFEST: tomlkit.dumps({"format": FORMAT, "minutes": 10, "steps": steps}),
         SETUP: setup,
-        SOLUTION: f"# {t('labs.draft.solution')}\n{fix}advance 1m\n",
+        SOLUTION: f"# {t('labs.draft.solution')}\n{fix}advance 3m\n",
         **{lesson_file(code): f"{text}\n" for code, text in lessons.items()},
     }
 
 
-async def draft(folder: Path, script: str) -> None:
-    """The setup is played first, so that a draft always opens. The doctor's fixes start off its solution."""
+async def draft(folder: Path, script: str) -> str:
+    """The doctor's fixes start off its solution. Returns why its setup does not run as a lab's, if it does not."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Problem(t("labs.errors.folder_taken", path=str(folder)))
     name, setup = folder.resolve().name, _setup(script)
     if not any(split(line)[0] for line in setup.splitlines()):
         raise Problem(t("labs.errors.nothing_done"))
-    async with rehearsal(read_lab(name, _files(name, setup, list(_goals(Snapshot(0))), ""))) as play:
-        snapshot = play.session.snapshot()
-        play.session.watch.look(snapshot)
-        fixes = [fix for finding in play.session.watch.findings for fix in finding.explanation.fixes[:1]]
-    commands = "".join(f"{line}\n" for fix in fixes for line in fix.commands)
+    snapshot, fixes, trouble = Snapshot(0), [], ""
+    try:
+        async with rehearsal(read_lab(name, _files(name, setup, list(_goals(snapshot)), ""))) as play:
+            snapshot = play.session.snapshot()
+            fixes = [fix for finding in examine(snapshot) for fix in finding.explanation.fixes[:1]]
+    except Problem as problem:
+        trouble = str(problem)
+    commands = "".join(f"{line}\n" for fix in dict.fromkeys(fixes) for line in fix.commands)
     folder.mkdir(parents=True, exist_ok=True)
     for file, text in _files(name, setup, list(_goals(snapshot))[-16:], commands).items():
         (folder / file).write_text(text, "utf-8")
+    return trouble

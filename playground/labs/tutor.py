@@ -7,10 +7,10 @@ import time
 import unicodedata
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from engine.protocol.errors import Malformed, MqError
@@ -36,7 +36,7 @@ class Attempt(Struct):
     files: dict[str, str] = {}  # of a lab that is not shipped: its folder may be on another machine
     done: int = 0  # steps
     answers: dict[int, str] = {}
-    hints: dict[int, int] = {}
+    hints: dict[int, Annotated[int, Meta(ge=0)]] = {}
     met_since: int | None = None
     paused: bool = False
     saved_at: int = 0

@@ -18,6 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", metavar="NAME", help=t("cli.lab.name"))
     parser.add_argument("--track", choices=TRACKS, help=t("cli.lab.track"))
     parser.add_argument("--restart", action="store_true", help=t("cli.lab.restart"))
+    parser.add_argument("--theme", metavar="NAME", help=t("cli.open.theme"))
+    parser.add_argument("--reduce-motion", action="store_true", help=t("cli.open.reduce_motion"))
     parser.add_argument("--csv", metavar="FILE", help=t("cli.lab.csv"))
 
 
@@ -37,7 +39,7 @@ def main(options: argparse.Namespace) -> int:
         case [name] if name not in ("new", "report"):
             if (shelf := _folder_of_labs(name)) is not None:
                 return _list(shelf, home, options.track, name)
-            return _play(name, home, restart=options.restart)
+            return _play(name, home, options)
     raise Problem(t("labs.errors.usage") + "\n" + t("cli.lab.usage"))
 
 
@@ -64,30 +66,35 @@ def _list(shelf: library.Shelf, home: Path, track: str | None, folder: str) -> i
     return 1 if shelf.problems else 0
 
 
-def _play(name: str, home: Path, *, restart: bool) -> int:
+def _play(name: str, home: Path, options: argparse.Namespace) -> int:
     lab = library.find(name, paths=not visitors.is_visitor())
     safety.vet(lab)
-    if not visitors.is_visitor() and not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not visitors.has_screen():
         raise Problem(t("errors.no_terminal"))
-    return run_until_signalled(_open(lab, home, restart=restart))
+    return run_until_signalled(_open(lab, home, options))
 
 
-async def _open(lab: Lab, home: Path, *, restart: bool) -> int:
+async def _open(lab: Lab, home: Path, options: argparse.Namespace) -> int:
     """A lab that was left half done is taken up where it was."""
     from playground.commands.verbs.labs import opening
-    from playground.ui.launch import launch
+    from playground.ui.launch import prepare, run_app
 
     async with opened(home) as session:
         session.tutor.on_screen = True
         play, greeting = session.tutor.play, t("labs.resumed")
         # A visitor's process is started with the same words at each reload of the page.
         resumes = play is not None and (visitors.is_visitor() or (play.lab == lab and play.step is not None))
-        if restart or not resumes:
+        if options.restart or not resumes:
             outcome = await session.execute(opening(lab))
             if outcome.result is None:
                 raise Problem(outcome.error.message if outcome.error else "")
             greeting = outcome.result.text
-        return await launch(session, greeting=greeting)
+        app = await prepare(session, greeting=greeting)
+        if options.theme:
+            app.appearance.use_theme(options.theme)
+        if options.reduce_motion:
+            app.appearance.use_motion("reduced")
+        return await run_app(app)
 
 
 async def _check(names: list[str]) -> int:
@@ -121,9 +128,10 @@ async def _new(folder: Path, home: Path) -> int:
     from playground.timeline.journal import Journal
 
     journal = Journal.read(home)
-    await draft(folder, script_of(journal, begin=False) if journal else "")
+    problem = await draft(folder, script_of(journal, begin=False) if journal else "")
     print(t("cli.lab.drafted", path=str(folder)))
-    return 0
+    _complain([t("labs.errors.draft_fails", problem=problem)] if problem else [])
+    return 1 if problem else 0
 
 
 def _report(folder: Path, csv: str | None) -> int:

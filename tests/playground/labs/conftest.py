@@ -13,7 +13,7 @@ answer = ["Eight", "8"]
 goals = [{ expect = ["delivery.T.groups.g.missing == 0"], en = "All delivered", zh = "全部送达" }]
 hints = [{ en = "First hint", zh = "提示一" }, { en = "Second hint", zh = "提示二" }]
 """
-LESSON = "# Tiny\n\nSymptom.\n\n## Guess\n\nWell?\n\n1. Yes\n2. No\n\n## Count\n\nHow many?\n\n## Fix\n\nGo.\n\n## End\n\nSo.\n"
+LESSON = "# Tiny\nSymptom.\n## Guess\nWell?\n\n1. Yes\n2. No\n## Count\nHow many?\n## Fix\nGo.\n## End\nSo.\n"
 FILES = {
     "lab.toml": MANIFEST,
     "lesson.en.md": LESSON,

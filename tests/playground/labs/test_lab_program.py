@@ -67,6 +67,13 @@ def test_a_draft_of_a_broken_playground_passes_the_check(mqplay, tmp_path, start
         mqplay("new", tmp_path / "mine")
 
 
+def test_a_draft_that_is_over_a_limit_is_written_with_a_warning(mqplay, play, tmp_path):
+    play("producer add p -t T --rate 500")
+    status, text = mqplay("new", tmp_path / "mine")
+    assert status == 1 and "limit of 200" in text
+    assert "--rate 500" in (tmp_path / "mine" / "setup.mqp").read_text("utf-8")
+
+
 def test_there_is_no_draft_of_nothing(mqplay, tmp_path):
     with pytest.raises(Problem, match="Nothing has been done"):
         mqplay("new", tmp_path / "mine")
@@ -91,7 +98,7 @@ def test_the_report_says_who_is_where_and_its_csv_keeps_names_as_text(mqplay, tm
     data = (tmp_path / "out.csv").read_bytes()
     records = list(csv.DictReader(io.StringIO(data.decode("utf-8-sig"))))
     assert data.startswith(b"\xef\xbb\xbf")
-    assert {record["participant"] for record in records} == {"'=1+1,\"x\"", "学员甲", "'007", "'␛[2Jlate"}
+    assert {record["participant"] for record in records} == {'\'=1+1,"x"', "学员甲", "'007", "'␛[2Jlate"}
     assert [(r["lab"], r["finished"], r["current"]) for r in records if r["home"] == "b"] == [
         ("unread-queues", "1", "0"),
         ("first-message", "0", "1"),
