@@ -197,7 +197,8 @@ class LessonPanel(View):
             self.text.redraw()
             if moved:
                 self.text.chosen = ""
-                self.call_after_refresh(self.text.read_on)
+                self.text.read_on()
+                self.call_after_refresh(self.text.read_on)  # the panel may only now be getting its size
             elif hints != self._hints:
                 self.call_after_refresh(self.text.show_end)
             self._step = play.attempt.done
