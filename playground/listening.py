@@ -18,10 +18,11 @@ OFF_SWITCH = "MQPLAY_NO_LISTEN"
 
 
 class Listening:
-    def __init__(self, session: Session, host: str, port: int | None) -> None:
+    def __init__(self, session: Session, host: str, port: int | None, watched: bool) -> None:
         self.session = session
         self.host = host
         self.port = port
+        self.watched = watched
         self.before_input: Callable[[], None] = lambda: None
         self.gateway = self._new_gateway(session.cluster)
         self._ports: dict[str, int] = {}
@@ -30,6 +31,7 @@ class Listening:
         gateway = Gateway(cluster, self.session.busy, self.host, self.port)
         gateway.before_input = lambda: self.before_input()
         gateway.on_visit = lambda: self.session.journal.note_outsiders()
+        gateway.guests.watched = self.watched
         return gateway
 
     def overlay(self, snapshot: Snapshot) -> Snapshot:
@@ -58,15 +60,15 @@ async def listening_if_possible(session: Session) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
         if not (session.remote or visitors.is_visitor() or os.environ.get(OFF_SWITCH)):
             with suppress(Problem):
-                await stack.enter_async_context(listening(session))
+                await stack.enter_async_context(listening(session, watched=True))
         yield
 
 
 @asynccontextmanager
 async def listening(
-    session: Session, host: str = LOOPBACK, port: int | None = None, *, insist: bool = False
+    session: Session, host: str = LOOPBACK, port: int | None = None, *, insist: bool = False, watched: bool = False
 ) -> AsyncIterator[Listening]:
-    ports = Listening(session, host, port)
+    ports = Listening(session, host, port, watched)
     try:
         await ports.gateway.open(insist=insist)
     except PortError as error:

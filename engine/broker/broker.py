@@ -80,7 +80,7 @@ class Broker(Node):
     def dispatch(self, channel: Channel, request: Command) -> Command | None:
         if self.access is not None and request.code in self.handlers:
             self.access.check(channel, request)
-        return super().dispatch(channel, request)
+        return (self.handlers.get(request.code) or self.unsupported)(channel, request)
 
     def shut_down(self) -> None:
         try:

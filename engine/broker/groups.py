@@ -7,7 +7,7 @@ from engine.protocol import headers
 from engine.protocol.bodies import DataVersion, GroupConfig, Groups
 from engine.protocol.codes import Request
 from engine.protocol.command import Command, success
-from engine.protocol.names import BUILT_IN_GROUPS, is_system_group
+from engine.protocol.names import BUILT_IN_GROUPS, is_system_group, require_few_queues
 from engine.runtime.events import GroupChanged
 from engine.runtime.network import Channel
 
@@ -42,6 +42,7 @@ class SubscriptionGroups:
     def on_update(self, channel: Channel, request: Command) -> Command:
         require_master(self.broker.conf)
         group = request.body_as(GroupConfig)
+        require_few_queues(group.retry_queue_nums)
         self.table[group.group_name] = group
         self._changed(group.group_name, "updated")
         return success()

@@ -11,14 +11,12 @@ from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Refusal
 from engine.protocol.names import INHERIT, READ, TEMPLATE_TOPIC, WRITE
+from engine.protocol.names import MAX_QUEUES as MAX_QUEUES
 from engine.runtime.events import AutoCreateRefused, TopicAutoCreated, TopicChanged
 from engine.runtime.network import Channel
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
-
-# RocketMQ sets no limit. Every client keeps an object for each queue, and here they share one process.
-MAX_QUEUES = 8192
 
 
 def built_in_topics(conf: BrokerConf) -> dict[str, TopicConfig]:
@@ -146,8 +144,7 @@ class TopicTable:
     def on_update(self, channel: Channel, request: Command) -> Command:
         asked = request.header_as(headers.CreateTopic)
         self._require_changeable(asked.topic)
-        if max(asked.read_queue_nums, asked.write_queue_nums) > MAX_QUEUES:
-            raise Refusal(Response.SYSTEM_ERROR, f"mqplay allows a topic at most {MAX_QUEUES} queues on a broker")
+        names.require_few_queues(asked.read_queue_nums, asked.write_queue_nums)
         old = self.table.get(asked.topic)
         new = TopicConfig(
             asked.topic,

@@ -18,6 +18,7 @@ class Writer:
         self.broker = broker
         self._booted = broker.clock.uptime
         self._dirty_since: int | None = None
+        self._seen_end = 0
 
     def put(self, records: list[Record]) -> None:
         """Stores records for one queue, or refuses them all."""
@@ -31,7 +32,7 @@ class Writer:
                 "message store has been shut down, etc.",
             )
         try:
-            if sum(len(record.body) for record in records) > conf.max_message_size:
+            if sum([len(record.body) for record in records]) > conf.max_message_size:
                 raise Malformed("too large")
             broker.store.append(records, broker.clock.now)
         except Malformed:
@@ -78,12 +79,15 @@ class Writer:
     def _flush(self) -> None:
         """Flushes once enough pages are dirty, and anyway at each thorough turn (FlushRealTimeService)."""
         store, conf = self.broker.store, self.broker.conf
-        store.flush_queues()
         turn = max(conf.flush_commit_log_thorough_interval, 1)
         thorough = (self.broker.clock.uptime - self._booted) // turn > ((self._dirty_since or 0) - self._booted) // turn
         if thorough or store.log.end // PAGE - store.flushed // PAGE >= conf.flush_commit_log_least_pages:
             store.flushed = store.log.end
-        if store.flushed == store.log.end:
+        # With many busy queues their files are costly to open, and the commitlog can bring their entries back.
+        quiet, self._seen_end = store.log.end == self._seen_end, store.log.end
+        if thorough or quiet:
+            store.flush_queues()
+        if store.flushed == store.log.end and (thorough or quiet):
             self._dirty_since = None
         else:
             self._flush_later()

@@ -11,7 +11,7 @@ from engine.protocol import record as codec
 from engine.protocol.bodies import MessageQueue
 from engine.protocol.codes import ClientError, Request, Response
 from engine.protocol.command import Command
-from engine.protocol.errors import MqError, Refusal
+from engine.protocol.errors import ConnectionLost, MqError, Refusal
 from engine.protocol.names import MASTER_ID, RETRY_PREFIX, TOOLS_GROUP
 from engine.protocol.record import Record
 from engine.runtime.tasks import Steps
@@ -24,6 +24,10 @@ class Admin(Client):
     def do(
         self, address: str, code: Request, header: msgspec.Struct | None = None, body: object = None
     ) -> Steps[Command]:
+        """mqadmin is a new process each time, so a connection that has died since the last command is no failure."""
+        if (kept := self._dialled.get(address)) and kept.open:
+            with suppress(ConnectionLost):
+                return (yield from self.ask(address, Command(code, header, body), TIMEOUT))
         return (yield from self.ask(address, Command(code, header, body), TIMEOUT))
 
     def get(self, address: str, code: Request, header: msgspec.Struct | None, kind: type[T]) -> Steps[T]:

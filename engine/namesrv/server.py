@@ -18,7 +18,7 @@ from engine.protocol.bodies import (
 from engine.protocol.codes import FAQ, Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Refusal
-from engine.protocol.names import MASTER_ID, READ, WRITE
+from engine.protocol.names import MASTER_ID, READ, WRITE, require_few_queues
 from engine.runtime.events import BrokerRegistered, RouteRemoved
 from engine.runtime.network import Channel, Network
 from engine.runtime.node import Node
@@ -69,6 +69,8 @@ class NameServer(Node):
     def register_broker(self, channel: Channel, request: Command) -> Command:
         who = request.header_as(headers.Register)
         topics = request.body_as(Registration).topic_config_serialize_wrapper
+        for topic in topics.topic_config_table.values():
+            require_few_queues(topic.read_queue_nums, topic.write_queue_nums)
         known = self.brokers.get(who.broker_name) or BrokerData(who.cluster_name, who.broker_name, {})
         others = {id_: at for id_, at in known.broker_addrs.items() if at != who.broker_addr}
         addresses = dict(sorted((others | {who.broker_id: who.broker_addr}).items()))

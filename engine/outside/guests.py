@@ -58,6 +58,7 @@ class Guests:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.known: dict[str, Guest] = {}  # those that have left too, so that they get their names back
+        self.watched = False  # whether a screen shows the traffic
         self._traffic = (0, 0)
         self._seen: tuple[views.ConsumerView, ...] = ()
 
@@ -65,11 +66,12 @@ class Guests:
 
     def introduce(self, connection: "Inbound", request: Command) -> None:
         code, fields = request.code, request.fields()
+        if code in SEND_REQUESTS and ("producer", fields.get("a")) in connection.guests:
+            return  # nearly every request
         if request.flag & RESPONSE_FLAG or connection.node.name not in self.cluster.hosts:
             return
         if code in SEND_REQUESTS:
-            if ("producer", group := fields.get("a") or fields.get("producerGroup", "")) not in connection.guests:
-                self._producer(connection, group)
+            self._producer(connection, fields.get("a") or fields.get("producerGroup", ""))
         elif code == Request.PULL_MESSAGE:
             self._pulling(connection, request)
         elif code == Request.HEART_BEAT:
@@ -169,7 +171,10 @@ class Guests:
                 if isinstance(response.header, headers.Sent):
                     guest.meter.add(now, response.header.msg_id.count(",") + 1)
                     guest.error = None
-                    self._show_traffic(connection, fields.get("b") or fields["topic"], response.header.queue_id, None)
+                    if self.watched:
+                        self._show_traffic(
+                            connection, fields.get("b") or fields["topic"], response.header.queue_id, None
+                        )
                 else:
                     guest.failed += 1
                     guest.error = views.Failure(response.code, response.remark or "")
@@ -180,7 +185,10 @@ class Guests:
                     self._note_pull(connection, request.header_as(headers.Pull), failure)
             elif response.body and (guest := connection.guests.get(("consumer", fields["consumerGroup"]))):
                 guest.meter.add(now, _count_records(response.body_bytes()))
-                self._show_traffic(connection, fields["topic"], request.header_as(headers.Pull).queue_id, guest.group)
+                if self.watched:
+                    self._show_traffic(
+                        connection, fields["topic"], request.header_as(headers.Pull).queue_id, guest.group
+                    )
 
     def _show_traffic(self, connection: "Inbound", topic: str, queue_id: int, group: str | None) -> None:
         moment, count = self._traffic

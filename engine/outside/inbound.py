@@ -31,7 +31,8 @@ IDLE_LIMIT = 120_000
 MOST_WAITING = 64 << 20
 REQUEST_OVERHEAD = 2048
 STANDARD_JSON_SINCE = 401  # V4_9_4
-_ANSWERS = (Request.CONSUMER_SEND_MSG_BACK, Request.END_TRANSACTION)
+_INSIDE_ONLY = frozenset({Request.REPLICATE})
+_ANSWERS = frozenset({Request.CONSUMER_SEND_MSG_BACK, Request.END_TRANSACTION})
 _MAY_WAIT = frozenset(Request) - {Request.END_TRANSACTION}
 
 
@@ -147,11 +148,9 @@ class Inbound(TcpChannel):
             return
         if command.flag & RESPONSE_FLAG:
             return self.node.receive(self, command)
-        self._serving = command
+        node, self._serving = self.node, command
         try:
-            self.node.serve(
-                self, command, self.node.unsupported if command.code == Request.REPLICATE else self.node.dispatch
-            )
+            node.serve(self, command, node.unsupported if command.code in _INSIDE_ONLY else node.dispatch)
         except (ArithmeticError, LookupError, TypeError, ValueError, RecursionError) as error:
             # A value that no client library would send. RocketMQ too answers with the exception.
             self.reply(command, Command(Response.SYSTEM_ERROR, remark=f"{type(error).__name__}: {error}"))
@@ -175,7 +174,7 @@ class Inbound(TcpChannel):
             self._count_waiting(-size - REQUEST_OVERHEAD)
         if self.guests:
             self.gateway.guests.answered(self, request, response)
-        if isinstance(response.body, (Route, ClusterInfo)):
+        if response.body is not None and isinstance(response.body, (Route, ClusterInfo)):
             response.body = self._with_real_addresses(response.body, request.version)
         network = self.node.network
         if not (network.links and network.loses(self, request, response, self._link()[0])):

@@ -15,6 +15,8 @@ from engine.protocol.errors import Malformed, Refusal
 
 T = TypeVar("T")
 RESPONSE_FLAG, ONEWAY_FLAG = 1, 2
+_BOOLEANS = ("false", "true")
+_SUCCESS = Response.SUCCESS
 
 
 @dataclass(slots=True)
@@ -44,11 +46,13 @@ class Command:
 
     def fields(self) -> dict[str, str]:
         """The header as the wire has it: every value a string."""
-        if not isinstance(self.header, msgspec.Struct):
-            return self.header or {}
+        header = self.header
+        if type(header) is dict:
+            return header
         return {
-            name: str(value).lower() if isinstance(value, bool) else str(value)
-            for name, value in fastjson.fields_of(self.header).items()
+            name: value if type(value) is str else _BOOLEANS[value] if type(value) is bool else str(value)
+            for name, value in (msgspec.to_builtins(header) or {}).items()
+            if value is not None
         }
 
     def body_bytes(self) -> bytes:
@@ -61,4 +65,4 @@ class Command:
 
 
 def success(header: msgspec.Struct | None = None, body: object = None) -> Command:
-    return Command(Response.SUCCESS, header, body)
+    return Command(_SUCCESS, header, body)

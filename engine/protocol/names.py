@@ -3,6 +3,9 @@
 import re
 from functools import lru_cache
 
+from engine.protocol.codes import Response
+from engine.protocol.errors import Refusal
+
 TEMPLATE_TOPIC = "TBW102"
 SCHEDULE_TOPIC = "SCHEDULE_TOPIC_XXXX"
 HALF_TOPIC = "RMQ_SYS_TRANS_HALF_TOPIC"
@@ -36,11 +39,18 @@ MASTER_ID = 0
 
 NAME_PATTERN = "^[%|a-zA-Z0-9_-]+$"
 MAX_TOPIC_LENGTH = 127
+# RocketMQ sets no limit. Every client keeps an object for each queue, and here they share one process.
+MAX_QUEUES = 8192
 _NAME = re.compile(NAME_PATTERN[1:-1])
 
 
 def is_legal_name(name: str) -> bool:
     return _NAME.fullmatch(name) is not None
+
+
+def require_few_queues(*counts: int) -> None:
+    if max(map(abs, counts)) > MAX_QUEUES:
+        raise Refusal(Response.SYSTEM_ERROR, f"mqplay allows a topic at most {MAX_QUEUES} queues on a broker")
 
 
 def is_system_topic(topic: str) -> bool:

@@ -76,7 +76,7 @@ class Record(msgspec.Struct, gc=False):
     @property
     def offset_id(self) -> str:
         """The broker's id for it: store host and commitlog position."""
-        return f"{self.store_host.hex().upper()}{self.physical_offset:016X}"
+        return (self.store_host + self.physical_offset.to_bytes(8, signed=True)).hex().upper()
 
     @property
     def msg_id(self) -> str:

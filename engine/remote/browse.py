@@ -20,6 +20,7 @@ MOST_IN_A_PAGE = 256
 MOST_QUEUES_IN_A_PAGE = 32
 MOST_PAGES_SKIPPED = 4
 PULL_SIZE = 32
+ANSWER_KEPT = 10_000
 
 
 @dataclass
@@ -52,6 +53,7 @@ class RemoteBrowser(Browser):
         self._kept: OrderedDict[Place, bytes] = OrderedDict()
         self._kept_size = 0
         self._topics: dict[str, str] = {}  # of the messages that are kept, by id
+        self._last_answers: dict[str, tuple[headers.QueryMessage, int, bytes]] = {}  # by broker
         self._searches: list[_Progress] = []
 
     def raw(self, place: Place) -> bytes:
@@ -73,10 +75,18 @@ class RemoteBrowser(Browser):
             for run in runs:
                 await self._read_run(progress, run, max(min(max(size, PULL_SIZE), MOST_IN_A_PAGE) // len(runs), 1))
             progress.runs = [run for run in progress.runs[len(runs) :] + runs if run.low < run.high]
+        await self._update_stores([place for _, place in progress.ahead])
         progress.ahead.sort(reverse=not search.oldest_first)
         page, progress.ahead = progress.ahead[:size], progress.ahead[size:]
         search.exhausted = not progress.runs and not progress.ahead
         return [place for _, place in page]
+
+    async def _update_stores(self, places: list[Place]) -> None:
+        """A message that is newer than its brokers' last reports would seem neither flushed nor copied."""
+        brokers = self.survey.brokers
+        newer = {brokers[node].broker_name for node, position in places if position >= brokers[node].log_end}
+        for broker in [broker for broker in brokers.values() if broker.broker_name in newer and not broker.error]:
+            await self.survey.read_broker(broker, tables=False)
 
     async def _progress(self, search: Search) -> _Progress:
         if known := next((progress for progress in self._searches if progress.search is search), None):
@@ -107,13 +117,17 @@ class RemoteBrowser(Browser):
     async def _by_key(self, progress: _Progress, broker: SeenBroker) -> None:
         query = progress.search.query
         header = headers.QueryMessage(progress.topic, query.msg_id or query.key or "", unique=bool(query.msg_id))
-        try:
-            response = await self.survey.ask(broker, Request.QUERY_MESSAGE, header)
-        except MqError as error:
-            if error.code != Response.QUERY_NOT_FOUND:
-                raise
-        else:
-            progress.total += self._take(progress, broker, response.body_bytes())
+        asked, at, data = self._last_answers.get(broker.name, (None, 0, b""))
+        # The journey of the message under the cursor is looked up every second.
+        if not header.unique or header != asked or self.cluster.clock.now - at > ANSWER_KEPT:
+            try:
+                data = (await self.survey.ask(broker, Request.QUERY_MESSAGE, header)).body_bytes()
+            except MqError as error:
+                if error.code != Response.QUERY_NOT_FOUND:
+                    raise
+                data = b""
+            self._last_answers[broker.name] = header, self.cluster.clock.now, data
+        progress.total += self._take(progress, broker, data)
 
     async def _plan_runs(self, progress: _Progress, broker: SeenBroker) -> None:
         query, topic = progress.search.query, progress.topic

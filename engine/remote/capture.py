@@ -115,11 +115,13 @@ def _store(broker: SeenBroker) -> views.StoreView | None:
     status = broker.status
     with suppress(KeyError, ValueError, OverflowError):
         levels = [text.split(",") for key, text in status.items() if key.startswith("scheduleMessageOffset_")]
-        end, used = int(status["commitLogMaxOffset"]), round(float(status["commitLogDiskRatio"]) * 100)
+        used = round(float(status["commitLogDiskRatio"]) * 100)
+        amount, _, unit = status.get("remainHowManyDataToFlush", "0 B").partition(" ")  # such as 1.2 KiB
+        unflushed = round(float(amount) * 1024 ** "BKMGT".index(unit[:1]))
         return views.StoreView(
             max(int(status["commitLogMinOffset"]), 0),
-            end,
-            end,
+            broker.log_end,
+            broker.log_end - max(unflushed, 0),
             int(broker.conf["mappedFileSizeCommitLog"]),
             used if used >= 0 else None,
             used > 90,

@@ -52,6 +52,11 @@ class SeenBroker(Contact):
     measured: dict[str, tuple[int, int]] = field(default_factory=dict)  # by topic: when, and the sum of its offsets
     online: dict[str, bodies.Connections] = field(default_factory=dict)  # by group
 
+    @property
+    def log_end(self) -> int:
+        text = self.status.get("commitLogMaxOffset", "")
+        return int(text) if text.isdecimal() else 0
+
 
 class Survey:
     def __init__(self, admin: Admin, driver: Driver, pause: float = 0) -> None:

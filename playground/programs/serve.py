@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import signal
 import sys
 from contextlib import suppress
@@ -67,6 +68,7 @@ async def _serve(options: argparse.Namespace) -> None:
             session.on_swap.append(_keep_reporting)
             if not (address := ports.gateway.name_server_address()):
                 raise Problem(t("errors.no_name_server_to_serve", path=str(path)))
+            gc.freeze()  # what is loaded by now stays, and need not be searched for garbage again
             print(f"ready {address.partition(';')[0]}", flush=True)
 
             async def take_commands() -> None:

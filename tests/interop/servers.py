@@ -40,12 +40,15 @@ class DidNotStart(Exception):
 
 
 class Servers:
-    def __init__(self, home):
+    def __init__(self, home, brokers):
+        """`brokers` start together with the name server, and are not waited for."""
         self.home = home
         self.ports = {}
         self.namesrv = f"127.0.0.1:{free_port()}"
         self.acl = home / "conf" / "plain_acl.yml"
         self.acl.parent.mkdir(parents=True, exist_ok=True)
+        for name in brokers:
+            self.write_conf(name)
 
     def __enter__(self):
         return self
@@ -99,14 +102,19 @@ def _lines(settings):
 
 
 class RocketMq(Servers):
-    def __init__(self, home, flags=toolchain.QUICK_JVM):
-        super().__init__(home)
+    def __init__(self, home, brokers=(), flags=toolchain.QUICK_JVM):
+        super().__init__(home, brokers)
         self.flags = flags
         self.processes = {}
         self.full_disks = set()
         conf = home / "namesrv.properties"
         conf.write_text(f"listenPort={self.namesrv.partition(':')[2]}\n")
         self._launch("namesrv", "org.apache.rocketmq.namesrv.NamesrvStartup", "-c", conf)
+        if brokers:
+            self._launch_brokers(brokers)
+
+    def pids(self):
+        return [process.pid for process in self.processes.values()]
 
     def _launch(self, name, *arguments):
         # How full this machine's own disk is must not matter.
@@ -122,10 +130,13 @@ class RocketMq(Servers):
         if process.poll() is not None:
             raise DidNotStart(out.read_text())
 
-    def start(self, *names):
-        self._await_boot("namesrv")
+    def _launch_brokers(self, names):
+        self._await_boot("namesrv")  # a broker that finds none would try again only after 10 s
         for name in names:
             self._launch(name, "org.apache.rocketmq.broker.BrokerStartup", "-c", self.conf(name), "-n", self.namesrv)
+
+    def start(self, *names):
+        self._launch_brokers(names)
         for name in names:
             self._await_boot(name)
 
@@ -158,8 +169,8 @@ class RocketMq(Servers):
 class Mqplay(Servers):
     """`mqplay serve`, driven through its standard input."""
 
-    def __init__(self, home):
-        super().__init__(home)
+    def __init__(self, home, brokers=()):
+        super().__init__(home, brokers)
         port = self.namesrv.partition(":")[2]
         (home / "playground.toml").write_text(f'format = 1\n[name_servers.ns1]\naddress = "{self.namesrv}"\n')
         self.process = subprocess.Popen(
@@ -170,6 +181,9 @@ class Mqplay(Servers):
             encoding="utf-8",
         )
         assert self.process.stdout.readline() == f"ready {self.namesrv}\n"
+
+    def pids(self):
+        return [self.process.pid]
 
     def tell(self, line):
         print(line, file=self.process.stdin, flush=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from engine.protocol.bodies import MessageQueue
+from engine.runtime.edge_events import GuestTraffic, QueuesMoved
 from engine.runtime.events import MessageConsumed, MessageSent, Rebalanced
 from engine.runtime.log import EventLog
 
@@ -51,19 +52,22 @@ class Motion:
     def _take_traffic(self, log: EventLog, topic: str | None, group: str | None) -> None:
         for entry in islice(log.traffic_since(self._seen), MOST_LOOKED_AT):
             event = entry.event
-            if isinstance(event, MessageSent) and event.queue.topic == topic:
+            if not isinstance(event, MessageSent | MessageConsumed | GuestTraffic):
+                continue
+            taken_by = None if isinstance(event, MessageSent) else event.group
+            if taken_by is None and event.queue.topic == topic:
                 if event.queue not in self.flights and len(self.flights) < MOST_IN_FLIGHT:
                     self.flights[event.queue] = self.now
                 else:
                     self.arrivals[event.queue] = self.now
-            elif isinstance(event, MessageConsumed) and event.group == group:
+            elif taken_by is not None and taken_by == group:
                 # It is shown being taken only after it has been seen to arrive.
                 self.deliveries[event.queue] = self.flights.get(event.queue, self.now - FLIGHT) + FLIGHT
 
     def _take_rebalances(self, log: EventLog) -> None:
         for entry in log.decisions():
             event = entry.event
-            if entry.number > self._seen and isinstance(event, Rebalanced):
+            if entry.number > self._seen and isinstance(event, Rebalanced | QueuesMoved):
                 for queue in event.lost:
                     self._move(event.group, queue).old = event.consumer
                 for queue in event.gained:
