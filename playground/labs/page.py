@@ -53,13 +53,12 @@ def _outcome(play: Play, index: int, step: Step) -> Iterator[Part]:
 
 
 def _predictions_settled_by(play: Play, index: int) -> Iterator[Part]:
-    """A prediction is marked only after the next step with goals, in which the learner sees for themselves."""
+    """A prediction is marked once the learner has seen for themselves: after the next goals, or two steps on."""
     steps = play.lab.steps
-    if steps[index].goals or index == len(steps) - 1:
-        since = max((at + 1 for at in range(index) if steps[at].goals), default=0)
-        for at in range(since, index + 1):
-            if right := steps[at].predict:
-                yield _marked(play.lab.lesson.steps[at], right, play.attempt.answers.get(at, ""))
+    for at, step in enumerate(steps):
+        settled = next((later for later in range(at, len(steps)) if steps[later].goals), len(steps) - 1)
+        if step.predict and min(settled, at + 2) == index:
+            yield _marked(play.lab.lesson.steps[at], step.predict, play.attempt.answers.get(at, ""))
 
 
 def _marked(section: Section, right: int, given: str) -> Part:
@@ -107,7 +106,7 @@ def main_topic(lab: Lab) -> str | None:
 
 def standing_text(lab: Lab, progress: Progress) -> str:
     standing = progress.labs.get(lab.name)
-    return "" if standing is None else "✓" if standing.finished else f"{standing.done + 1}/{standing.steps}"
+    return "" if standing is None else "✓" if standing.finished else f"{standing.done}/{standing.steps}"
 
 
 def listing(labs: list[Lab], progress: Progress, only_track: str | None = None) -> str:

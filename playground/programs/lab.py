@@ -12,6 +12,8 @@ from playground.labs.format import TRACKS, Lab
 from playground.problems import Problem
 from playground.words import plain, plain_lines, t
 
+FIRST_DRAFT = "my-lab"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = t("cli.lab.usage").replace("\n", "\n       ")
@@ -20,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--restart", action="store_true", help=t("cli.lab.restart"))
     parser.add_argument("--theme", metavar="NAME", help=t("cli.open.theme"))
     parser.add_argument("--reduce-motion", action="store_true", help=t("cli.open.reduce_motion"))
-    parser.add_argument("--csv", metavar="FILE", help=t("cli.lab.csv"))
+    parser.add_argument("--csv", nargs="?", const="-", metavar="FILE", help=t("cli.lab.csv"))
 
 
 def main(options: argparse.Namespace) -> int:
@@ -32,11 +34,11 @@ def main(options: argparse.Namespace) -> int:
             pass
         case ["check", *names]:
             return run_until_signalled(_check(names))
-        case ["new", folder]:
-            return run_until_signalled(_new(Path(folder), home))
+        case ["new", *folders] if len(folders) <= 1:
+            return run_until_signalled(_new(Path(*folders or [FIRST_DRAFT]), home))
         case [] | ["list"]:
             return _list(library.library(), home, options.track, "")
-        case [name] if name not in ("new", "report"):
+        case [name] if name != "report":
             if (shelf := _folder_of_labs(name)) is not None:
                 return _list(shelf, home, options.track, name)
             return _play(name, home, options)

@@ -23,7 +23,7 @@ def mqplay(capsys, tmp_path):
 def test_the_list_shows_progress_and_tracks_in_both_languages(mqplay, play):
     play("lab open 2\nlab answer 1")
     status, text = mqplay()
-    assert status == 0 and text.splitlines()[1].split()[:3] == ["2/3", "2", "auto-create-one-broker"]
+    assert status == 0 and text.splitlines()[1].split()[:3] == ["1/3", "2", "auto-create-one-broker"]
     _, text = mqplay("--track", "hour", "--lang", "zh")
     assert "第一条消息" in text and "acl" not in text and "1 2 4 6 11" in text
 
