@@ -20,7 +20,7 @@ def program_names() -> list[str]:
     return sorted(path.stem for path in Path(__file__).with_name("programs").glob("[a-z]*.py"))
 
 
-def _common_options() -> argparse.ArgumentParser:
+def common_options() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="mqplay", add_help=False, allow_abbrev=False)
     parser.add_argument("--home", type=Path, metavar="DIR", help=t("cli.home"))
     parser.add_argument("--lang", choices=words.LANGUAGES, help=t("cli.lang"))
@@ -34,7 +34,7 @@ def _overview() -> str:
 
 def run(arguments: Sequence[str]) -> int:
     words.set_language(words.system_language())
-    common, rest = _common_options().parse_known_args(arguments)
+    common, rest = common_options().parse_known_args(arguments)
     words.set_language(common.lang or words.language())
     if rest[:1] in (["-h"], ["--help"], ["help"]):
         print(_overview())
@@ -48,9 +48,7 @@ def run(arguments: Sequence[str]) -> int:
     if name not in program_names():
         raise unknown("errors.unknown_program", name, program_names())
     program = importlib.import_module(f"playground.programs.{name}")
-    parser = argparse.ArgumentParser(
-        f"mqplay {name}", description=t(f"cli.{name}.summary"), parents=[_common_options()]
-    )
+    parser = argparse.ArgumentParser(f"mqplay {name}", description=t(f"cli.{name}.summary"), parents=[common_options()])
     program.configure(parser)
     return int(program.main(parser.parse_args(rest, common)))
 

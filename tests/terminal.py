@@ -19,9 +19,8 @@ class Terminal:
     def __init__(self, arguments, size=(80, 24), env=None):
         self.master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
-        environment = (
-            os.environ | {"TERM": "xterm-256color", "COLUMNS": str(size[0]), "LINES": str(size[1])} | (env or {})
-        )
+        screen = {"TERM": "xterm-256color", "COLUMNS": str(size[0]), "LINES": str(size[1])}
+        environment = os.environ | screen | {"MQPLAY_NO_LISTEN": "1"} | (env or {})
         self.process = subprocess.Popen(arguments, stdin=slave, stdout=slave, stderr=slave, env=environment)
         os.close(slave)
         self.output = b""

@@ -9,6 +9,18 @@ from playground.ui.spans import Row, first_fitting, spread, width_of
 from playground.ui.tabs import TABS
 from playground.words import countdown, moment, t
 
+EMBEDDED_ONLY = (
+    "add_broker",
+    "add_consumer",
+    "add_producer",
+    "auto_create",
+    "edit_conf",
+    "pause",
+    "skip",
+    "restart",
+    "reload",
+)
+
 
 class Bar(Lines):
     DEFAULT_CSS = "Bar { height: 1; overflow: hidden; }"
@@ -94,10 +106,11 @@ class Hints(Bar):
     DEFAULT_CSS = "Hints { background: $surface; }"
 
     def _hint(self, hint: str | tuple[str, str]) -> tuple[Row, str]:
-        key, name = (self.app.key_for(hint), hint) if isinstance(hint, str) else (self.app.remapped(hint[0]), hint[1])
-        return [(f" {key} ", "bold primary"), (f"{t(f'keys.{name}.short')} ", "")], action_named(
-            hint
-        ).does if isinstance(hint, str) else ""
+        if isinstance(hint, str):
+            key, name, does = self.app.key_for(hint), hint, action_named(hint).does
+        else:
+            key, name, does = self.app.remapped(hint[0]), hint[1], ""
+        return [(f" {key} ", "bold primary"), (f"{t(f'keys.{name}.short')} ", "")], does
 
     def draw(self, index: int, width: int) -> Row:
         main, self.buttons = self.app.main, []
@@ -106,6 +119,8 @@ class Hints(Bar):
         last = self._hint("help")
         parts: list[tuple[Row, str]] = []
         for hint in ("why", "fix", ("esc", "back")) if main.feed.has_focus else main.view.hints():
+            if self.app.session.remote and hint in EMBEDDED_ONLY:
+                continue
             part = self._hint(hint)
             if sum(width_of(row) for row, _ in (*parts, part, last)) <= width:
                 parts.append(part)

@@ -2,7 +2,6 @@
 
 import importlib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from textual.containers import Container
@@ -14,10 +13,7 @@ if TYPE_CHECKING:
     from playground.ui.app import Mqplay
 
 WIDE, TALL = 116, 22
-_PRESENT = {path.stem for path in Path(__file__).with_name("views").iterdir()}
-TABS: tuple[str, ...] = tuple(
-    name for name in ("cluster", "config", "messages", "store", "doctor", "labs") if name in _PRESENT
-)
+TABS = ("cluster", "config", "messages", "store", "doctor", "labs")
 
 
 @dataclass

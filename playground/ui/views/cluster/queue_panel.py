@@ -145,7 +145,8 @@ class QueuePanel(Lines, can_focus=True):
             "undecided": sum(store.undecided for store in stores),
         }
         notes: Row = [(f" {t(f'ui.count.{name}', count=count)}", "accent") for name, count in waiting.items() if count]
-        return spread([(listed(names), "primary") if names else (t("ui.no_producer"), "muted")], notes, width)
+        nobody = "" if snapshot.source == "cluster" else t("ui.no_producer")  # a real cluster does not list them
+        return spread([(listed(names), "primary") if names else (nobody, "muted")], notes, width)
 
     def draw(self, index: int, width: int) -> Row:
         if index < len(self._head):

@@ -1,5 +1,7 @@
 """One message's journey, then its ids, properties and body."""
 
+from rich.cells import cell_len
+
 from engine.cluster.browse import Place
 from engine.protocol.record import Record
 from playground.journey import Step, body_text, journey
@@ -62,6 +64,7 @@ class Trail(Page):
             **record.properties,
             t("ui.messages.body", size=size(len(record.plain_body()))): body_text(record, 2000),
         }
+        room = min(max(map(cell_len, facts)), 24)
         for name, value in facts.items():
-            rows += paragraph((f" {fit(name, 17)} ", "muted"), value[:2000], "", width)
+            rows += paragraph((f" {fit(name, room)} ", "muted"), value[:2000], "", width)
         return rows
