@@ -74,7 +74,7 @@ class Painter:
         scale = self.bar_width / max(self.top, self.bar_width, 1)
         length = math.ceil(state.max * scale)
         gone = min(int(state.min * scale), length)
-        lag = min(max(round(state.lag * scale), math.ceil(math.log2(state.lag + 1))), length - gone)
+        lag = min(math.ceil(max(state.lag * scale, math.log2(state.lag + 1))), length - gone)
         done = length - gone - lag
         trouble = MARKS.get(state.mark, ("", ""))[1] == "error"
         bar: Row = [
