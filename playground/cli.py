@@ -1,6 +1,7 @@
 """The `mqplay` command. Each subcommand is a module of playground.programs, imported only when it is asked for."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -14,6 +15,7 @@ from playground.words import t
 
 DEFAULT_PROGRAM = "open"
 EXIT_USAGE, EXIT_INTERRUPTED = 2, 130
+YOUNG_OBJECTS = 20_000  # at the default of 700, collections slow both the start and a busy cluster
 
 
 def program_names() -> list[str]:
@@ -54,6 +56,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

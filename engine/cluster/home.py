@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+import tomli_w
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
@@ -92,10 +93,8 @@ def first_plan() -> Plan:
 
 
 def plan_bytes(plan: Plan) -> bytes:
-    import tomlkit  # only needed after the first frame
-
     plain = {key: value for key, value in msgspec.to_builtins(plan).items() if value not in ({}, [])}
-    return tomlkit.dumps(plain).encode("utf-8", "replace")
+    return tomli_w.dumps(plain).encode("utf-8", "replace")
 
 
 def _checked(plan: Plan) -> Plan:
