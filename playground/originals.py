@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from engine.cluster.snapshot import Snapshot
@@ -54,20 +53,21 @@ def what_was_read(found: Found, read: Survey) -> Iterator[str]:
 def look_at_cluster(namesrv: str, credentials: Path | None) -> tuple[Snapshot, list[str]]:
     """One read-only look, and lines that say what was seen."""
     from engine.remote.capture import inspect
+    from engine.remote.expiry import with_expiries
     from playground.homes import run_until_signalled
     from playground.logins import find_credentials, name_server_list
 
+    addresses, login = name_server_list(namesrv), find_credentials(credentials)
     try:
-        snapshot, silent = run_until_signalled(inspect(name_server_list(namesrv), find_credentials(credentials)))
+        snapshot, silent = run_until_signalled(inspect(addresses, login))
+        snapshot = run_until_signalled(with_expiries(snapshot, addresses, login))
     except MqError as error:
         raise Problem(t("doctor.no_answer", address=namesrv, error=error.message)) from None
-    unseen = frozenset({"conf", "topics", "groups", "offsets", "queues"})
-    brokers = tuple(broker if broker.conf.in_force else replace(broker, unknown=unseen) for broker in snapshot.brokers)
     counts = {
-        "brokers": len(brokers),
+        "brokers": len(snapshot.brokers),
         "topics": len(queues.user_topics(snapshot)),
         "consumers": len(snapshot.consumers),
     }
     notes = [t("doctor.read_cluster", address=namesrv, **counts)]
     notes += [t("doctor.silent", node=node, error=error) for node, error in silent.items()]
-    return replace(snapshot, source="cluster", brokers=brokers), notes
+    return snapshot, notes

@@ -5,6 +5,7 @@ The disk is a simulated one: playground.diskSize, holding this commitlog and pla
 
 from typing import TYPE_CHECKING
 
+from engine.conf.retention import HOUR, due_at
 from engine.protocol.names import is_system_group
 from engine.runtime.events import DiskFull, SegmentsDeleted
 from engine.runtime.scheduler import Timer
@@ -12,8 +13,7 @@ from engine.runtime.scheduler import Timer
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
 
-HOUR = 3_600_000
-FORCED_PERCENT, FULL_PERCENT = 85, 90  # system properties in RocketMQ, not conf keys
+FULL_PERCENT = 90  # a system property in RocketMQ, not a conf key
 MOST_PER_TURN = 10
 
 
@@ -50,22 +50,10 @@ class Retention:
     def _short_of_space(self) -> bool:
         return self.disk_percent() > min(max(self.broker.conf.disk_max_used_space_ratio, 10), 95)
 
-    def _forced(self) -> bool:
-        return self.disk_percent() > FORCED_PERCENT and self.broker.conf.clean_file_forcibly_enable
-
     def due_at(self, segment: int) -> int | None:
-        """When a full segment will go if nothing changes: once it has expired *and* there is an occasion."""
-        conf, clock = self.broker.conf, self.broker.clock
-        expired = clock.now if self._forced() else self.modified_at(segment) + conf.file_reserved_time * HOUR
-        date = max(expired, clock.now)
-        if self._short_of_space():
-            return date
-        hours = {int(word) for word in conf.delete_when.split(";") if word.isdecimal()}
-        for _ in range(24):
-            if (date + clock.zone) // HOUR % 24 in hours:
-                return date
-            date += HOUR - (date + clock.zone) % HOUR
-        return None
+        """When a full segment will go if nothing changes."""
+        clock = self.broker.clock
+        return due_at(self.broker.conf, self.modified_at(segment), clock.now, clock.zone, self.disk_percent())
 
     def clean(self) -> None:
         self._check_disk()

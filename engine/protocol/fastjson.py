@@ -3,12 +3,14 @@
     {"offsetTable":{0:17,1:14}}
     {"offsetTable":{{"brokerName":"broker-a","queueId":3,"topic":"Orders"}:0}}
 
+It also reads what hands leave in a file: comments, single quotes, bare keys and spare commas.
 Fields are written in alphabetical order, and null ones are left out.
 """
 
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -18,7 +20,11 @@ from engine.protocol.errors import Malformed
 T = TypeVar("T")
 MAX_DEPTH = 64
 
-_TOKEN = re.compile(r'\s*(?:([{}\[\]:,])|("[^"\\]*(?:\\.[^"\\]*)*"|-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|null))')
+_SPACE = r"(?:\s++|/\*.*?\*/|//[^\r\n]*+)*+"
+_SCALAR = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?|(?:true|false|null)\b'
+_LOOSE = r"'([^'\\]*+(?:\\.[^'\\]*+)*+)'|([A-Za-z_$][\w$]*+)(?=\s*+:)"
+_TOKEN = re.compile(rf"{_SPACE}(?:([{{}}\[\]:,])|({_SCALAR})|{_LOOSE})", re.DOTALL | re.ASCII)
+_REST = re.compile(_SPACE, re.DOTALL | re.ASCII)
 
 
 class _ObjectKey(dict[Any, Any]):
@@ -33,8 +39,12 @@ class _Parser:
         self.text = text
         self.at = 0
 
+    def rest(self) -> str:
+        space = _REST.match(self.text, self.at)
+        return self.text[space.end() if space else self.at :]
+
     def fail(self, problem: str) -> Malformed:
-        rest = self.text[self.at :].lstrip()
+        rest = self.rest()
         line = self.text.count("\n", 0, len(self.text) - len(rest)) + 1
         return Malformed(f"line {line}: {problem}, found {repr(rest[:12]) if rest else 'the end'}")
 
@@ -51,11 +61,11 @@ class _Parser:
         token = _TOKEN.match(self.text, self.at)
         if token is None or token[1] not in (None, "{", "["):
             raise self.fail("expected a value")
-        if token[2] is None:
+        if token[1] is not None:
             self.at = token.end()
             return self.object(depth + 1) if token[1] == "{" else self.array(depth + 1)
         try:
-            scalar = json.loads(token[2], strict=False)
+            scalar = token[4] or json.loads(token[2] or _double_quoted(token[3]), strict=False)
         except ValueError:
             raise self.fail("expected a string or number") from None
         self.at = token.end()
@@ -88,13 +98,27 @@ class _Parser:
         return members
 
 
+def _double_quoted(text: str) -> str:
+    return '"' + re.sub(r"""\\.|\"""", lambda found: {"\\'": "'", '"': '\\"'}.get(found[0], found[0]), text) + '"'
+
+
+def _is_shallow(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        groups = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
+        if not (level := [item for group in groups for item in group]):
+            return True
+    return False
+
+
 def loads(data: bytes) -> Any:
-    try:
-        return msgspec.json.decode(data)
-    except (ValueError, RecursionError):
-        parser = _Parser(data.decode("utf-8-sig", "replace"))
+    with suppress(ValueError, RecursionError):
+        value = msgspec.json.decode(data)
+        if len(data) <= 2 * MAX_DEPTH or _is_shallow(value):
+            return value
+    parser = _Parser(data.decode("utf-8-sig", "replace"))
     value = parser.value(0)
-    if parser.text[parser.at :].strip():
+    if parser.rest().strip("\0\x1a"):
         raise parser.fail("expected the end")
     return value
 

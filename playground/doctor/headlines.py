@@ -73,6 +73,8 @@ def words_of(event: Event) -> dict[str, Any]:
     for name, value in words.items():
         if isinstance(value, MessageQueue):
             words[name] = f"{value.broker_name} q{value.queue_id}"
+        elif value and isinstance(value, tuple) and isinstance(value[0], MessageQueue):
+            words[name] = queues_text(value)
         elif name == "message":
             words[name] = value.partition("\n")[0].rstrip(", ")
         elif name == "problem" and has(f"app.file_problem.{value}"):

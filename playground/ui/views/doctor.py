@@ -1,25 +1,33 @@
-"""The Doctor tab: what is wrong now, why, and the fix."""
+"""The Doctor tab: what is wrong now, why, the fix here and on a real cluster, and the lab that shows it."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from engine.cluster.snapshot import Snapshot
-from playground.doctor.model import Finding
-from playground.ui.dialogs.why import apply_fix, explanation_rows
+from playground.doctor.lessons import lab_for
+from playground.doctor.model import Finding, line
+from playground.doctor.real_fixes import real_fix
+from playground.doctor.report import tally
+from playground.ui.dialogs.confirm import Confirm
+from playground.ui.dialogs.why import Why, apply_fix, explanation_rows
 from playground.ui.lines import Item, ItemListing, Page
-from playground.ui.spans import SEVERITY_MARKS, Row
+from playground.ui.spans import SEVERITY_MARKS, Row, paragraph
 from playground.ui.tabs import View
 from playground.words import t
+
+LAB_KEY = "l"
 
 
 class Findings(ItemListing):
     def make_items(self, width: int) -> list[Item]:
-        self.title(t("ui.tab.doctor"))
+        findings = self.app.session.watch.findings
+        self.title(t("ui.tab.doctor"), tally(findings) if findings else "")
         items = [
             Item([(" ", ""), SEVERITY_MARKS[f.severity], (f" {f.explanation.title}", "")], (f.rule, *f.about))
-            for f in self.app.session.watch.findings
+            for f in findings
         ]
         return items or [Item([(" ✓ ", "success"), (t("results.no_findings"), "")])]
 
@@ -30,22 +38,55 @@ class Findings(ItemListing):
 
 class DoctorView(View):
     DEFAULT_CSS = """
-    DoctorView Findings { height: 30%; min-height: 5; }
-    DoctorView Page { height: 1fr; padding: 0 1; }
+    DoctorView {
+        Findings { height: 30%; min-height: 5; }
+        Page { height: 1fr; padding: 0 1; }
+        &.-wide { layout: horizontal; }
+        &.-wide Findings { width: 2fr; height: 1fr; }
+        &.-wide Page { width: 3fr; }
+    }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("f", "fix", id="fix", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("f", "fix", id="fix", show=False),
+        Binding("w", "why", id="why", show=False),
+        Binding(LAB_KEY, "lab", show=False),
+        Binding("pagedown", "read_on(1)", show=False, priority=True),
+        Binding("pageup", "read_on(-1)", show=False, priority=True),
+    ]
 
     def hints(self) -> tuple[str | tuple[str, str], ...]:
-        return ("↑↓", "choose"), "fix", ("enter", "open_file"), "command"
+        return ("↑↓", "choose"), "fix", ("enter", "open_file"), ("PgDn", "read_on"), (LAB_KEY, "its_lab"), "command"
 
     def compose(self) -> ComposeResult:
         self.findings, self.details = Findings(classes="panel"), Page(self._rows, classes="panel")
         yield self.findings
         yield self.details
 
+    def _lab(self, finding: Finding | None) -> str | None:
+        """A lab takes the place of the playground, which a real cluster does not have."""
+        return lab_for(finding) if finding and not self.app.session.remote else None
+
     def _rows(self, width: int) -> list[Row]:
         finding = self.findings.finding
-        return explanation_rows(finding.explanation, width, self.app.key_for("fix")) if finding else []
+        self.details.title(finding.rule if finding else "")
+        if finding is None:
+            return [
+                row
+                for text in t("doctor.screen.quiet").split("\n")
+                for row in paragraph(("", ""), text, "muted", width)
+            ]
+        explanation, key_for = finding.explanation, self.app.key_for
+        causes = tuple(cause for cause in explanation.causes if cause.text not in explanation.title)
+        shown = replace(explanation, causes=causes, fixes=explanation.fixes[:1])
+        rows = explanation_rows(shown, width, key_for("fix"), roomy=self.has_class("-tall"))
+        for number, fix in enumerate(explanation.fixes[1:9], 2):
+            rows += paragraph((f"{key_for('why')} {number} ", "bold primary"), fix.label, "", width)
+        if steps := real_fix(finding, self.app.snapshot):
+            rows += [[], [(t("doctor.real_fix"), "bold")]]
+            rows += [row for step in steps for row in paragraph(("  ", ""), step, "muted", width)]
+        if lab := self._lab(finding):
+            rows += [[], *paragraph((f"{LAB_KEY} ", "bold primary"), t("doctor.screen.lab", lab=lab), "", width)]
+        return rows
 
     def show(self, snapshot: Snapshot) -> None:
         self.findings.redraw()
@@ -53,18 +94,32 @@ class DoctorView(View):
 
     def on_listing_moved(self) -> None:
         self.details.redraw()
+        self.details.scroll_home(animate=False)
 
     def on_listing_chosen(self) -> None:
         finding = self.findings.finding
-        if cause := next((cause for cause in (finding.explanation.causes if finding else ()) if cause.file), None):
+        if finding and (cause := finding.evidence).file:
             self.app.main.call_later(self.app.main.open_file, cause.file, cause.line)
+
+    def action_read_on(self, pages: int) -> None:
+        self.details.scroll_relative(y=pages * max(self.details.size.height - 1, 1), animate=False)
 
     def action_fix(self) -> None:
         finding = self.findings.finding
         if finding and finding.explanation.fixes:
-            entries = reversed(self.app.session.cluster.events.decisions())
-            notices = (str(e.number) for e in entries if e.event.essence() == (finding.rule, finding.about))
-            apply_fix(self.app, finding.explanation, next(notices, finding.rule), 1)
+            apply_fix(self.app, finding.explanation, self.app.session.watch.name_of(finding), 1)
+        elif finding:
+            self.app.main.feed.say(t("doctor.screen.by_hand"), "result")
+
+    def action_why(self) -> None:
+        if finding := self.findings.finding:
+            self.app.push_screen(Why(finding.explanation, self.app.session.watch.name_of(finding)))
+
+    def action_lab(self) -> None:
+        if lab := self._lab(self.findings.finding):
+            command = line("lab", "open", lab)
+            question = t("doctor.screen.open_lab", lab=lab)
+            self.app.push_screen(Confirm(question, command, lambda: self.app.run_line(command, confirmed=True)))
 
 
 VIEW = DoctorView
