@@ -14,7 +14,9 @@ from engine.cluster.snapshot import BrokerView, Expiry, Snapshot, StoreView
 from engine.conf import retention
 from engine.conf.keys import KEYS, taken_as
 from engine.conf.settings import typed, with_defaults
+from engine.protocol import headers, record
 from engine.protocol.bodies import MessageQueue
+from engine.protocol.codes import Request
 from engine.protocol.errors import Malformed, MqError
 from engine.protocol.signing import Credentials
 from engine.remote.dialling import LiveDriver
@@ -50,8 +52,9 @@ async def _expiry(snapshot: Snapshot, broker: BrokerView, store: StoreView, admi
 
     async def closed_at(number: int) -> int:
         """When the segment of that number was last written."""
-        record = await ask(admin.message_at(broker.address, store.start + (number + 1) * store.segment_size))
-        return int(record.store_timestamp)
+        following = headers.Offset(store.start + (number + 1) * store.segment_size)
+        response = await ask(admin.do(broker.address, Request.VIEW_MESSAGE_BY_ID, following))
+        return record.decode(response.body_bytes()).store_timestamp
 
     def due(written: int) -> list[int]:
         return retention.due_soon(conf, [written], snapshot.now, snapshot.zone, store.disk_percent or 0)
