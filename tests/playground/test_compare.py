@@ -53,7 +53,7 @@ def test_a_clients_setting_can_be_compared(compare):
 
 
 def test_a_home_is_copied_for_each_side_and_left_alone(compare, play):
-    play("broker add broker-a\ntopic create T -r 1 -w 1\nsend T -n 3")
+    play("broker add broker-a\ntopic create T -c DefaultCluster -r 1 -w 1\nsend T -n 3")
     play.quit()
     before = fingerprint(play.home / "store")
     words = ("--set", "broker-a", "maxMessageSize=500", "--vs", "maxMessageSize=9000", "--home", play.home, "--json")

@@ -87,7 +87,7 @@ def test_a_pair_and_a_dledger_group_replicate(real, home, capsys):
     files |= {f"n{n}.conf": conf("raft", enableDLegerCommitLog="true", dLegerSelfId=f"n{n}") for n in range(3)}
     mqplay(capsys, "import", write(real, files), "--home", home)
     with Play(home) as play:
-        assert play("topic create T -r 1 -w 1\nadvance 1m\nsend T -n 2")["statuses"] == {"SEND_OK": 2}
+        assert play("topic create T -c DefaultCluster -r 1 -w 1\nadvance 1m\nsend T -n 2")["statuses"] == {"SEND_OK": 2}
         assert [broker.replica for broker in play.session.snapshot().brokers].count("following") == 3
         assert not play.rules()
 
@@ -110,7 +110,7 @@ def test_tables_of_other_versions_load_and_keep_their_fields(real, home, capsys)
     mqplay(capsys, "import", write(real / "config", files), "--home", home)
     with Play(home) as play:
         [name] = play.cluster.hosts
-        play(f"topic create T -r 4 -w 4\nmqadmin updateSubGroup -b {name} -g h")
+        play(f"topic create T -c DefaultCluster -r 4 -w 4\nmqadmin updateSubGroup -b {name} -g h")
     saved = {path.name: fastjson.loads(path.read_bytes()) for path in (home / "store" / name / "config").glob("*.json")}
     topic = saved["topics.json"]["topicConfigTable"]["T"]
     assert (topic["readQueueNums"], topic["attributes"]) == (4, {"message.type": "FIFO"})
@@ -133,7 +133,7 @@ def test_the_acl_file_comes_along(real, home, capsys):
     write(real, {"broker.conf": conf(aclEnable="true"), "plain_acl.yml": ACCOUNT + "    admin: true\n"})
     mqplay(capsys, "import", real, "--home", home)
     with Play(home) as play:
-        assert play("topic create T\nsend T")["errors"]
+        assert play("topic create T -c DefaultCluster\nsend T")["errors"]
         assert play("producer add p accessKey=shop-app secretKey=a-long-secret\nsend T --from p")["sent"]
         assert serious(play("show findings")) == []
 
@@ -142,7 +142,7 @@ def test_names_from_files_cannot_leave_the_home(real, home, capsys, tmp_path):
     write(real, {"broker.conf": conf("../../outside", storePathRootDir=tmp_path / "elsewhere")})
     mqplay(capsys, "import", real, "--home", home)
     with Play(home) as play:
-        play("topic create T\nsend T")
+        play("topic create T -c DefaultCluster\nsend T")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["copy", "real"]
 
 

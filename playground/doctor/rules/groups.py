@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from engine.cluster.snapshot import ConsumerView, Snapshot
-from engine.protocol.bodies import GroupConfig
+from engine.protocol.bodies import GroupConfig, subscribe
 from engine.protocol.names import DLQ_PREFIX, TOOLS_GROUP
 from playground import queues
 from playground.doctor import remedies
@@ -23,7 +23,9 @@ def _groups(snapshot: Snapshot) -> dict[str, list[ConsumerView]]:
 
 
 def _subscription(member: ConsumerView) -> str:
-    return ", ".join(f"{topic} [{expression}]" for topic, expression in sorted(member.subscriptions.items()))
+    """`A || B` and `B||A` are one subscription."""
+    filters = {topic: " || ".join(sorted(subscribe(topic, text).tags_set)) for topic, text in member.subscriptions.items()}
+    return ", ".join(f"{topic} [{tags or '*'}]" for topic, tags in sorted(filters.items()))
 
 
 def _by_mqadmin(group: str) -> GroupConfig:

@@ -39,11 +39,8 @@ class Findings(ItemListing):
 class DoctorView(View):
     DEFAULT_CSS = """
     DoctorView {
-        Findings { height: 30%; min-height: 5; }
+        Findings { height: 32%; min-height: 5; }
         Page { height: 1fr; padding: 0 1; }
-        &.-wide { layout: horizontal; }
-        &.-wide Findings { width: 2fr; height: 1fr; }
-        &.-wide Page { width: 3fr; }
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -12,13 +12,13 @@ from tests.wire import served
 
 FAULTY = """broker add broker-a defaultTopicQueueNums=4 fileReservedTime=12
 broker add broker-b autoCreateSubscriptionGroup=false
-topic create T -r 2 -w 4
+topic create T -c DefaultCluster -r 2 -w 4
 consumer add c1 -g g -t T instanceName=same
 consumer add c2 -g g -t T instanceName=same
 send T -n 8
 """
 HEALTHY = """cluster add --slaves 2 --sync autoCreateTopicEnable=false
-topic create T -r 2 -w 2
+topic create T -c DefaultCluster -r 2 -w 2
 consumer add c1 -g g -t T
 consumer add c2 -g g -t T
 send T -n 8
@@ -44,13 +44,13 @@ async def test_faults_are_found_with_commands_for_that_cluster(tmp_path, capsys)
 
 
 async def test_a_surplus_consumer_is_the_only_one_called_idle(tmp_path, capsys):
-    script = "broker add a\ntopic create T -r 1 -w 1\nconsumer add c1 -g g -t T\nconsumer add c2 -g g -t T"
+    script = "broker add a\ntopic create T -c DefaultCluster -r 1 -w 1\nconsumer add c1 -g g -t T\nconsumer add c2 -g g -t T"
     async with served(tmp_path, script) as live:
         assert serious(await examine(capsys, live)) == ["idle_consumer"]
 
 
 async def test_messages_about_to_expire_are_found_by_reading(tmp_path, capsys):
-    script = "broker add a mappedFileSizeCommitLog=4096\ntopic create T -r 1 -w 1\nconsumer add c -g g -t T\nsend T"
+    script = "broker add a mappedFileSizeCommitLog=4096\ntopic create T -c DefaultCluster -r 1 -w 1\nconsumer add c -g g -t T\nsend T"
     async with served(tmp_path, script + "\nadvance 6s\nconsumer stop c\nsend T -n 60") as live:
         assert serious(await examine(capsys, live)) == ["expiring_unconsumed"]
         await live("conf set a fileReservedTime=9999999")

@@ -15,7 +15,7 @@ C1, C2 = "consumer add c1 -g g -t T", "consumer add c2 -g g -t T"
 ON, OFF = (f"conf set broker-a autoCreateTopicEnable={value}" for value in ("true", "false"))
 RESTART = "broker restart broker-a"
 SLAVE = "broker add s brokerName=broker-a brokerRole=SLAVE brokerId=1"
-STRICT = "cluster add autoCreateSubscriptionGroup=false autoCreateTopicEnable=false; topic create T -r 2 -w 2"
+STRICT = "cluster add autoCreateSubscriptionGroup=false autoCreateTopicEnable=false; topic create T -c DefaultCluster -r 2 -w 2"
 GROUP = "mqadmin updateSubGroup -g g -b broker-"
 SMALL = f"{A} mappedFileSizeCommitLog=4096 fileReservedTime=30; {T} -r 1 -w 1; {C1}; send T; advance 6s"
 ACL = f"acl set operator --secret a-long-secret --admin true; {A} aclEnable=true"
@@ -32,7 +32,7 @@ STORIES = {
     "template_needs_restart/disarmed": (f"{A}; advance 2m; {OFF}", f"send X; {ON}", ON),
     "template_still_routed": ("", f"{A}; {OFF}", f"{A} autoCreateTopicEnable=false"),
     "auto_create_spread": ("", "cluster add", "cluster add --masters 1 --slaves 1"),
-    "partial_topic": ("cluster add", T, "topic create T"),
+    "partial_topic": ("cluster add", T, "topic create T -c DefaultCluster"),
     "unread_queues": (A, f"{T} -r 3 -w 4; send T -n 4", f"{T} -r 4 -w 4; send T -n 4"),
     "stranded_messages": (f"{AT}; send T -n 8", f"{T} -r 2 -w 2", f"{C1}; advance 6s; {T} -r 2 -w 2"),
     "unwritten_queues": (A, f"{T} -r 4 -w 2", f"{T} -r 2 -w 2"),
@@ -161,7 +161,7 @@ def test_the_starter_and_a_healthy_cluster_have_no_finding(play):
 
 
 def test_a_replicated_cluster_under_load_has_no_finding(play):
-    tell(play, "cluster add --slaves 2 --sync autoCreateTopicEnable=false", "topic create T", C1, C2)
+    tell(play, "cluster add --slaves 2 --sync autoCreateTopicEnable=false", "topic create T -c DefaultCluster", C1, C2)
     play("producer add p -t T --rate 2\nadvance 2m")
     assert not play.rules()
 

@@ -2,7 +2,7 @@
 
 from tests.screen import at_the_screen
 
-FAULTY = "broker add broker-a\ntopic create A -p 4\ntopic create B -p 4"
+FAULTY = "broker add broker-a\ntopic create A -c DefaultCluster -p 4\ntopic create B -c DefaultCluster -p 4"
 
 
 async def test_one_key_fixes_the_chosen_finding_even_in_a_reopened_home(tmp_path):
@@ -25,7 +25,7 @@ async def test_one_key_fixes_the_chosen_finding_even_in_a_reopened_home(tmp_path
 
 
 async def test_a_second_fix_is_reached_through_why(tmp_path):
-    async with at_the_screen(tmp_path, "broker add broker-a\ntopic create T -r 4 -w 2", size=(80, 24)) as person:
+    async with at_the_screen(tmp_path, "broker add broker-a\ntopic create T -c DefaultCluster -r 4 -w 2", size=(80, 24)) as person:
         await person.press("5", "pagedown")
         assert "w 2 Raise the write queues to 4" in person.sees
         await person.press("w", "2")
