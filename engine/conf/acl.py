@@ -60,6 +60,8 @@ def load_yaml(data: bytes) -> Any:
     yaml.allow_duplicate_keys, yaml.version = True, (1, 1)
     try:
         text = yaml_text(data)
+        if re.search(rf"[\[{{]{{{MAX_DEPTH + 1}}}", text):  # the scanner would take seconds to get that far
+            raise Malformed(f"nested more than {MAX_DEPTH} deep")
         with warnings.catch_warnings(action="ignore"):  # they would quote the file
             _check_shape(YAML().parse(text))
             root = yaml.load(text)

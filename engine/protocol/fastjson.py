@@ -69,7 +69,8 @@ class _Parser:
         except ValueError:
             raise self.fail("expected a string or number") from None
         self.at = token.end()
-        return scalar
+        # Half of a surrogate pair is no character, and Java writes it out as a question mark too.
+        return scalar.encode("utf-8", "replace").decode() if isinstance(scalar, str) else scalar
 
     def another(self, closer: str, first: bool) -> bool:
         """Steps over commas. fastjson forgives spare ones, as left by deleting a last entry."""
