@@ -27,7 +27,7 @@ CONFS = [path.read_bytes() for path in sorted((DATA / "confs").glob("*.conf"))] 
 ]
 ACLS = [
     f"globalWhiteRemoteAddresses:\n- 192.0.2.*\n- 192.0.2.{{1,2}}\n{ACCOUNT}    admin: true\n".encode(),
-    f"{ACCOUNT}    whiteRemoteAddress: 192.0.2.1-9\n    topicPerms: [T=pub, U=SUB]\n    defaultGroupPerm: SUB\n".encode(),
+    f"{ACCOUNT}    whiteRemoteAddress: 192.0.2.1-9\n    topicPerms: [T=pub, U=SUB]\n    admin: no\n".encode(),
 ]
 TABLES = {
     "topics.json": topics(T=(2, 4, 6), TBW102=(4, 4, 7)).encode(),

@@ -128,3 +128,15 @@ def test_wild_acl_files(capsys):
         "acl-mostly-commented": set(),
         "acl-stock-whitelist-kept": {"acl_bypass"},
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("broker.conf", "", "the file is empty"),
+        ("plain_acl.yml", ACCOUNT.replace("secretKey: ", "secretKey:\xa0") + "    admin: true\n", "no-break space"),
+        ("topics.json", topics(A=(1, 1, 6), B=("n/a", 1, 6)), "topicConfigTable[B].readQueueNums"),
+    ],
+)
+def test_a_file_that_cannot_be_read_has_its_cause_named(name, content, cause, tmp_path, capsys):
+    assert cause in findings(capsys, write(tmp_path, {name: content}) / name)[0]["message"]

@@ -27,6 +27,13 @@ ACCOUNT_KEYS = (
     "topicPerms",
     "groupPerms",
 )
+_HINTS = {
+    "\t": "use spaces, not tabs",
+    "\xa0": "there is a no-break space on or above this line",
+    "\u3000": "there is a full-width space on or above this line",
+    "：": "there is a full-width colon on or above this line",
+    "```": "take out the Markdown fence",
+}
 _ACCOUNT_FORMS = {key.lower(): key for key in ACCOUNT_KEYS}
 PERMISSIONS = {"PUB": PUB, "SUB": SUB, "PUB|SUB": PUB | SUB, "SUB|PUB": PUB | SUB}
 
@@ -69,9 +76,9 @@ def load_yaml(data: bytes) -> Any:
         raise
     except (YAMLError, ValueError, TypeError, LookupError, AttributeError, AssertionError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        tab = mark and "\t" in "".join(text.split("\n")[mark.line : mark.line + 1])
-        where = f"line {mark.line + 1}: " if mark else ""
-        raise Malformed(f"{where}this is not valid YAML{'; use spaces, not tabs' if tab else ''}") from None
+        near = "".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]) if mark else ""
+        hint = next((f"; {hint}" for odd, hint in _HINTS.items() if odd in near), "")
+        raise Malformed(f"{f'line {mark.line + 1}: ' if mark else ''}this is not valid YAML{hint}") from None
     if root is not None and not isinstance(root, Mapping):
         raise Malformed("expected globalWhiteRemoteAddresses: and accounts: at the top level")
     return root

@@ -40,6 +40,7 @@ def survey(found: Found, now: int, zone: int = 0, *, one_host: bool = False) -> 
     confs: list[tuple[Path, ConfDocument]] = []
     for path, data in found.confs:
         try:
+            _require_content(data)
             confs.append((path, ConfDocument(data)))
         except Malformed as error:
             unreadable.append(Unreadable(str(path), str(error)))
@@ -68,8 +69,15 @@ def survey(found: Found, now: int, zone: int = 0, *, one_host: bool = False) -> 
     return Survey(snapshot, paired)
 
 
+def _require_content(data: bytes) -> None:
+    """RocketMQ would run on its defaults. An empty file is far more likely a copy that failed."""
+    if not data:
+        raise Malformed("empty")
+
+
 def _acl_problem(original: Original) -> Unreadable | None:
     try:
+        _require_content(original.data)
         parse_acl(original.data)
     except Malformed as error:
         return Unreadable(str(original.path), str(error))

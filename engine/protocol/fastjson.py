@@ -128,7 +128,18 @@ def convert(plain: object, kind: type[T]) -> T:
     try:
         return msgspec.convert(plain, kind, strict=False)
     except (msgspec.ValidationError, RecursionError) as error:
-        raise Malformed(str(error)) from None
+        raise Malformed(_with_entry_named(str(error), plain, kind)) from None
+
+
+def _with_entry_named(problem: str, plain: Any, kind: type[T]) -> str:
+    """msgspec writes `$.table[...]` for any entry of a table, of which there may be thousands."""
+    found = re.search(r"`\$\.(\w+)\[\.\.\.\]", problem)
+    for key, entry in plain[found[1]].items() if found else ():
+        try:
+            msgspec.convert(plain | {found and found[1]: {key: entry}}, kind, strict=False)
+        except msgspec.ValidationError:
+            return problem.replace("[...]", f"[{str(key)[:130]}]", 1)
+    return problem
 
 
 def without_nulls(plain: object, depth: int = 0) -> object:

@@ -1,7 +1,6 @@
 """mqplay compare SCRIPT --set BROKER key=a --vs key=b"""
 
 import argparse
-import json
 import shutil
 import sys
 import tempfile
@@ -21,6 +20,7 @@ from playground import shipped
 from playground.comparing import Comparison, Facts, Side, compare, differing
 from playground.doctor.model import Explanation
 from playground.homes import opened, run_until_signalled
+from playground.printing import print_json
 from playground.problems import Problem, unknown
 from playground.script import Step, load_script, parse_script, read_script
 from playground.words import plain, plain_lines, t
@@ -45,7 +45,7 @@ def main(options: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="mqplay-") as folder:
         comparison = run_until_signalled(_run(_steps(options.script), node, settings, Path(folder), options))
     if options.json:
-        print(json.dumps(_data(comparison, settings), ensure_ascii=False, indent=2))
+        print_json(_data(comparison, settings))
     else:
         _print(comparison, [" ".join([node, *(f"{k}={v}" for k, v in its.items())]) for its in settings])
     return 0

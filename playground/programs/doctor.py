@@ -1,7 +1,6 @@
 """mqplay doctor PATH... | --namesrv HOST:PORT"""
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from engine.deployment.search import Found
 from playground import originals
 from playground.doctor.report import Reported, paragraphs, report_on, tally
 from playground.doctor.this_host import look_at_host
+from playground.printing import print_json
 from playground.problems import Problem
 from playground.words import plain, size, t
 
@@ -45,7 +45,7 @@ def main(options: argparse.Namespace) -> int:
         reported += report_on(Snapshot(0, source="files", host=host))
     reported.sort(key=lambda its: ("error", "warning", "info").index(its.finding.severity))
     if options.json:
-        print(json.dumps({"findings": [its.data() for its in reported]}, ensure_ascii=False, indent=2))
+        print_json({"findings": [its.data() for its in reported]})
     else:
         _print(notes, reported)
     return int(any(its.finding.severity != "info" for its in reported))
