@@ -5,6 +5,8 @@ import io
 import json
 from contextlib import suppress
 
+import pytest
+
 from engine.conf.acl import parse_acl
 from engine.conf.acl_lint import lint_acl
 from engine.conf.document import ConfDocument
@@ -127,3 +129,8 @@ def test_the_doctor_on_tables(tmp_path):
 def test_crash_half_a_surrogate_pair_in_a_key(tmp_path):
     examine(write(tmp_path, {"topics.json": TABLES["topics.json"].replace(b"perm", b"pe\\ud800rm")}))
     assert fastjson.loads(b'{"\\ud800":"\\ud83d\\ude00",}') == {"?": "😀"}
+
+
+def test_crash_a_number_that_would_be_written_back_as_infinity():
+    with pytest.raises(Malformed, match="fits in a double"):
+        fastjson.loads(b'{"offsetTable":{"T@g":{1e9991:2,2:3}}}')

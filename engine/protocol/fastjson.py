@@ -8,6 +8,7 @@ Fields are written in alphabetical order, and null ones are left out.
 """
 
 import json
+import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -68,6 +69,8 @@ class _Parser:
             scalar = token[4] or json.loads(token[2] or _double_quoted(token[3]), strict=False)
         except ValueError:
             raise self.fail("expected a string or number") from None
+        if isinstance(scalar, float) and math.isinf(scalar):
+            raise self.fail("expected a number that fits in a double")
         self.at = token.end()
         # Half of a surrogate pair is no character, and Java writes it out as a question mark too.
         return scalar.encode("utf-8", "replace").decode() if isinstance(scalar, str) else scalar

@@ -16,13 +16,15 @@ from engine.protocol.errors import Malformed
 from playground import originals, queues
 from playground.doctor.conf_lines import file_problem_text
 from playground.doctor.model import line
-from playground.doctor.report import tally
+from playground.doctor.report import MARKS, tally
 from playground.doctor.rules import examine
 from playground.homes import run_until_signalled
 from playground.importing.home import Deployment, build_home
 from playground.importing.stores import Progress
 from playground.problems import Problem
 from playground.words import listed, plain, t
+
+MOST_SHOWN = 5
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +50,10 @@ def main(options: argparse.Namespace) -> int:
     for name, notes in changes.items():
         lines += ["", f"conf/{name}.conf" if name else t("importing.whole"), *(f"  {n}" for n in notes)] * bool(notes)
     opening = shlex.join(["mqplay", "--home", str(options.home)])
-    lines += ["", t("importing.done", tally=tally(deployment.findings)), t("importing.open"), f"  {opening}"]
+    lines += ["", t("importing.done", tally=tally(deployment.findings))]
+    serious = [finding for finding in deployment.findings if finding.severity != "info"]
+    lines += [f"  {MARKS[finding.severity]} {finding.explanation.title}" for finding in serious[:MOST_SHOWN]]
+    lines += [t("importing.open"), f"  {opening}"]
     if trial := _trial(deployment):
         lines += [t("importing.try"), *(f"  {command}" for command in trial)]
     print("\n".join(map(plain, lines)))
