@@ -147,6 +147,7 @@ class ProducerView:
     failed: int | None = None
     rate: float | None = None
     error: Failure | None = None
+    topics: frozenset[str] = frozenset()  # that an outside client has sent to
 
 
 class Holding(NamedTuple):

@@ -44,14 +44,18 @@ async def test_faults_are_found_with_commands_for_that_cluster(tmp_path, capsys)
 
 
 async def test_a_surplus_consumer_is_the_only_one_called_idle(tmp_path, capsys):
-    script = "broker add a\ntopic create T -c DefaultCluster -r 1 -w 1\nconsumer add c1 -g g -t T\nconsumer add c2 -g g -t T"
+    script = (
+        "broker add a\ntopic create T -c DefaultCluster -r 1 -w 1\nconsumer add c1 -g g -t T\nconsumer add c2 -g g -t T"
+    )
     async with served(tmp_path, script) as live:
         assert serious(await examine(capsys, live)) == ["idle_consumer"]
 
 
 async def test_messages_about_to_expire_are_found_by_reading(tmp_path, capsys):
     script = "broker add a mappedFileSizeCommitLog=4096\ntopic create T -c DefaultCluster -r 1 -w 1\nconsumer add c -g g -t T\nsend T"
-    async with served(tmp_path, script + "\nadvance 6s\nconsumer stop c\nsend T -n 60") as live:
+    async with served(
+        tmp_path, script + "\nadvance 6s\nconsumer stop c\nproducer add p -t T --rate 20\nadvance 3s"
+    ) as live:
         assert serious(await examine(capsys, live)) == ["expiring_unconsumed"]
         await live("conf set a fileReservedTime=9999999")
         assert await examine(capsys, live) == []
