@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from engine.cluster.snapshot import BrokerView, Snapshot
@@ -72,6 +72,14 @@ class Finding:
     def evidence(self) -> Cause:
         """The cause that points at the place to look first."""
         return max(self.explanation.causes, key=lambda c: (bool(c.line), bool(c.file), bool(c.key)), default=Cause(""))
+
+    @property
+    def told(self) -> Explanation:
+        """Under its own title, a cause that only repeats it gives its place to the next."""
+        first, *rest = self.explanation.causes or (Cause(""),)
+        if not rest or first.text not in self.explanation.title or rest[0].file:
+            return self.explanation
+        return replace(self.explanation, causes=(replace(first, text=rest[0].text), *rest[1:]))
 
     def data(self) -> dict[str, object]:
         where, fixes = self.evidence, self.explanation.fixes

@@ -34,7 +34,8 @@ def paragraphs(reported: Iterable[Reported]) -> Iterator[list[tuple[str, str]]]:
     said: set[str] = set()
     for finding, fix in reported:
         title, severity = finding.explanation.title, finding.severity
-        lines: list[tuple[str, str]] = [(severity, f"{MARKS[severity]} {t(f'app.severity.{severity}')}  {title}  [{finding.rule}]")]
+        heading = f"{MARKS[severity]} {t(f'app.severity.{severity}')}  {title}  [{finding.rule}]"
+        lines: list[tuple[str, str]] = [(severity, heading)]
         for cause in finding.explanation.causes:
             if cause.text in title and plain(cause.place) in title:
                 continue

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import msgspec
 
 from engine.cluster.snapshot import Snapshot
-from engine.runtime.log import Entry, EventLog, Level
+from engine.runtime.events import AccessDenied
+from engine.runtime.log import REPEAT_WINDOW, Entry, EventLog, Level
 from playground.doctor.headlines import Noticed
 from playground.doctor.model import Cause, Explanation, Finding
 from playground.doctor.rules import examine
@@ -91,6 +92,13 @@ class Watch:
         if found is None and ":" in about:
             same = (finding for finding in self.findings if finding.rule == about.partition(":")[0])
             found = next((f for number, f in enumerate(same, 1) if about == f"{f.rule}:{number}"), None)
+        if found is not None and found.severity == "info" and about != found.rule:
+            # A client that is being refused is not merely waiting.
+            recent = (e for e in reversed(entries) if self.events.clock.now - e.time <= REPEAT_WINDOW)
+            if refusal := next(
+                (e for e in recent if isinstance(e.event, AccessDenied) and e.event.client == about), None
+            ):
+                return refusal
         if found is not None:
             notice = _notice(found)
             noticed = (
@@ -107,4 +115,4 @@ class Watch:
         if not isinstance(event, Noticed):
             return explain_event(event, snapshot, self.findings)
         found = next((f for f in self.findings if (f.rule, f.about) == (event.rule, event.about)), None)
-        return found.explanation if found else Explanation(event.title, (Cause(t("why.resolved")),))
+        return found.told if found else Explanation(event.title, (Cause(t("why.resolved")),))

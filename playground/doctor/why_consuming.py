@@ -37,7 +37,7 @@ def pull_failed(event: events.PullFailed, inquiry: Inquiry) -> None:
         )
     elif "AclException" in event.message:
         inquiry.because("send.acl")
-        inquiry.offer(*access_fixes(inquiry, event.consumer))
+        inquiry.offer(*access_fixes(inquiry, event.consumer, event.message))
     elif not inquiry.consult(["perm_blocks"], event.topic):
         inquiry.because("pull.stale_route")
         inquiry.offer(remedies.wait("50s"))

@@ -111,7 +111,7 @@ def _failed_try(inquiry: Inquiry, producer: str, topic: str, attempt: events.Att
         inquiry.offer(_refresh(inquiry, producer), remedies.wait("30s"))
     elif "AclException" in attempt.message:
         inquiry.because("send.acl", broker)
-        inquiry.offer(*access_fixes(inquiry, producer))
+        inquiry.offer(*access_fixes(inquiry, producer, attempt.message))
 
 
 def _refresh(inquiry: Inquiry, producer: str) -> Fix | None:
@@ -155,15 +155,17 @@ def send_degraded(event: events.SendDegraded, inquiry: Inquiry) -> None:
         inquiry.offer(slave_fix(inquiry.snapshot, inquiry.broker))
 
 
-def access_fixes(inquiry: Inquiry, client: str) -> list[Fix]:
-    """An account that allows a built-in client what it does. The secret is made up, so none is revealed."""
+def access_fixes(inquiry: Inquiry, client: str, refusal: str) -> list[Fix]:
+    """Mends a built-in client's account, or makes it one. A new secret is made up, so none is revealed."""
     producer, consumer = inquiry.snapshot.producer(client), inquiry.snapshot.consumer(client)
     if producer and producer.spec:
         topics = {*producer.routes, *filter(None, [inquiry.words.get("topic"), producer.spec.topic])}
         kind, grants = "producer", [word for topic in sorted(topics) for word in ("--topic", f"{topic}=PUB")]
+        account = producer.spec.settings.access_key
     elif consumer and consumer.spec:
         kind, grants = "consumer", [word for topic in consumer.subscriptions for word in ("--topic", f"{topic}=SUB")]
         grants += ["--group", f"{consumer.group}=SUB"]
+        account = consumer.spec.settings.access_key
     else:
         return []
     key, secret = f"{client}-account", f"example-{client}"
@@ -172,12 +174,18 @@ def access_fixes(inquiry: Inquiry, client: str) -> list[Fix]:
         line("advance", "5s"),
         line(kind, "set", client, f"accessKey={key}", f"secretKey={secret}"),
     ]
-    return [fix("own_account", commands, node=client)]
+    fixes = [fix("own_account", commands, node=client)]
+    if account in inquiry.snapshot.acl_lines and "Check signature failed" in refusal:
+        fixes.insert(0, fix("right_secret", [line("acl", "sign", client)], node=client, account=account))
+    elif kind == "consumer" and account in inquiry.snapshot.acl_lines and "for group:" in refusal:
+        granting = [line("acl", "set", account, *grants[-2:]), line("advance", "5s"), line(kind, "restart", client)]
+        fixes.insert(0, fix("grant_group", granting, node=client, account=account))
+    return fixes
 
 
 @explains(events.AccessDenied)
 def access_denied(event: events.AccessDenied, inquiry: Inquiry) -> None:
-    inquiry.offer(*access_fixes(inquiry, event.client))
+    inquiry.offer(*access_fixes(inquiry, event.client, event.message))
 
 
 @explains(events.TransactionStep)

@@ -24,7 +24,9 @@ def _groups(snapshot: Snapshot) -> dict[str, list[ConsumerView]]:
 
 def _subscription(member: ConsumerView) -> str:
     """`A || B` and `B||A` are one subscription."""
-    filters = {topic: " || ".join(sorted(subscribe(topic, text).tags_set)) for topic, text in member.subscriptions.items()}
+    filters = {
+        topic: " || ".join(sorted(subscribe(topic, text).tags_set)) for topic, text in member.subscriptions.items()
+    }
     return ", ".join(f"{topic} [{tags or '*'}]" for topic, tags in sorted(filters.items()))
 
 

@@ -72,9 +72,8 @@ class DoctorView(View):
                 for text in t("doctor.screen.quiet").split("\n")
                 for row in paragraph(("", ""), text, "muted", width)
             ]
-        explanation, key_for = finding.explanation, self.app.key_for
-        causes = tuple(cause for cause in explanation.causes if cause.text not in explanation.title)
-        shown = replace(explanation, causes=causes, fixes=explanation.fixes[:1])
+        explanation, key_for = finding.told, self.app.key_for
+        shown = replace(explanation, fixes=explanation.fixes[:1])
         rows = explanation_rows(shown, width, key_for("fix"), roomy=self.has_class("-tall"))
         for number, fix in enumerate(explanation.fixes[1:9], 2):
             rows += paragraph((f"{key_for('why')} {number} ", "bold primary"), fix.label, "", width)
@@ -110,7 +109,7 @@ class DoctorView(View):
 
     def action_why(self) -> None:
         if finding := self.findings.finding:
-            self.app.push_screen(Why(finding.explanation, self.app.session.watch.name_of(finding)))
+            self.app.push_screen(Why(finding.told, self.app.session.watch.name_of(finding)))
 
     def action_lab(self) -> None:
         if lab := self._lab(self.findings.finding):

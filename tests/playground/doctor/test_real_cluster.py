@@ -52,9 +52,9 @@ async def test_a_surplus_consumer_is_the_only_one_called_idle(tmp_path, capsys):
 
 
 async def test_messages_about_to_expire_are_found_by_reading(tmp_path, capsys):
-    script = "broker add a mappedFileSizeCommitLog=4096\ntopic create T -c DefaultCluster -r 1 -w 1\nconsumer add c -g g -t T\nsend T"
+    script = "broker add a mappedFileSizeCommitLog=4096\ntopic create T -b a -r 1 -w 1\nconsumer add c -g g -t T"
     async with served(
-        tmp_path, script + "\nadvance 6s\nconsumer stop c\nproducer add p -t T --rate 20\nadvance 3s"
+        tmp_path, script + "\nsend T\nadvance 6s\nconsumer stop c\nproducer add p -t T --rate 20\nadvance 3s"
     ) as live:
         assert serious(await examine(capsys, live)) == ["expiring_unconsumed"]
         await live("conf set a fileReservedTime=9999999")

@@ -15,7 +15,8 @@ C1, C2 = "consumer add c1 -g g -t T", "consumer add c2 -g g -t T"
 ON, OFF = (f"conf set broker-a autoCreateTopicEnable={value}" for value in ("true", "false"))
 RESTART = "broker restart broker-a"
 SLAVE = "broker add s brokerName=broker-a brokerRole=SLAVE brokerId=1"
-STRICT = "cluster add autoCreateSubscriptionGroup=false autoCreateTopicEnable=false; topic create T -c DefaultCluster -r 2 -w 2"
+MANUAL = "autoCreateSubscriptionGroup=false autoCreateTopicEnable=false"
+STRICT = f"cluster add {MANUAL}; topic create T -c DefaultCluster -r 2 -w 2"
 GROUP = "mqadmin updateSubGroup -g g -b broker-"
 SMALL = f"{A} mappedFileSizeCommitLog=4096 fileReservedTime=30; {T} -r 1 -w 1; {C1}; send T; advance 6s"
 ACL = f"acl set operator --secret a-long-secret --admin true; {A} aclEnable=true"
@@ -180,9 +181,8 @@ def test_a_shrink_is_safe_to_finish_only_when_routes_are_fresh_and_queues_draine
 
 
 def test_syncing_gives_a_new_broker_every_topic_and_group_as_they_are(play):
-    strict = "autoCreateSubscriptionGroup=false autoCreateTopicEnable=false"
-    tell(play, f"{A} {strict}", f"{T} -r 3 -w 3", f"{GROUP}a -r 5 -d true", "mqadmin updateSubGroup -g h -b broker-a")
-    play(f"broker add broker-b {strict}\nfix missing_group -n 2")
+    tell(play, f"{A} {MANUAL}", f"{T} -r 3 -w 3", f"{GROUP}a -r 5 -d true", "mqadmin updateSubGroup -g h -b broker-a")
+    play(f"broker add broker-b {MANUAL}\nfix missing_group -n 2")
     one, other = play.session.snapshot().brokers
     assert (other.groups, other.topics["T"]) == (one.groups, one.topics["T"])
     assert not play.rules()
@@ -218,3 +218,18 @@ def test_one_of_several_findings_of_a_rule_can_be_named(play):
 
 def test_every_lab_that_a_finding_names_is_shipped():
     assert set(LABS) <= set(shipped.save_names())
+
+
+def test_why_on_a_refused_client_names_the_refusal_and_mends_its_own_account(play):
+    play("acl set shop-app --secret the-right-one --topic T=PUB\nacl set billing --secret a-long-secret --topic T=SUB")
+    tell(play, ACL, T, f"{C1} accessKey=billing secretKey=a-long-secret")
+    play("producer add p -t T --rate 1 accessKey=shop-app secretKey=the-wrong-one\nadvance 5s")
+    assert "refused c1" in play("why c1")["title"]
+    assert play("fix p")["commands"] == ["acl sign p"] and "the-right-one" not in play.text
+    play("fix c1\nadvance 1m")
+    assert play.received("c1") >= 60
+
+
+def test_why_does_not_repeat_a_title_as_its_first_cause(play):
+    why = play(f"{A} maxMessageSize=8MB\nwhy misread_line")
+    assert why["causes"][0]["line"] and why["causes"][0]["text"] not in why["title"]

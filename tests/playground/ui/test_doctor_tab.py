@@ -25,7 +25,8 @@ async def test_one_key_fixes_the_chosen_finding_even_in_a_reopened_home(tmp_path
 
 
 async def test_a_second_fix_is_reached_through_why(tmp_path):
-    async with at_the_screen(tmp_path, "broker add broker-a\ntopic create T -c DefaultCluster -r 4 -w 2", size=(80, 24)) as person:
+    script = "broker add broker-a\ntopic create T -b broker-a -r 4 -w 2"
+    async with at_the_screen(tmp_path, script, size=(80, 24)) as person:
         await person.press("5", "pagedown")
         assert "w 2 Raise the write queues to 4" in person.sees
         await person.press("w", "2")
