@@ -54,13 +54,13 @@ def _steps(text: str) -> Iterator[Step]:
             raise Problem(t("errors.at_line", line=number, problem=str(problem))) from None
 
 
-def as_json(line: int, outcome: Outcome) -> str:
+def as_json(line: int, outcome: Outcome, *, ascii_only: bool = False) -> str:
     record: dict[str, object] = {"line": line, "command": outcome.call.text}
     if outcome.error is not None:
         record["error"] = {"code": outcome.error.code, "message": outcome.error.message}
     elif outcome.result is not None:
         record["result"] = outcome.result.data
-    return json.dumps(record, ensure_ascii=False)
+    return json.dumps(record, ensure_ascii=ascii_only)
 
 
 def error_text(outcome: Outcome) -> str:
@@ -75,7 +75,11 @@ async def run_script(session: Session, steps: list[Step], out: TextIO, err: Text
     for line, call in steps:
         outcome = await session.execute(call)
         if json_lines:
-            print(as_json(line, outcome), file=out, flush=True)
+            print(
+                as_json(line, outcome, ascii_only=codecs.lookup(out.encoding or "utf-8").name != "utf-8"),
+                file=out,
+                flush=True,
+            )
         else:
             print(f"> {plain(call.text)}", file=out)
             if outcome.result and outcome.result.text:

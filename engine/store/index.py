@@ -23,6 +23,7 @@ BATCH = 2000
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = OFF;
+PRAGMA journal_size_limit = 4194304;
 CREATE TABLE IF NOT EXISTS segments (start INTEGER PRIMARY KEY, messages INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS messages (
     position INTEGER PRIMARY KEY, stored INTEGER NOT NULL, topic TEXT NOT NULL, queue INTEGER NOT NULL,
