@@ -53,7 +53,7 @@ def is_system(topic: str, snapshot: Snapshot) -> bool:
 def user_topics(snapshot: Snapshot) -> list[str]:
     topics = {topic for broker in snapshot.serving.values() for topic in broker.topics}
     return sorted(
-        (topic for topic in topics if not is_system(topic, snapshot)), key=lambda topic: (topic[0] == "%", topic)
+        (topic for topic in topics if not is_system(topic, snapshot)), key=lambda topic: (topic.startswith("%"), topic)
     )
 
 

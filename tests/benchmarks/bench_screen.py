@@ -120,7 +120,7 @@ def under_load(folder):
     paints = folder / "paints"
     with mqplay(folder / "loaded", "open", str(script), program=("-c", COUNTING, paints)) as terminal:
         terminal.wait_for("group big")
-        watch(terminal, 3)
+        watch(terminal, 8)  # the first message to each queue makes its file
         latencies, windows = [], []
         for turn in range(10):
             terminal.press(":")
