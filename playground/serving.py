@@ -1,6 +1,7 @@
 """A playground with no screen that keeps time by itself, and takes commands as they come."""
 
 import asyncio
+import itertools
 import json
 import os
 import sys
@@ -19,7 +20,7 @@ from playground.words import plain_lines, t
 
 TICK_SECONDS = 0.05
 STEPS_PER_INPUT = 200
-TICKS_PER_RELOAD = 10
+CHORE_SECONDS, CHORES_PER_BATCH, FEW_INPUTS = 0.5, 4, 25
 MOST_OWED = 2000  # at 1×; time that the engine cannot keep up with is not made up later
 
 
@@ -30,6 +31,7 @@ class Timekeeper:
         self.session = session
         self._looked_at = time.monotonic()
         self._owed = 0.0
+        self.inputs = 0  # how often a client has been heard from
 
     def _due(self) -> int:
         now, session = time.monotonic(), self.session
@@ -40,6 +42,7 @@ class Timekeeper:
 
     def catch_up(self) -> None:
         """Before a request, so that what it stores has the time to the millisecond."""
+        self.inputs += 1
         if (due := self._due()) and not self.session.busy.locked():
             clock = self.session.cluster.clock
             before = clock.now
@@ -57,21 +60,20 @@ class Timekeeper:
                     await session.cluster.driver.run(session.cluster.clock.now + due)
 
 
-async def keep_house(session: Session) -> None:
-    """Takes up edited conf files, and indexes new messages when there is time to spare."""
+async def keep_house(session: Session, keeper: Timekeeper) -> None:
+    """Takes up edited conf files, and indexes new messages: all while clients are quiet, few while they are not."""
     files = fingerprint(session.cluster.home.path)
-    ends: dict[str, int] = {}
-    while True:
-        await asyncio.sleep(TICK_SECONDS * TICKS_PER_RELOAD)
+    for turn in itertools.count():
+        inputs = keeper.inputs
+        await asyncio.sleep(CHORE_SECONDS)
         before, files = files, fingerprint(session.cluster.home.path)
         if files != before:
             await session.reload()
-        for name, host in list(session.cluster.hosts.items()):
-            while host.store and host.store.log.end - ends.get(name, 0) < 1 << 20:
-                async with session.busy:
-                    if host.index is None or await host.index.catch_up(1):
-                        break
-            ends[name] = host.store.log.end if host.store else 0
+        hosts, overdue = list(session.cluster.hosts.values()), turn % CHORES_PER_BATCH == 0
+        while hosts and (overdue or keeper.inputs - inputs < FEW_INPUTS):
+            async with session.busy:
+                hosts = [host for host in hosts if host.index and not await host.index.catch_up(1)]
+            overdue = False
 
 
 async def input_lines() -> AsyncIterator[str]:

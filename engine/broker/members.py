@@ -15,7 +15,7 @@ from engine.protocol.command import Command, success
 from engine.protocol.errors import Malformed, Refusal
 from engine.protocol.names import RETRY_PREFIX
 from engine.runtime.events import MemberExpired, SubscriptionReplaced
-from engine.runtime.network import Channel
+from engine.runtime.network import Channel, LocalChannel
 from engine.runtime.tasks import Future
 
 if TYPE_CHECKING:
@@ -185,7 +185,10 @@ class Members:
             failed = Command(Response.SYSTEM_ERROR, remark=f"invoke consumer {who} Exception: {answer.error}")
             channel.reply(request, failed if answer.error else answer.result())
 
-        self.broker.call(target, Command(request.code, asked), 10_000, hangs_up=False).watch(relay)
+        answer = self.broker.call(target, Command(request.code, asked), 10_000, hangs_up=False)
+        answer.watch(relay)
+        if isinstance(channel, LocalChannel):
+            target.attend(answer)
 
 
 def _silent(members: dict[Channel, Member]) -> list[Channel]:

@@ -32,7 +32,7 @@ INNER_PRODUCER = "CLIENT_INNER_PRODUCER"
 MOST_GUESTS = 500
 MOST_QUEUES = 16_384
 LONGEST_NAME = 255
-ASK_EVERY = 2000
+ASK_EVERY, ASK_AGAIN_AFTER = 2000, 30_000
 TRAFFIC_WINDOW, MOST_TRAFFIC_SHOWN = 100, 32
 PULL_COUNTS_FOR = 25_000  # longer than any client lets a pull be held
 _USUAL = (Response.SUCCESS, Response.PULL_NOT_FOUND, Response.PULL_RETRY_IMMEDIATELY, Response.PULL_OFFSET_MOVED)
@@ -202,7 +202,9 @@ class Guests:
     def ask_for_holdings(self) -> None:
         for guest in self.known.values():
             connection = next((it for it in guest.connections if it.open and it.node.running), None)
-            if connection is not None and guest.pulls and connection.time() >= guest.ask_at:
+            # A lite-pull consumer answers too, but leaves its queues out.
+            pushed = guest.settings is not None and guest.settings.consume_type == "CONSUME_PASSIVELY"
+            if connection is not None and pushed and guest.pulls and connection.time() >= guest.ask_at:
                 guest.ask_at = connection.time() + ASK_EVERY
                 header = headers.Group(guest.group, client_id=guest.client_id, jstack_enable=False)
                 request = Command(Request.GET_CONSUMER_RUNNING_INFO, header)
@@ -254,7 +256,9 @@ def _take_report(guest: Guest, answer: Future[Command]) -> None:
     guest.reported = None
     if answer.error is None and answer.result().code == Response.SUCCESS:
         with suppress(Malformed):
-            guest.reported = frozenset(answer.result().body_as(RunningInfo).owned) or None
+            guest.reported = frozenset(answer.result().body_as(RunningInfo).owned)
+    if guest.reported is None:
+        guest.ask_at += ASK_AGAIN_AFTER  # a client that does not know the question may log it each time
 
 
 def _owned(guest: Guest) -> dict[MessageQueue, views.Holding]:

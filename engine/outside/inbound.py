@@ -14,12 +14,13 @@ from msgspec.structs import replace
 
 from engine.protocol import frames
 from engine.protocol.bodies import BrokerData, ClusterInfo, Route
-from engine.protocol.codes import Request, Response
+from engine.protocol.codes import SEND_REQUESTS, Request, Response
 from engine.protocol.command import RESPONSE_FLAG, Command
 from engine.protocol.errors import Malformed
 from engine.runtime.edge_events import ConnectionDropped
 from engine.runtime.network import Link
 from engine.runtime.node import LOOPBACK, Node
+from engine.runtime.tasks import Future
 from engine.runtime.tcp import TcpChannel
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ EVERYONE = "@outside"  # in a link, stands for all outside clients
 IDLE_LIMIT = 120_000
 MOST_WAITING = 64 << 20
 REQUEST_OVERHEAD = 2048
+LARGEST_NON_SEND = 1 << 20  # its body is parsed, and everyone else waits meanwhile
+ATTEND_SECONDS = 3
 STANDARD_JSON_SINCE = 401  # V4_9_4
 _INSIDE_ONLY = frozenset({Request.REPLICATE})
 _ANSWERS = frozenset({Request.CONSUMER_SEND_MSG_BACK, Request.END_TRANSACTION})
@@ -91,6 +94,12 @@ class Inbound(TcpChannel):
         elif not node.alive and (idle or node.name not in node.network.unpowered):
             self.hang_up()
 
+    def attend(self, answer: Future[Command]) -> None:
+        """The clock stands still meanwhile, or the asker would time out at once."""
+        arrived = asyncio.Event()
+        answer.watch(lambda _: arrived.set())
+        self.node.clock.errand(lambda: asyncio.wait_for(arrived.wait(), ATTEND_SECONDS))
+
     # Reading
 
     def data_received(self, data: bytes) -> None:
@@ -137,6 +146,12 @@ class Inbound(TcpChannel):
                 return self.refuse("malformed", str(error))
             if command is None:
                 return
+            if self.reader.size > LARGEST_NON_SEND and command.code not in SEND_REQUESTS:
+                command.body = None
+                if command.code in node.handlers and not command.flag & RESPONSE_FLAG:
+                    remark = f"mqplay takes at most {LARGEST_NON_SEND} bytes in a request that is not a send"
+                    self.reply(command, Command(Response.SYSTEM_ERROR, remark=remark))
+                    continue
             self.gateway.guests.introduce(self, command)
             if node.network.links or self._last_arrival:
                 self._carry(partial(self._deliver, command, self.reader.size), self.reader.size)

@@ -14,6 +14,7 @@ from engine.protocol.errors import ConnectionLost, MqError
 from engine.runtime.events import ReplyDropped
 from engine.runtime.log import EventLog
 from engine.runtime.scheduler import Scheduler
+from engine.runtime.tasks import Future
 
 if TYPE_CHECKING:
     from engine.runtime.node import Node
@@ -44,6 +45,9 @@ class Channel(ABC):
     def time(self) -> int:
         """The clock that this peer's timeouts run on."""
         return self.node.clock.uptime
+
+    def attend(self, answer: Future[Command]) -> None:  # noqa: B027
+        """Says that a node inside waits for this answer. A peer on the same clock needs no help to be in time."""
 
     def loss(self) -> MqError:
         """What a call fails with when this closes before the answer."""

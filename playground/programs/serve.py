@@ -75,7 +75,7 @@ async def _serve(options: argparse.Namespace) -> None:
                 with suppress(BrokenPipeError):  # whoever read the answers has gone; the clients have not
                     await obey(session, json_lines=options.json)
 
-            tasks = [asyncio.create_task(work) for work in (keeper.run(), keep_house(session), take_commands())]
+            tasks = [asyncio.create_task(work) for work in (keeper.run(), keep_house(session, keeper), take_commands())]
             try:
                 await asyncio.gather(*tasks)
             finally:

@@ -33,7 +33,7 @@ def t(java, served):
     java.call("reset")
 
 
-def test_every_kind_of_send_reaches_every_kind_of_consumer(t):
+def test_every_kind_of_send_reaches_every_kind_of_consumer(t, served):
     t("consumer add push -g a -t T\nconsumer add orderly -g b -t T --orderly")
     t("consumer add all -g c -t T messageModel=BROADCASTING")
     t("consumer add tags -g d -t T --tags 'paid || 退款'")
@@ -45,6 +45,7 @@ def test_every_kind_of_send_reaches_every_kind_of_consumer(t):
     t("send T -n 5 --batch\nsend T --sharding-key k\nsend T --delay 1\nsend T --transaction commit")
     t("send T --transaction rollback\nsend T --size 1MiB")
     t.gets(push=18, orderly=18, all=18, lite=18, tags=4, sql=2)
+    assert len(served.do("show consumer @f.1")["queues"]) == 4
     assert max(delivery["size"] for delivery in t("show consumer push")["deliveries"]) == 1 << 20
 
 
@@ -86,6 +87,7 @@ def test_a_java_consumer_shares_a_group_with_a_built_in_one_and_feels_faults(t, 
     t("send T -n 8")
     t.gets(c2=4)
     assert served.do("show consumer c1")["received"] == served.do("show consumer @g.1")["received"] == 4
+    assert "127.0.0.1" in served.do("mqadmin consumerProgress -g g -s true")["output"].splitlines()[-5]
     served.do("link cut @default broker-a")
     assert t.codes("send T") == [10002]
     served.do("link heal")

@@ -163,6 +163,14 @@ async def test_a_bad_frame_costs_only_its_connection(live, data):
     assert (await good.ask(send())).code == 0
 
 
+async def test_only_a_send_may_be_large(live):
+    peer = await live.peer()
+    assert (await peer.ask(send(body=bytes(3 << 20)))).code == 0
+    assert (await peer.ask(send(body=bytes(15 << 20)))).code == 13
+    refused = await peer.ask(Command(Request.HEART_BEAT, body=b"[" + b"1," * (4 << 20)))
+    assert (refused.code, "at most" in refused.remark) == (1, True)
+
+
 async def test_a_peer_that_never_reads_is_no_longer_read_from(live):
     good, deaf = await live.peer(), await live.peer()
     await good.ask(send(body=bytes(1 << 20)))
