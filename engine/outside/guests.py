@@ -46,6 +46,7 @@ class Guest:
     client_id: str = ""
     connections: dict["Inbound", None] = field(default_factory=dict)
     meter: Meter = field(default_factory=Meter)
+    topics: frozenset[str] = frozenset()
     failed: int = 0
     error: views.Failure | None = None
     settings: ConsumerData | None = None
@@ -170,11 +171,11 @@ class Guests:
             if guest := connection.guests.get(("producer", fields.get("a") or fields.get("producerGroup", ""))):
                 if isinstance(response.header, headers.Sent):
                     guest.meter.add(now, response.header.msg_id.count(",") + 1)
-                    guest.error = None
+                    guest.error, topic = None, fields.get("b") or fields["topic"]
+                    if topic not in guest.topics and len(guest.topics) < MOST_QUEUES:
+                        guest.topics |= {topic}
                     if self.watched:
-                        self._show_traffic(
-                            connection, fields.get("b") or fields["topic"], response.header.queue_id, None
-                        )
+                        self._show_traffic(connection, topic, response.header.queue_id, None)
                 else:
                     guest.failed += 1
                     guest.error = views.Failure(response.code, response.remark or "")
@@ -226,6 +227,7 @@ class Guests:
                 failed=guest.failed,
                 rate=guest.meter.rate(snapshot.now),
                 error=guest.error,
+                topics=guest.topics,
             )
             for guest in self.known.values()
             if guest.connections and guest.kind == "producer"

@@ -3,7 +3,10 @@
 import argparse
 import asyncio
 import gc
+import ipaddress
+import os
 import signal
+import socket
 import sys
 from contextlib import suppress
 
@@ -33,11 +36,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(options: argparse.Namespace) -> int:
     if not 0 <= (options.port or 0) <= 65535:
         raise Problem(t("errors.not_integer", word=options.port, low=0, high=65535))
+    options.host = _local_address(options.host)
+    # Started with a standard stream closed, the first socket would take its number.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(spare)
     with suppress(AttributeError):  # started with &, reading the terminal would stop the whole process
         signal.signal(signal.SIGTTIN, signal.SIG_IGN)
     with suppress(KeyboardInterrupt):  # the usual way to end a server
         run_until_signalled(_serve(options), fast=True)
     return 0
+
+
+def _local_address(host: str) -> str:
+    try:
+        address = ipaddress.ip_address(LOOPBACK if host == "localhost" else host)
+        with socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET) as probe:
+            probe.bind((str(address), 0))
+    except (ValueError, OSError):
+        raise Problem(t("errors.not_this_machine", word=host)) from None
+    return str(address)
 
 
 def _report(event: Event) -> None:

@@ -6,11 +6,15 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 from engine.protocol import bodies, headers
 from engine.protocol.codes import Request
 from engine.protocol.command import Command
+from playground import cli
 from playground.homes import opened
 from playground.listening import gateway_of, listening_if_possible
+from playground.problems import Problem
 from tests.support import Play
 from tests.wire import Peer, pull, send, served
 
@@ -61,6 +65,11 @@ def test_serve_says_that_its_port_is_taken(tmp_path):
         out, err = process.communicate(timeout=60)
     assert (process.returncode, out) == (2, "")
     assert f"cannot listen on 127.0.0.1:{port}" in err
+
+
+def test_serve_refuses_a_host_that_is_no_address(tmp_path):
+    with pytest.raises(Problem, match="not an address of this machine"):
+        cli.run(["serve", "--home", str(tmp_path), "--host", "127.0.0"])
 
 
 async def test_ports_stay_the_same_through_an_undo(tmp_path):

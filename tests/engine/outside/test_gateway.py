@@ -83,6 +83,7 @@ async def test_an_outside_producer_is_counted(live):
         await peer.ask(request)
     shown = await live("show producer @shop")
     assert (shown["sent"], shown["failed"]) == (2, 1)
+    assert live.session.snapshot().producer("@shop").topics == {"T"}
 
 
 async def test_one_jump_walks_an_outside_consumer_through_all_its_retries(live):

@@ -15,7 +15,7 @@ from tests.wire import send, served
 
 NUMBERS = ["-1", "0", "-2147483649", "2147483647", "9223372036854775807", "9" * 30, "1e3"]
 TEXTS = ["", " ", "a@b", "../x", "\x00", "[/b]\x1b[2J", "订单", "x" * 300, "%RETRY%", "DELAY\x01-5", "TRAN_MSG\x01true"]
-IN_JSON = [*NUMBERS, "null", "[]", "{}", '""', json.dumps("x" * 300)]
+IN_JSON = [*NUMBERS, "null", "[]", "{}", '""', '"\\ud800"', json.dumps("x" * 300)]
 SHOP = """broker add broker-a enablePropertyFilter=true
 mqadmin updateTopic -b broker-a -t Orders -r 4 -w 4
 consumer add c1 -g billing -t Orders
