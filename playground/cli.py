@@ -6,7 +6,9 @@ import importlib
 import io
 import os
 import sys
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from playground import words
@@ -75,4 +77,8 @@ def main() -> None:
 
         print(f"mqplay: {report(error)}", file=sys.stderr)
         status = 70
+    if status and any(not thread.daemon for thread in threading.enumerate()[1:]):
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)  # all is saved; Textual's input thread can spin for ever on a terminal that has gone
     sys.exit(status)

@@ -65,6 +65,8 @@ async def journey(browser: Browser, snapshot: Snapshot, events: EventLog, place:
             "rolled_back",
         ):
             consumed.append((entry.time, 1, Step(entry.time, "rolled_back", t("journey.rolled_back"))))
+    if not sent:  # traffic is remembered only for a while
+        sent.append(Step(first.born_timestamp, "sent", t("journey.sent.forgotten")))
     timeline = [(step.time or 0, -1, step) for step in sent] + consumed
     timeline += [
         (record.store_timestamp, 2 * record.reconsume_times, _stored(at, record, broker))
@@ -100,6 +102,7 @@ def _stored(place: Place, record: Record, broker: BrokerView) -> Step:
         f"journey.{kind}",
         topic=topic,
         where=where,
+        group=record.properties.get("REAL_TOPIC", "").removeprefix(names.RETRY_PREFIX),
         level=record.queue_id + 1,
         delay=delay,
         retry=record.reconsume_times,

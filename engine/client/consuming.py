@@ -16,7 +16,7 @@ from engine.protocol.command import Command
 from engine.protocol.errors import MqError
 from engine.protocol.names import MASTER_ID, RETRY_PREFIX
 from engine.protocol.record import Record
-from engine.runtime.events import DuplicateDelivered, MessageConsumed
+from engine.runtime.events import DuplicateDelivered, MessageConsumed, QueueHeldUp
 from engine.runtime.meter import Meter
 from engine.runtime.tasks import Future, Steps
 
@@ -84,8 +84,11 @@ class Consuming:
             ):
                 owned.finish(record)
             else:
+                pause = consumer.settings.suspend_current_queue_time_millis
+                if record.reconsume_times == 0:
+                    consumer.emit(QueueHeldUp(consumer.name, consumer.group, owned.queue, pause, limit))
                 record.reconsume_times += 1
-                yield consumer.sleep(consumer.settings.suspend_current_queue_time_millis)
+                yield consumer.sleep(pause)
         owned.draining = False
 
     def _take_time(self) -> Steps[None]:

@@ -342,6 +342,16 @@ class DuplicateDelivered(Trouble, frozen=True):
     ignored: bool
 
 
+class QueueHeldUp(Trouble, frozen=True):
+    """An orderly consumer failed on a message, and will not pass it."""
+
+    consumer: str
+    group: str
+    queue: MessageQueue
+    pause: int
+    limit: int  # -1 for none
+
+
 class RetryScheduled(Note, frozen=True):
     node: str
     group: str

@@ -5,8 +5,10 @@ from typing import Any
 from engine.cluster.cluster import Cluster
 from engine.cluster.host import Host
 from engine.cluster.roster import Roster
+from engine.cluster.snapshot import Snapshot
 from engine.protocol.codes import ClientError
 from engine.protocol.errors import MqError
+from playground.commands import kinds
 from playground.problems import Problem, unknown
 from playground.words import t
 
@@ -36,3 +38,8 @@ def require_started(host: Host) -> None:
 def address_of(cluster: Cluster, broker: str) -> str:
     """mqadmin wants an address. Here a name will do."""
     return broker if ":" in broker else host_named(cluster, broker).conf().address
+
+
+def require_group(snapshot: Snapshot, group: str) -> None:
+    if group not in (known := list(kinds.GROUP.options(snapshot))):
+        raise unknown("errors.no_such.group", group, known)

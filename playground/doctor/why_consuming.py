@@ -59,6 +59,8 @@ def started_from(event: events.StartedFrom, inquiry: Inquiry) -> None:
 
 @explains(events.DuplicateDelivered)
 def duplicate(event: events.DuplicateDelivered, inquiry: Inquiry) -> None:
+    if event.ignored:
+        inquiry.because(f"DuplicateDelivered.{event.cause}")
     careless = [m.name for m in queues.members_of(inquiry.snapshot, event.group) if m.spec and not m.spec.idempotent]
     inquiry.offer(
         fix(
@@ -69,11 +71,21 @@ def duplicate(event: events.DuplicateDelivered, inquiry: Inquiry) -> None:
     )
 
 
+@explains(events.QueueHeldUp)
+def held_up(event: events.QueueHeldUp, inquiry: Inquiry) -> None:
+    inquiry.because("held_up.for_ever" if event.limit < 0 else "held_up.limited")
+    _offer_success(event.group, inquiry)
+
+
 @explains(events.RetryScheduled)
 def retry(event: events.RetryScheduled, inquiry: Inquiry) -> None:
-    failing = [m.name for m in queues.members_of(inquiry.snapshot, event.group) if m.spec and m.spec.fail_rate]
+    _offer_success(event.group, inquiry)
+
+
+def _offer_success(group: str, inquiry: Inquiry) -> None:
+    failing = [m.name for m in queues.members_of(inquiry.snapshot, group) if m.spec and m.spec.fail_rate]
     inquiry.offer(
-        fix("stop_failing", [line("consumer", "set", name, "--fail-rate", 0) for name in failing], group=event.group)
+        fix("stop_failing", [line("consumer", "set", name, "--fail-rate", 0) for name in failing], group=group)
     )
 
 

@@ -84,4 +84,4 @@ def disk_full(event: events.DiskFull, inquiry: Inquiry) -> None:
 def segments_deleted(event: events.SegmentsDeleted, inquiry: Inquiry) -> None:
     inquiry.because(f"deletion.{event.cause}")
     if event.unconsumed and event.cause != "forced" and inquiry.broker is not None:
-        inquiry.offer(remedies.set_conf(inquiry.broker, "fileReservedTime", max(event.reserved_hours * 2, 1)))
+        inquiry.offer(remedies.set_conf(inquiry.broker, "fileReservedTime", max(event.reserved_hours * 2, 72)))

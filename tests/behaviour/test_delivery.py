@@ -142,3 +142,16 @@ def test_mqadmin_resets_a_group_online_or_offline(play, meanwhile):
     play(QUICK + f"consumer add c1 -g g -t T\nsend T -n 8\nadvance 15s\n{meanwhile}")
     play("mqadmin resetOffsetByTime -g g -t T -s 0\nconsumer start c1\nadvance 30s")
     assert play.received("c1") == 16
+
+
+def test_why_says_that_an_orderly_consumer_holds_its_queue_up_and_the_fix_frees_it(play):
+    play("""
+        broker add broker-a
+        topic create T -b broker-a -r 1 -w 1
+        consumer add o1 -g og -t T --orderly --fail-rate 1
+        send T -n 3
+        advance 1m
+        why o1
+    """)
+    assert "holds up broker-a q0" in play.text
+    assert play("fix o1\nadvance 5s\nshow group og")["lag"] == 0

@@ -1,12 +1,14 @@
 """Editing plain_acl.yml from the command line, and choosing who mqadmin signs as."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from engine.cluster.watched import EMPTY, MISSING
 from engine.conf.acl import FILE_NAME, load_yaml, parse_acl
+from engine.protocol.errors import Malformed
 from engine.protocol.signing import Credentials
 from playground.commands import kinds
 from playground.commands.catalogue import Kind, Result, arg, command, opt
@@ -40,7 +42,10 @@ def _editing(session: Session) -> Iterator[Any]:
     yaml, out = YAML(), io.BytesIO()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump(root, out)
-    parse_acl(out.getvalue())
+    try:
+        parse_acl(out.getvalue())
+    except Malformed as error:
+        raise Problem(t("errors.acl_unchanged", reason=re.sub(r"^line \d+: ", "", str(error)))) from None
     file.write(out.getvalue())
     session.cluster.reload()
 

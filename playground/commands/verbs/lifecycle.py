@@ -64,7 +64,7 @@ async def kill(kind: str, session: Session, name: str) -> Result:
         host_named(session.cluster, name).kill()
     else:
         _roster(session, kind, name).stop(name, kill=True)
-    return state_of(session, kind, name)
+    return Result(state_of(session, kind, name).data, t("results.killed", name=name))
 
 
 async def _set_frozen(frozen: bool, kind: str, session: Session, name: str) -> Result:

@@ -4,11 +4,13 @@ from typing import Any
 
 from engine.client.sending import Message
 from engine.cluster.browse import Place, Query, Search
+from engine.cluster.snapshot import BrokerView, Snapshot
 from engine.protocol.bodies import MessageQueue
 from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX, TOOLS_GROUP
 from engine.protocol.record import Record
 from playground.commands import kinds
 from playground.commands.catalogue import Kind, Result, arg, command, opt
+from playground.commands.lookup import require_group
 from playground.commands.tables import table
 from playground.commands.verbs.send import producer_named
 from playground.journey import body_text, journey
@@ -16,10 +18,15 @@ from playground.problems import Problem, unknown
 from playground.session import Session
 from playground.words import moment, t
 
+
+def _queue_or_id(text: str) -> object:
+    return (kinds.QUEUE if ":" in text else kinds.QUEUE_COUNT).parse(text)
+
+
 LIMIT = opt("-n --limit", kinds.integer(1, 10_000), 20)
 FILTERS = (
     opt("-t --topic", kinds.TOPIC),
-    opt("-q --queue", kinds.integer(0, 2**31 - 1, "ID")),
+    opt("-q --queue", Kind("ID|BROKER:ID", _queue_or_id)),
     opt("-b --broker", kinds.BROKER),
     opt("-k --key", Kind("KEY")),
     opt("--tag", Kind("TAG")),
@@ -31,6 +38,8 @@ FILTERS = (
 
 def search_for(session: Session, broker: str | None = None, **filters: Any) -> Search:
     clock = session.cluster.clock
+    if isinstance(filters.get("queue"), tuple):
+        broker, filters["queue"] = filters["queue"]
     if broker is not None and broker not in (known := list(kinds.BROKER.options(session.snapshot()))):
         raise unknown("errors.no_such.broker", broker, known)
     given: dict[str, Any] = {
@@ -95,9 +104,25 @@ async def trace(session: Session, wanted: str) -> Result:
     raise Problem(t("errors.no_message", word=wanted))
 
 
+def _require_letterbox(snapshot: Snapshot, group: str) -> None:
+    if not any(DLQ_PREFIX + group in broker.topics for broker in snapshot.brokers):  # it outlives a deleted group
+        require_group(snapshot, group)
+
+
+def _resent_up_to(broker: BrokerView, group: str) -> int:
+    return broker.offsets.get(f"{DLQ_PREFIX}{group}@{TOOLS_GROUP}", {}).get(0, 0)
+
+
 @command("dlq list", arg("group", kinds.GROUP), LIMIT, changes=False)
 async def dlq_list(session: Session, group: str, limit: int) -> Result:
-    return await find(session, limit, topic=DLQ_PREFIX + group)
+    snapshot = session.snapshot()
+    _require_letterbox(snapshot, group)
+    found = await find(session, limit, topic=DLQ_PREFIX + group)
+    resent = sum(
+        max(_resent_up_to(broker, group) - broker.queues.get(DLQ_PREFIX + group, {}).get(0, (0, 0))[0], 0)
+        for broker in snapshot.serving.values()
+    )
+    return Result(found.data, f"{found.text}\n{t('results.resent_before', count=resent)}") if resent else found
 
 
 @command("dlq resend", arg("group", kinds.GROUP), opt("-i --id", Kind("ID"), name="msg_id"))
@@ -107,8 +132,9 @@ async def dlq_resend(session: Session, group: str, msg_id: str | None) -> Result
     A dead letter cannot be deleted. The offset of TOOLS_CONSUMER marks how far they have been resent.
     """
     cluster, topic, resent = session.cluster, DLQ_PREFIX + group, 0
-    for broker in session.snapshot().serving.values():
-        done = 0 if msg_id else broker.offsets.get(f"{topic}@{TOOLS_GROUP}", {}).get(0, 0)
+    _require_letterbox(snapshot := session.snapshot(), group)
+    for broker in snapshot.serving.values():
+        done = 0 if msg_id else _resent_up_to(broker, group)
         low, high = broker.queues.get(topic, {}).get(0, (0, 0))
         for offset in range(max(done, low), high):
             entry = session.browser.entry(broker.name, topic, 0, offset)
@@ -131,4 +157,6 @@ async def dlq_resend(session: Session, group: str, msg_id: str | None) -> Result
                 )
     if msg_id and not resent:
         raise Problem(t("errors.no_message", word=msg_id))
-    return Result({"resent": resent}, t("results.resent", count=resent, group=group))
+    return Result(
+        {"resent": resent}, t("results.resent" if resent else "results.none_to_resend", count=resent, group=group)
+    )

@@ -8,6 +8,7 @@ from engine.runtime.events import OffsetsReset
 from playground import queues
 from playground.commands import kinds
 from playground.commands.catalogue import REQUIRED, Kind, Result, arg, command, opt, switch
+from playground.commands.lookup import require_group
 from playground.commands.tables import outline
 from playground.commands.verbs.lifecycle import start, stop
 from playground.problems import Problem, unknown
@@ -53,8 +54,9 @@ async def offset_reset(
 ) -> Result:
     """The safe way by hand: stop the members, write the offsets, start them again."""
     snapshot, cluster = session.snapshot(), session.cluster
-    if group not in (known := list(kinds.GROUP.options(snapshot))):
-        raise unknown("errors.no_such.group", group, known)
+    require_group(snapshot, group)
+    if not any(topic in broker.topics for broker in snapshot.brokers):
+        raise unknown("errors.no_such.topic", topic, kinds.TOPIC.options(snapshot))
     members = queues.members_of(snapshot, group)
     if any(member.broadcasting or member.spec is None for member in members):
         raise Problem(t("errors.reset_needs_mqadmin", group=group))
@@ -65,7 +67,7 @@ async def offset_reset(
     ]
     if not states:
         raise Problem(t("errors.no_queues", topic=topic))
-    moves = {s.queue: (max(s.offset or 0, s.min), await _offset(session, s, to)) for s in states}
+    moves = {s.queue: (min(max(s.offset or 0, s.min), s.max), await _offset(session, s, to)) for s in states}
     rows = {
         q.label: {"from": old, "to": new, "replay": max(old - new, 0), "skip": max(new - old, 0)}
         for q, (old, new) in moves.items()

@@ -157,7 +157,10 @@ async def send(
         await session.cluster.driver.finish(producer.spawn(tally.count(send_batch(), count) if batch else send_each()))
     finally:
         tally.abandoned = True
-    return tally.result()
+    result = tally.result()
+    if transaction and tally.sent:
+        return Result(result.data, f"{result.text}\n{t(f'results.transaction.{transaction}')}")
+    return result
 
 
 @command(

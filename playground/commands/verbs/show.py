@@ -66,6 +66,12 @@ async def show_broker(session: Session, name: str) -> Result:
     if store := broker.store:
         data |= {"minOffset": store.start, "maxOffset": store.end, "flushed": store.flushed, "disk": store.disk_percent}
         data |= {"delayed": store.delayed, "undecided": store.undecided}
+        if broker.is_master:
+            data["slaves"] = {
+                other.name: {"behind": max(store.end - other.store.end, 0), "replica": other.replica}
+                for other in session.snapshot().brokers
+                if other.broker_name == broker.broker_name and not other.is_master and other.store
+            }
     return _shown(data)
 
 

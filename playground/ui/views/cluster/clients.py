@@ -4,10 +4,22 @@ from collections.abc import Iterator
 
 from engine.cluster.snapshot import ConsumerView, ProducerView, Snapshot
 from engine.protocol.bodies import Route
+from engine.protocol.codes import ClientError, Response
 from playground.ui.lines import Item, ItemListing
-from playground.ui.spans import Row, first_fitting, fit, owner_mark, per_second, sparkline, spread, state_mark, width_of
+from playground.ui.spans import (
+    Row,
+    Span,
+    first_fitting,
+    fit,
+    owner_mark,
+    per_second,
+    sparkline,
+    spread,
+    state_mark,
+    width_of,
+)
 from playground.ui.views.cluster.trends import Trends
-from playground.words import countdown, span, t
+from playground.words import countdown, has, span, t
 
 ROOMY = 30
 
@@ -20,12 +32,18 @@ def route_summary(route: Route | None, topic: str) -> str:
     return " ".join(f"{name.removeprefix('broker-')}:{count}" for name, count in counts.items()) or "–"
 
 
+def _trouble(code: int) -> Span:
+    """In a word or two; `why` has the whole of it."""
+    known = next((member.name for member in (*Response, *ClientError) if member == code), "")
+    return f"✗ {t(f'ui.trouble.{known}') if has(f'ui.trouble.{known}') else code}", "error"
+
+
 def _producer(snapshot: Snapshot, producer: ProducerView, selected: str | None, width: int) -> Iterator[Item]:
     steady = producer.spec.topic if producer.spec and producer.spec.rate else ""
     name: Row = [state_mark(producer.state), (f" {producer.name}", "bold"), (f" → {steady}" if steady else "", "")]
     figure: Row = [(per_second(producer.rate), "muted")] if producer.rate else []
     if producer.error is not None:
-        figure = [(f"✗ {producer.error.code}", "error")]
+        figure = [_trouble(producer.error.code)]
     yield Item(spread(name, figure, width), ("producer", producer.name))
     if selected is None or selected not in producer.routes:
         return
@@ -49,7 +67,7 @@ def _member(member: ConsumerView, index: int, width: int) -> Iterator[Item]:
     if member.state != "running":
         figure = [(t(f"app.state.{member.state}"), state_mark(member.state)[1])]
     elif error is not None:
-        figure = [(f"✗ {error.code}", "error")]
+        figure = [_trouble(error.code)]
     elif not owned:
         figure = [(t("ui.idle"), "warning")]
     elif width >= ROOMY and member.rate is not None:

@@ -9,7 +9,7 @@ from engine.protocol.names import SCHEDULE_TOPIC
 from playground.ui.lines import Item, ItemListing, Listing, Page
 from playground.ui.spans import Row, compact, fit, paragraph
 from playground.ui.views.store.hexdump import hex_rows
-from playground.words import moment, size, span, t
+from playground.words import has, moment, size, span, t
 
 ENTRY_SIZE = 20
 MOST_SHOWN = 64 << 10
@@ -118,22 +118,25 @@ class FileText(Page):
     def __init__(self) -> None:
         super().__init__(self._rows, classes="panel")
         self.data = b""
+        self.about = ""
 
     def open(self, path: Path) -> None:
         try:
             # Closing a second descriptor on a database would release SQLite's locks on it.
             self.data = t("ui.store.index").encode() if path.name.startswith("index.sqlite") else _head(path)
+            self.about = t(key) if has(key := f"ui.store.about.{path.name.partition('.')[0]}") else ""
         except OSError as error:
-            self.data = str(error).encode()
+            self.data, self.about = str(error).encode(), ""
         self.title(path.name)
         self.scroll_home(animate=False)
         self.redraw()
 
     def _rows(self, width: int) -> list[Row]:
+        about = [*paragraph(("", ""), self.about, "muted", width), []] if self.about else []
         if b"\0" in self.data:
-            return hex_rows(self.data[:1024], width)
+            return about + hex_rows(self.data[:1024], width)
         lines = self.data.decode("utf-8", "replace").expandtabs(2).splitlines()
-        return [row for line in lines for row in paragraph(("", ""), line, "", width)]
+        return about + [row for line in lines for row in paragraph(("", ""), line, "", width)]
 
 
 def _head(path: Path) -> bytes:
