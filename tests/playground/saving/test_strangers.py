@@ -89,10 +89,10 @@ def test_random_damage_is_refused_or_harmless(play, good, tmp_path):
 
 
 def test_past_events_that_make_no_sense_are_left_out(play, good, tmp_path):
-    before = play("load good\nshow events -n 1000")
-    path = remade(good, tmp_path / "odd.mqsave", editing("history.json", b'"change":"started"', b'"change":"?"'))
-    after = play(f"load {path}\nshow events -n 1000")
-    assert 0 < len(after) < len(before)
+    play("broker powercut broker-a\nsave good")
+    path = remade(good, tmp_path / "odd.mqsave", editing("history.json", b'"ASYNC_FLUSH"', b'"?"'))
+    kinds = [{event["type"] for event in play(f"load {save}\nshow events -n 1000")} for save in ("good", path)]
+    assert kinds[0] - kinds[1] == {"PowerLost"}
 
 
 def test_a_link_in_the_zip_becomes_a_plain_file(play, good, tmp_path):
