@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import shutil
 from contextlib import suppress
 
 import pytest
@@ -21,7 +22,7 @@ from playground.problems import Problem
 from playground.script import parse_script, read_script
 from tests.deployments import ACCOUNT, conf, groups, offsets, topics, write
 from tests.fuzzing import fuzz
-from tests.support import DATA
+from tests.support import DATA, RECORDED_CONF
 
 CONFS = [path.read_bytes() for path in sorted((DATA / "confs").glob("*.conf"))] + [
     conf(brokerIP1="192.0.2.7", listenPort=10921, deleteWhen="04;16", storePathRootDir="D:\\\\mq").encode(),
@@ -124,6 +125,19 @@ def test_the_doctor_on_tables(tmp_path):
     for name, table in TABLES.items():
         write(tmp_path, TABLES)
         fuzz(lambda data, name=name: examine(write(tmp_path, {name: data})), [table], Malformed, 150)
+
+
+def test_the_doctor_on_a_stores_binary_files(tmp_path):
+    shutil.copytree(DATA / "store", tmp_path / "store")
+    write(tmp_path, {"broker.conf": RECORDED_CONF + "fileReservedTime=0\n"})
+    for name in ("commitlog/00000000000000016384", "consumequeue/Orders/0/00000000000000000000"):
+        sound = (tmp_path / "store" / name).read_bytes()
+
+        def read(data, name=name, sound=sound):
+            examine(write(tmp_path / "store", {name: data + sound[len(data) :] if len(data) % 8 else data}).parent)
+
+        fuzz(read, [sound[:400]], Malformed, 60)
+        write(tmp_path / "store", {name: sound})
 
 
 def test_crash_half_a_surrogate_pair_in_a_key(tmp_path):

@@ -53,16 +53,20 @@ class TableView:
     data: bytes
     problem: str = ""  # why its .bak was read instead
 
-    def line_of(self, *names: str) -> int | None:
-        """The line of a nested key, such as ("TBW102", "perm")."""
-        at = 0
-        for depth, name in enumerate(names):
-            # The outermost holds an object, which tells a topic called "order" from the field of that name.
-            key = re.escape(name.encode("utf-8", "replace")) + (rb'"\s*:' if depth else rb'"\s*:\s*\{')
-            if (found := re.compile(b'"' + key).search(self.data, at)) is None:
-                return None
-            at = found.start()
-        return self.data.count(b"\n", 0, at) + 1
+    @cached_property
+    def _entries(self) -> dict[bytes, tuple[int, int]]:
+        """Position and line of each key that holds an object, which tells a topic called "order" from that field."""
+        entries, at, line = {}, 0, 1
+        for found in re.finditer(rb'"([^"]{1,300})"\s*:\s*\{', self.data):
+            at, line = found.start(), line + self.data.count(b"\n", at, found.start())
+            entries[found[1]] = at, line
+        return entries
+
+    def line_of(self, entry: str, field: str = "") -> int | None:
+        """The line of an entry or of one of its fields, such as ("TBW102", "perm")."""
+        at, line = self._entries.get(entry.encode("utf-8", "replace"), (0, 0))
+        end = self.data.find(f'"{field}"'.encode(), at) if field else at
+        return line + self.data.count(b"\n", at, end) if line and end >= 0 else None
 
 
 class Expiry(NamedTuple):

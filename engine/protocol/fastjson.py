@@ -65,6 +65,9 @@ class _Parser:
         if token[1] is not None:
             self.at = token.end()
             return self.object(depth + 1) if token[1] == "{" else self.array(depth + 1)
+        if token[2] and len(token[2]) < 20 and token[2].isdigit():  # nearly all of a consumerOffset.json
+            self.at = token.end()
+            return int(token[2])
         try:
             scalar = token[4] or json.loads(token[2] or _double_quoted(token[3]), strict=False)
         except ValueError:

@@ -112,7 +112,7 @@ def _cause(line: str, snapshot: Snapshot, broker: BrokerView | None) -> Cause:
     if broker is not None and source == "conf":
         return Cause(text, broker.conf.file, broker.conf.line_of(path[0]), path[0])
     table = broker.tables.get(_TABLES.get(source, "")) if broker else None
-    return Cause(text, table.file, table.line_of(*path)) if table and table.data else Cause(text)
+    return Cause(text, table.file, table.line_of(*path[:2])) if table and table.data else Cause(text)
 
 
 def finding(

@@ -188,9 +188,8 @@ def test_a_file_size_that_does_not_match_the_store_is_an_error(tmp_path, capsys,
 
 
 def test_a_stores_queues_show_what_is_stranded_and_what_is_about_to_expire(play, tmp_path, capsys):
-    play(
-        "broker add broker-a mappedFileSizeCommitLog=4096\ntopic create T -b broker-a -r 2 -w 2\nconsumer add c -g g -t T"
-    )
+    play("broker add broker-a mappedFileSizeCommitLog=4096")
+    play("topic create T -b broker-a -r 2 -w 2\nconsumer add c -g g -t T")
     play("send T -n 2\nadvance 6s\nconsumer stop c\nsend T -n 60\ntopic create T -c DefaultCluster -r 1 -w 1")
     play.quit()
     messages = {finding["rule"]: finding["message"] for finding in findings(capsys, play.home)}
