@@ -73,7 +73,7 @@ async def journey(browser: Browser, snapshot: Snapshot, events: EventLog, place:
         for at, record, broker in copies
     ]
     steps = [step for *_, step in sorted(timeline, key=lambda item: item[:2])]
-    for _, record, broker in copies[:1]:
+    for _, record, broker in [copy for copy in copies if copy[2].is_master][-1:] or copies[:1]:
         steps += _replicas(snapshot, broker, record)
     for _, record, broker in copies:
         if not queues.is_system(record.topic, snapshot) and not record.topic.startswith(names.DLQ_PREFIX):

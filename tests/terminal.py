@@ -12,7 +12,7 @@ import subprocess
 import sys
 import termios
 
-PATIENCE = 120  # only keeps a broken program from hanging the run
+PATIENCE = 60  # only keeps a broken program from hanging the run
 
 
 class Terminal:

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from engine.protocol.bodies import MessageQueue
+from engine.protocol.codes import Response
 from engine.runtime import events
 from engine.runtime.log import Event, Level
 from playground.words import has, listed, runs, t
@@ -104,6 +105,8 @@ def wording_key(area: str, event: Event) -> str | None:
             variants.insert(0, "ignored")
         case events.SegmentsDeleted() if event.unconsumed:
             variants.insert(0, "unconsumed")
+        case events.PullFailed(code=Response.SUBSCRIPTION_NOT_EXIST):
+            variants = ["forgotten"]
         case events.ConfChanged():
             variants = [event.effect]
     return next(

@@ -47,7 +47,8 @@ KEY_NAMES = {"escape": "esc"} | {f"f{number}": f"F{number}" for number in range(
 
 
 def bindings() -> list[BindingType]:
-    return [Binding(action.keys, action.does, id=action.id, show=False) for action in ACTIONS]
+    """The command bar opens ahead of the queue of keys, so that what is typed straight after `:` reaches it."""
+    return [Binding(a.keys, a.does, id=a.id, show=False, priority=a.id == "command") for a in ACTIONS]
 
 
 def action_named(name: str) -> Action:

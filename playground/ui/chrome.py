@@ -99,6 +99,11 @@ class TabBar(Bar):
             part = (f" {timer.node} {t(f'ui.timer.{timer.label}')} {countdown(timer.left)} ", "muted")
             if width_of([*tabs, *upcoming, part]) + 4 <= width:
                 upcoming += [("·" if upcoming else "◷", "muted"), part]
+        for timer in () if upcoming else self.app.snapshot.timers[:1]:  # no room for whose it is
+            label = f"◷ {t(f'ui.timer.{timer.label}')} {countdown(timer.left)} "
+            upcoming = first_fitting(
+                width - width_of(tabs), [(label, "muted")], [(f"◷ {countdown(timer.left)} ", "muted")], []
+            )
         return spread(tabs, upcoming, width)
 
 

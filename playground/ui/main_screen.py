@@ -238,6 +238,9 @@ class MainScreen(Screen[None]):
             selection.group = groups[(groups.index(selection.group) + 1) % len(groups)]
         self.update()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "command_bar" or not (self.focused and self.focused.check_consume_key("colon", ":"))
+
     def action_command_bar(self) -> None:
         self.bar.open()
 

@@ -131,7 +131,7 @@ def under_load(folder):
                 watch(terminal, 2)
                 windows.append((began, time.monotonic()))
             else:
-                watch(terminal, 0.05)
+                terminal.wait_for("type a command")
                 latencies += [key_to_paint(terminal) for _ in range(8)]
         terminal.quit()
     frames = [tuple(map(float, line.split())) for line in paints.read_text().splitlines()]

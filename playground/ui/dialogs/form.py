@@ -24,6 +24,14 @@ from playground.words import t
 TICKED_FROM_A_LIST = ("BROKER", "CLUSTER")
 
 
+class Tick(Checkbox):
+    """Textual's box always holds an X, and only its colour changes."""
+
+    def render(self) -> Content:
+        self.BUTTON_INNER = "✓" if self.value else " "
+        return super().render()
+
+
 class Form(Dialog):
     DEFAULT_CSS = """
     Form {
@@ -76,9 +84,9 @@ class Form(Dialog):
         options = list(param.kind.options(self.app.snapshot)) if param.kind else []
         entries: list[Input | Checkbox]
         if param.kind is None:
-            entries = [Checkbox(Content(meaning), compact=True)]
+            entries = [Tick(Content(meaning), compact=True)]
         elif param.many and param.kind.placeholder in TICKED_FROM_A_LIST:
-            entries = [Checkbox(Content(option), option == value, name=option, compact=True) for option in options]
+            entries = [Tick(Content(option), option == value, name=option, compact=True) for option in options]
         else:
             default = "" if param.required or param.default is None else f" ({str(param.default).lower()})"
             suggester = SuggestFromList(options, case_sensitive=False)

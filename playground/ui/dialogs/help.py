@@ -7,6 +7,7 @@ from playground.ui.actions import ACTIONS
 from playground.ui.dialogs.dialog import Dialog
 from playground.ui.lines import Page
 from playground.ui.spans import Row, clip, fit, paragraph
+from playground.ui.tabs import TABS
 from playground.words import t
 
 LEGEND = (
@@ -26,7 +27,7 @@ class Help(Dialog):
 
     def _rows(self, width: int) -> list[Row]:
         keys = [(self.app.key_for(action.id), action.id) for action in ACTIONS]
-        keys += [("1-9", "tabs"), ("tab", "panels"), ("enter", "menu"), ("ctrl+p", "palette")]
+        keys += [(f"1-{len(TABS)}", "tabs"), ("tab", "panels"), ("enter", "menu"), ("ctrl+p", "palette")]
         cells: list[Row] = [[(fit(key, 7), "bold primary"), (t(f"keys.{name}.long"), "")] for key, name in keys]
         half = -(-len(cells) // 2)
         rows = [*paragraph(("", ""), t("ui.help.intro"), "", width), [], [(t("ui.help.keys"), "bold")]]

@@ -69,6 +69,7 @@ EVENTFUL = """
     consumer add sql -g s -t T --sql a=1
     consumer kill o1
     consumer add o2 -g o -t T --orderly
+    consumer add o3 -g held -t T --orderly --fail-rate 1 consumeFromWhere=CONSUME_FROM_FIRST_OFFSET
     send T --delay 2
     send T --transaction unknown
     send T --transaction rollback

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from textual.events import Key
 
 from playground import words
 from playground.commands.catalogue import commands
@@ -157,3 +158,16 @@ async def test_random_keys_clicks_and_resizes_never_crash_a_screen(tmp_path, see
                     await person.press(rng.choice(keys))
         assert person.app.is_running
         assert not [item.text for item in person.app.main.feed.items if "mqplay-" in getattr(item, "text", "")]
+
+
+async def test_what_is_typed_straight_after_the_colon_reaches_the_command_bar(tmp_path):
+    async with at_the_screen(tmp_path, TOPIC) as person:
+        for character in ":sbc:":
+            person.app.post_message(Key("colon" if character == ":" else character, character))
+        await person.until(lambda: person.app.main.bar.input.value or person.app.screen is not person.app.main)
+        assert person.app.main.bar.input.value == "sbc:"
+
+
+async def test_the_next_timer_is_in_view_on_a_small_terminal(tmp_path):
+    async with at_the_screen(tmp_path, save="starter", size=(80, 24)) as person:
+        assert "◷" in person.sees.splitlines()[1]

@@ -55,7 +55,7 @@ def _producer(snapshot: Snapshot, producer: ProducerView, selected: str | None, 
         ("  " + fit(t("ui.route_cached"), column), "muted"),
         (believed, "" if believed == actual else "warning"),
     ]
-    yield Item(spread(cache, first_fitting(width - width_of(cache) - 1, age, age[1:], []), width))
+    yield Item(spread(cache, first_fitting(width - width_of(cache) - 1, age, age[1:]), width))
     truth: Row = [("  " + fit(t("ui.route_namesrv"), column), "muted"), (actual, "")]
     yield Item(spread(truth, [("=", "success")] if believed == actual else [("≠", "warning")], width))
 

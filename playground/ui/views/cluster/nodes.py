@@ -19,9 +19,7 @@ def _condition(snapshot: Snapshot, broker: BrokerView) -> tuple[Row, Row]:
     if not broker.is_master and broker.store and master.store:
         behind = max(master.store.end - broker.store.end, 0)
         ink = "warning" if behind or broker.replica in ("lost", "diverged") else "muted"
-        return [(t("ui.slave_lag", lag=size(behind)), ink)], [
-            (size(behind).replace(" ", "").replace("iB", ""), ink)
-        ] * bool(behind)
+        return [(t("ui.slave_lag", lag=size(behind)), ink)], [("↓", ink)] * bool(behind)
     if broker.store and broker.store.disk_full:
         return [(t("ui.disk_full"), "error")], [("!", "error")]
     return [(f":{broker.address.rpartition(':')[2]}", "muted")], []

@@ -100,7 +100,7 @@ class Entries(Listing):
     def draw(self, index: int, width: int) -> Row:
         timed, offset = self.queue[1] == SCHEDULE_TOPIC, self.bounds.min + index - 1
         if index == 0:
-            columns = (("offset", 9), ("position", 17), ("size", 8), ("due" if timed else "tag_hash", 14))
+            columns = (("offset", 9), ("position", 17), ("size", 10), ("due" if timed else "tag_hash", 14))
             return [(fit(t(f"ui.store.column.{name}"), cells), "muted") for name, cells in columns]
         entry = self.app.session.browser.entry(*self.queue, offset)
         if entry is None:
@@ -109,7 +109,7 @@ class Entries(Listing):
         return [
             (fit(str(offset), 9), ""),
             (fit(f"→ {entry.position}", 17), "accent"),
-            (fit(str(entry.size), 8), ""),
+            (fit(str(entry.size), 10), ""),
             (last, "primary"),
         ]
 
