@@ -43,7 +43,7 @@ ACTIONS = (
     Action("help", "question_mark,f1", "help"),
     Action("quit", "q,ctrl+c", "app.quit"),
 )
-KEY_NAMES = {"escape": "esc"} | {f"f{number}": f"F{number}" for number in range(1, 13)}
+KEY_NAMES = {"escape": "esc", "plus": "+", "minus": "-"} | {f"f{number}": f"F{number}" for number in range(1, 13)}
 
 
 def bindings() -> list[BindingType]:
