@@ -123,15 +123,14 @@ def under_load(folder):
         watch(terminal, 8)  # the first message to each queue makes its file
         latencies, windows = [], []
         for turn in range(10):
-            terminal.press(":")
-            watch(terminal, 0.2)
-            terminal.press(f"consumer {'start' if turn % 2 else 'stop'} c00\r")
+            name, (verb, outcome) = f"c{turn // 2:02}", (("stop", "stopped"), ("start", "running"))[turn % 2]
+            terminal.press(f":consumer {verb} {name}\r")
+            terminal.wait_for(f"{name} is {outcome}")
             if turn < 4:
                 began = time.monotonic()
                 watch(terminal, 2)
                 windows.append((began, time.monotonic()))
             else:
-                terminal.wait_for("type a command")
                 latencies += [key_to_paint(terminal) for _ in range(8)]
         terminal.quit()
     frames = [tuple(map(float, line.split())) for line in paints.read_text().splitlines()]
