@@ -11,10 +11,10 @@ from engine.conf import acl
 from engine.conf.document import ConfDocument
 from engine.runtime.node import LOOPBACK
 from engine.store.indexfile import write_index_files
+from engine.store.sparse import copy_sparse
 from engine.store.store import Store
 
 NAME_SERVER = f"{LOOPBACK}:9876"
-CHUNK = 1 << 20
 
 
 class Exported(NamedTuple):
@@ -72,18 +72,7 @@ def _copy_store(host: Host, store: Store, root: Path) -> None:
     ]
     for path in [*paths, store.root / "checkpoint", *(table.path for table in host.tables.all)]:
         if path.is_file():
-            _copy_sparse(path, root / path.relative_to(store.root))
+            copy_sparse(path, root / path.relative_to(store.root))
     values = host.values()
     slots, capacity = max(int(values["maxHashSlotNum"]), 1), max(int(values["maxIndexNum"]), 2)
     write_index_files(root / "index", store.log.records(store.log.start), slots, capacity)
-
-
-def _copy_sparse(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with source.open("rb") as reading, target.open("wb") as writing:
-        while data := reading.read(CHUNK):
-            if data == bytes(len(data)):
-                writing.seek(len(data), 1)
-            else:
-                writing.write(data)
-        writing.truncate()

@@ -67,7 +67,6 @@ class Survey:
         self.brokers: dict[str, SeenBroker] = {}  # by name
         self.routes: dict[str, bodies.Route | None] = {}  # only those that were asked for
         self.reports: dict[tuple[str, str], bodies.RunningInfo] = {}  # by group and client id
-        self.requests = 0
         self._pause = pause
 
     async def ask(self, node: Contact, code: Request, header: msgspec.Struct | None = None) -> Command:
@@ -75,7 +74,6 @@ class Survey:
         async with node.turn:
             if was_well and node.error is not None:
                 raise node.error  # it failed while this was waiting, and so would this
-            self.requests += 1
             try:
                 response = await self.driver.finish(self.admin.spawn(self.admin.do(node.address, code, header)))
             except MqError as error:

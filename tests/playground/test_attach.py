@@ -15,7 +15,7 @@ from playground.logins import find_credentials, name_server_list
 from playground.problems import Problem
 from playground.ui.launch import prepare
 from tests.screen import Person
-from tests.wire import run, served, until
+from tests.wire import heartbeat, run, send, served, until
 
 SHOP = """cluster add --masters 2
 mqadmin updateTopic -c DefaultCluster -t Orders -r 2 -w 2
@@ -127,6 +127,18 @@ async def test_the_screens_show_it(live):
             await person.until(lambda: "order-99" in person.sees)
             await person.press("2")
             assert "accessMessageInMemoryMaxRatio" in person.sees or "autoCreateTopicEnable" in person.sees
+
+
+async def test_the_playgrounds_own_screen_shows_outside_clients(live):
+    peer = await live.peer()
+    await peer.ask(heartbeat(topic="Orders"))
+    await peer.ask(send("Orders"))
+    live.session.paused = True
+    app = await prepare(live.session)
+    async with app.run_test(size=(140, 40)) as pilot:
+        person = Person(app, pilot)
+        await person.until(lambda: "@g.1" in person.sees and person.sees.count("@shop") == 2)
+        assert f"⇄ {live.address('ns1')}" in person.sees
 
 
 async def test_an_address_where_nothing_answers():

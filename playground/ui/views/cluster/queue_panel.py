@@ -138,7 +138,7 @@ class QueuePanel(Lines, can_focus=True):
         return spread(rate, lags if group else [(t("ui.no_group"), "muted")], width)
 
     def _producers_row(self, snapshot: Snapshot, topic: str, width: int) -> Row:
-        names = [p.name for p in snapshot.producers if topic in p.routes]
+        names = [p.name for p in snapshot.producers if topic in p.routes or topic in p.topics]
         stores = [broker.store for broker in snapshot.serving.values() if broker.store]
         waiting = {
             "delayed": sum(store.delayed for store in stores),
