@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from engine.broker.topics import MAX_QUEUES
 from engine.cluster.snapshot import Bounds, Expiry, StoreView, TableView, Unreadable
 from engine.conf import retention
 from engine.conf.settings import BrokerConf
 from engine.deployment.search import DELAYS, GROUPS, OFFSETS, TOPICS, StoreFiles, is_segment
 from engine.protocol.bodies import DelayOffsets, GroupOffsets, Groups, TopicConfig, Topics
-from engine.protocol.names import INHERIT, TEMPLATE_TOPIC
+from engine.protocol.names import INHERIT, MAX_QUEUES, TEMPLATE_TOPIC
 from engine.store.commitlog import CommitLog
 from engine.store.consumequeue import BLANK_SIZE, ENTRY, ConsumeQueue
 from engine.store.files import OpenFiles, Segments, StartError

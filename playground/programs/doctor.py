@@ -69,13 +69,14 @@ def _print(notes: list[str], reported: list[Reported]) -> None:
     if not sys.stdout.isatty():
         return print("\n".join(text for _, text in lines))
     from rich.console import Console
-    from rich.padding import Padding
     from rich.text import Text
 
-    console = Console()
+    from playground.ui.spans import paragraph as wrapped  # it breaks Chinese where Rich would not
+
+    console = Console(soft_wrap=True)
     for role, text in lines:
-        if role == "step":  # left for the terminal to wrap, so that a command can be copied whole
-            console.print(Text(text, _STYLES[role]), soft_wrap=True)
-        else:
-            indent = len(text) - len(text.lstrip(" "))
-            console.print(Padding(Text(text[indent:], _STYLES.get(role, "")), (0, 0, 0, indent), expand=False))
+        lead = text[: len(text) - len(text.lstrip(" ↳✖⚠·"))]
+        rows = wrapped((lead, ""), text[len(lead) :], "", console.width)
+        is_command = role == "step" and not text.lstrip().startswith("#")  # left whole, to be copied
+        shown = text if is_command else "\n".join("".join(part for part, _ in row) for row in rows)
+        console.print(Text(shown, _STYLES.get(role, "")))

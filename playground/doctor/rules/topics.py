@@ -5,14 +5,12 @@ from typing import Any
 
 from engine.cluster.snapshot import BrokerView, Snapshot
 from engine.protocol.bodies import TopicConfig
-from engine.protocol.names import DLQ_PREFIX, READ, WRITE
+from engine.protocol.names import DLQ_PREFIX, MAX_QUEUES, READ, WRITE
 from playground import queues
 from playground.doctor import remedies
 from playground.doctor.model import Finding, Fix, finding, fix
 from playground.doctor.rules import rule
 from playground.words import runs, t
-
-MOST_QUEUES = 8192
 
 
 def _topics(snapshot: Snapshot) -> Iterator[tuple[BrokerView, str, TopicConfig]]:
@@ -74,7 +72,7 @@ def _counts(
             waiting=t("findings.unknown") if unread else waiting,
             **words,
         )
-    elif blind and (retired := [id_ for id_ in used if read <= id_ < MOST_QUEUES]):
+    elif blind and (retired := [id_ for id_ in used if read <= id_ < MAX_QUEUES]):
         fixes = [resize("read_all", max(retired) + 1, write)]
         yield finding(
             "stranded_messages", "info", about, snapshot, broker, fixes, variant="maybe", queues=runs(retired), **words
