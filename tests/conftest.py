@@ -10,6 +10,11 @@ def english(monkeypatch):
     words.set_language("en")
 
 
+@pytest.fixture(autouse=True)
+def nobodys_settings(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("MQPLAY_CONFIG", str(tmp_path_factory.getbasetemp() / "no-settings"))
+
+
 @pytest.fixture
 def play(tmp_path):
     with Play(tmp_path / "home") as playground:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from typing import ClassVar
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.command import CommandPalette
@@ -61,6 +62,11 @@ class Mqplay(App[None]):
         self._theme_changed(None)
         for job in (self.pacer.keep_time, self.pacer.keep_house, self._follow_files, self.appearance.follow):
             self.run_worker(self._persist(job), group="background")
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown):
+            self.pacer.give_way()
+        await super().on_event(event)
 
     def _theme_changed(self, _: object) -> None:
         self.ink = Ink(self.theme_files[self.theme])

@@ -1,5 +1,6 @@
 """Setting a session up, and running the app on it."""
 
+import gc
 import io
 from collections.abc import Sequence
 
@@ -32,6 +33,7 @@ async def prepare(session: Session, steps: Sequence[Step] = (), *, greeting: str
 async def run_app(app: Mqplay) -> int:
     """Textual prints a traceback when a widget fails. That goes to a file instead."""
     app.error_console = Console(file=(printed := io.StringIO()), width=160)
+    gc.freeze()  # modules and catalogues stay, and searching them for garbage would drop frames
     async with listening_if_possible(app.session):
         await app.run_async()
     if app.return_code:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container, Horizontal
 from textual.screen import Screen
 
 from playground import queues
@@ -18,7 +17,7 @@ from playground.ui.chrome import Header, Hints, TabBar
 from playground.ui.command_bar import CommandBar
 from playground.ui.feed import Feed
 from playground.ui.lesson import LessonPanel
-from playground.ui.tabs import TABS, WIDE, View, make_view
+from playground.ui.tabs import TABS, WIDE, Frame, View, make_view
 from playground.words import t
 
 if TYPE_CHECKING:
@@ -38,10 +37,11 @@ class MainScreen(Screen[None]):
         *(Binding(str(n), f"tab('{name}')", id=f"tab_{name}", show=False) for n, name in enumerate(TABS, 1)),
     ]
     AUTO_FOCUS = ""
+    BLANK = True
     DEFAULT_CSS = """
     MainScreen {
         overflow: hidden;
-        #middle { height: 1fr; }
+        #middle { layout: horizontal; height: 1fr; }
         #views { width: 1fr; }
         #side { display: none; width: 40%; }
         Feed { height: 4; }
@@ -70,9 +70,9 @@ class MainScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield from self.chrome[:2]
-        with Horizontal(id="middle"):
-            yield Container(self.view, id="views")
-            yield Container(self.lesson, id="side")
+        with Frame(id="middle"):
+            yield Frame(self.view, id="views")
+            yield Frame(self.lesson, id="side")
         yield self.feed
         yield self.bar
         yield self.chrome[2]
@@ -90,6 +90,8 @@ class MainScreen(Screen[None]):
     def _frame(self) -> None:
         """Quick frames run only while something happens, so that a quiet cluster costs next to nothing."""
         session, now = self.app.session, time.monotonic()
+        if self.app.pacer.giving_way:
+            return self._quick_frames.resume()
         events = session.cluster.events.last_number
         state = (session.cluster.clock.now // 1000, events, session.paused, session.speed)
         if state != self._shown and now >= self._next_snapshot:
@@ -108,15 +110,19 @@ class MainScreen(Screen[None]):
         if began >= self._next_examination and not app.session.busy.locked():
             app.session.watch.look(app.snapshot)
             self._next_examination = began + max(EXAMINE_EVERY, (time.monotonic() - began) * 50)
+        self.show()
+        # A large cluster is looked at less often, and keeps its share of the time. Motion goes on between looks.
+        self._next_snapshot = began + max(SNAPSHOT_EVERY, (time.monotonic() - began) / SHARE_OF_TIME)
+
+    def show(self) -> None:
+        """Draws the snapshot at hand, which is enough when only the selection has changed."""
         self._keep_selection_valid()
-        for view in (self.view, *self.query("#side > View").results(View)):
+        for view in (self.view, self.lesson):
             if view.is_mounted:
-                view.show(app.snapshot)
+                view.show(self.app.snapshot)
         self.feed.follow()
         for line in self.chrome:
             line.redraw()
-        # A large cluster is looked at less often, and keeps its share of the time. Motion goes on between looks.
-        self._next_snapshot = began + max(SNAPSHOT_EVERY, (time.monotonic() - began) / SHARE_OF_TIME)
 
     def _keep_selection_valid(self) -> None:
         snapshot, selection = self.app.snapshot, self.app.selection
@@ -229,14 +235,14 @@ class MainScreen(Screen[None]):
 
     def action_flip(self, name: str) -> None:
         setattr(self.app.selection, name, not getattr(self.app.selection, name))
-        self.update()
+        self.show()
 
     def action_next_group(self) -> None:
         selection = self.app.selection
         groups = queues.groups_of(self.app.snapshot, selection.topic or "")
         if selection.group in groups:
             selection.group = groups[(groups.index(selection.group) + 1) % len(groups)]
-        self.update()
+        self.show()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "command_bar" or not (self.focused and self.focused.check_consume_key("colon", ":"))

@@ -10,19 +10,31 @@ from playground.session import Session
 TICK, CALM_TICK = 0.02, 0.2
 WORK_PER_TICK, LEAST_REST = 0.012, 0.006  # the rest of each tick belongs to the screen
 SAVE_EVERY = 10.0
+WAY_FOR_A_KEY, BETWEEN_KEYS = 0.035, 0.04
 
 
 class Pacer:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.achieved: float | None = None  # the speed, when the engine cannot keep up with the chosen one
-        self._owed = 0.0
+        self._owed = self._way_until = 0.0
         self._wanted = self._made = self._elapsed = 0.0
+
+    def give_way(self) -> None:
+        """A key's effect is painted before more work is done. A key that is held down does not stop the clock."""
+        if (now := time.monotonic()) > self._way_until + BETWEEN_KEYS:
+            self._way_until = now + WAY_FOR_A_KEY
+
+    @property
+    def giving_way(self) -> bool:
+        return time.monotonic() < self._way_until
 
     async def keep_time(self) -> None:
         last = time.monotonic()
         while True:
             await asyncio.sleep(max(self._tick() - (time.monotonic() - last), LEAST_REST))
+            if self.giving_way:
+                continue
             now = time.monotonic()
             elapsed, last = now - last, now
             if self.session.paused or self.session.remote or self.session.busy.locked():

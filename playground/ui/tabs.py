@@ -37,7 +37,13 @@ class Selection:
         self.broker = broker or self.broker
 
 
-class View(Container):
+class Frame(Container):
+    """Only lays its children out. Having no border, it need not be drawn line by line under them."""
+
+    BLANK = True
+
+
+class View(Frame):
     """A tab's content."""
 
     app: "Mqplay"

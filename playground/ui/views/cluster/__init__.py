@@ -1,13 +1,12 @@
 """The Cluster tab: nodes and topics, one topic's queues, and the clients."""
 
 from textual.app import ComposeResult
-from textual.containers import Vertical
 
 from engine.cluster.snapshot import Snapshot
 from playground import queues
 from playground.ui.lines import Lines, Page
 from playground.ui.spans import Row, spread
-from playground.ui.tabs import TALL, View
+from playground.ui.tabs import TALL, Frame, View
 from playground.ui.views.cluster.clients import Clients
 from playground.ui.views.cluster.nodes import Nodes
 from playground.ui.views.cluster.queue_panel import QueuePanel
@@ -53,9 +52,9 @@ class ClusterView(View):
             panel.can_focus = panel.display = False
         self.timers = Page(self._timer_rows, id="timers", classes="panel")
         self.timers.can_focus = False
-        yield Vertical(self.nodes, self.topics, id="left")
-        yield Vertical(*self.panels, id="centre")
-        yield Vertical(self.clients, self.timers, id="right")
+        yield Frame(self.nodes, self.topics, id="left")
+        yield Frame(*self.panels, id="centre")
+        yield Frame(self.clients, self.timers, id="right")
 
     def enter(self) -> None:
         self.screen.set_focus(self.panels[0] if self.has_class("-slim") else self.topics)

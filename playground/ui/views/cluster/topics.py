@@ -50,7 +50,7 @@ class Topics(Listing):
         self.app.selection.topic = self.names[self.cursor]
 
     def on_listing_moved(self) -> None:
-        self.app.main.update()
+        self.app.main.show()
 
     def on_listing_chosen(self) -> None:
         from playground.ui.dialogs.menu import Choice, Menu
