@@ -131,13 +131,15 @@ async def test_the_screens_show_it(live):
 
 async def test_the_playgrounds_own_screen_shows_outside_clients(live):
     peer = await live.peer()
-    await peer.ask(heartbeat(topic="Orders"))
+    await peer.ask(heartbeat(group="billing", topic="Orders"))
     await peer.ask(send("Orders"))
     live.session.paused = True
     app = await prepare(live.session)
     async with app.run_test(size=(140, 40)) as pilot:
         person = Person(app, pilot)
-        await person.until(lambda: "@g.1" in person.sees and person.sees.count("@shop") == 2)
+        await person.settle()
+        assert "default, @shop" in person.sees
+        assert "● @billing.1" in person.sees or "◆ @billing.1" in person.sees
         assert f"⇄ {live.address('ns1')}" in person.sees
 
 
