@@ -10,8 +10,7 @@ from engine.protocol.bodies import DataVersion, TopicConfig, Topics
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Refusal
-from engine.protocol.names import INHERIT, READ, TEMPLATE_TOPIC, WRITE
-from engine.protocol.names import MAX_QUEUES as MAX_QUEUES
+from engine.protocol.names import INHERIT, MAX_QUEUES, READ, TEMPLATE_TOPIC, WRITE
 from engine.runtime.events import AutoCreateRefused, TopicAutoCreated, TopicChanged
 from engine.runtime.network import Channel
 

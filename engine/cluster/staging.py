@@ -5,13 +5,13 @@ from pathlib import Path
 
 import msgspec
 
-from engine.broker.topics import MAX_QUEUES
 from engine.cluster import memory
 from engine.cluster.cluster import Cluster
 from engine.cluster.home import HISTORY, History, Home
 from engine.cluster.image import Image, unpack
 from engine.protocol.bodies import QueueData, TopicConfig
 from engine.protocol.errors import Malformed
+from engine.protocol.names import MAX_QUEUES
 from engine.store.files import StartError
 
 MOST_BROKERS = 256

@@ -11,8 +11,8 @@ from engine.runtime.scheduler import Scheduler
 from engine.runtime.tasks import Future
 
 T = TypeVar("T")
-STEPS_PER_LOOK = 200
-SLICE_SECONDS = 0.02
+STEPS_PER_LOOK = 100
+SLICE_SECONDS = 0.012
 LONGEST_WAIT = 7 * 24 * 3_600_000
 
 

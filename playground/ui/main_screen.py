@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 
 FRAME, CALM_FRAME = 1 / 24, 1 / 5
 SNAPSHOT_EVERY = 0.09
-SHARE_OF_TIME = 0.08
+SHARE_OF_TIME = 0.025
+WORK_PER_FRAME = 0.004
 EXAMINE_EVERY = 1.0
 LINES_IN_FEED = 3
 LOCAL_TABS = ("store", "labs")  # a real cluster shows no files, and is no place for a lab
@@ -62,6 +64,7 @@ class MainScreen(Screen[None]):
         self.chrome = (Header(), TabBar(), Hints())
         self._shown: object = None
         self._events_seen = 0
+        self._chores: list[Callable[[], None]] = []
         self._next_snapshot = self._next_examination = 0.0
 
     @property
@@ -94,25 +97,36 @@ class MainScreen(Screen[None]):
             return self._quick_frames.resume()
         events = session.cluster.events.last_number
         state = (session.cluster.clock.now // 1000, events, session.paused, session.speed)
-        if state != self._shown and now >= self._next_snapshot:
+        if self._chores:
+            self._chores.pop(0)()
+        elif state != self._shown and now >= self._next_snapshot:
             self._shown = state
-            self.update()
-        if self.view.animate_frame() or events != self._events_seen:
+            self._chores = [self._take_snapshot, self._examine, self.show]
+            while self._chores and time.monotonic() - now < WORK_PER_FRAME:  # a large cluster's take several frames
+                self._chores.pop(0)()
+        if self.view.animate_frame() or events != self._events_seen or self._chores:
             self._quick_frames.resume()
         else:
             self._quick_frames.pause()
         self._events_seen = events
 
     def update(self) -> None:
-        """Takes a snapshot, and shows it."""
-        app, began = self.app, time.monotonic()
-        app.snapshot = app.session.snapshot()
-        if began >= self._next_examination and not app.session.busy.locked():
-            app.session.watch.look(app.snapshot)
-            self._next_examination = began + max(EXAMINE_EVERY, (time.monotonic() - began) * 50)
+        self._chores = []
+        self._take_snapshot()
+        self._examine()
         self.show()
-        # A large cluster is looked at less often, and keeps its share of the time. Motion goes on between looks.
+
+    def _take_snapshot(self) -> None:
+        """A large cluster is looked at less often, and keeps its share of the time. Motion goes on between looks."""
+        began = time.monotonic()
+        self.app.snapshot = self.app.session.snapshot()
         self._next_snapshot = began + max(SNAPSHOT_EVERY, (time.monotonic() - began) / SHARE_OF_TIME)
+
+    def _examine(self) -> None:
+        session, began = self.app.session, time.monotonic()
+        if began >= self._next_examination and not session.busy.locked():
+            session.watch.look(self.app.snapshot)
+            self._next_examination = began + max(EXAMINE_EVERY, (time.monotonic() - began) / SHARE_OF_TIME * 2)
 
     def show(self) -> None:
         """Draws the snapshot at hand, which is enough when only the selection has changed."""
