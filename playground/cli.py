@@ -1,7 +1,6 @@
 """The `mqplay` command. Each subcommand is a module of playground.programs, imported only when it is asked for."""
 
 import argparse
-import gc
 import importlib
 import io
 import os
@@ -11,13 +10,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from playground import words
+from playground import garbage, words
 from playground.problems import Problem, unknown
 from playground.words import t
 
 DEFAULT_PROGRAM = "open"
 EXIT_USAGE, EXIT_INTERRUPTED = 2, 130
-YOUNG_OBJECTS = 20_000  # at the default of 700, collections slow both the start and a busy cluster
 
 
 def program_names() -> list[str]:
@@ -58,7 +56,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    gc.set_threshold(YOUNG_OBJECTS)
+    garbage.collect_rarely()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

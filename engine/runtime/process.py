@@ -90,4 +90,5 @@ class Process:
     def end(self) -> None:
         self.alive = self.running = False
         self.backlog.clear()
+        self.clock.sweep()
         self.clock.touch()

@@ -74,9 +74,15 @@ class Scheduler:
     def add_routine(self, timer: Timer) -> Timer:
         heapq.heappush(self._routine, (timer.due, next(self._order), timer))
         if len(self._routine) > self._sweep_at:  # cancelled timers pile up while the clock stands still
-            self._routine = sorted(entry for entry in self._routine if entry[2].live)
-            self._sweep_at = 2 * len(self._routine) + SWEEP_SLACK
+            self.sweep()
         return timer
+
+    def sweep(self) -> None:
+        """Lets go of timers that will never fire, and so of the ended nodes that they belong to."""
+        for timers in (self._routine, self._alarms):
+            timers[:] = [entry for entry in timers if entry[2].live]
+            heapq.heapify(timers)
+        self._sweep_at = 2 * len(self._routine) + SWEEP_SLACK
 
     def add_alarm(self, timer: Timer) -> Timer:
         heapq.heappush(self._alarms, (timer.due, next(self._order), timer))

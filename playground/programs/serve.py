@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import gc
 import ipaddress
 import os
 import signal
@@ -16,6 +15,7 @@ from engine.runtime.events import StartFailed
 from engine.runtime.log import Event
 from engine.runtime.node import LOOPBACK
 from engine.runtime.tcp import wall_time
+from playground import garbage
 from playground.commands.parser import parse
 from playground.doctor.headlines import headline
 from playground.homes import default_home, opened, run_until_signalled
@@ -86,7 +86,7 @@ async def _serve(options: argparse.Namespace) -> None:
             session.on_swap.append(_keep_reporting)
             if not (address := ports.gateway.name_server_address()):
                 raise Problem(t("errors.no_name_server_to_serve", path=str(path)))
-            gc.freeze()  # what is loaded by now stays, and need not be searched for garbage again
+            garbage.settle()
             print(f"ready {address.partition(';')[0]}", flush=True)
 
             async def take_commands() -> None:

@@ -1,11 +1,11 @@
 """Setting a session up, and running the app on it."""
 
-import gc
 import io
 from collections.abc import Sequence
 
 from rich.console import Console
 
+from playground import garbage
 from playground.listening import listening_if_possible
 from playground.script import Step, error_text
 from playground.session import Session
@@ -33,7 +33,7 @@ async def prepare(session: Session, steps: Sequence[Step] = (), *, greeting: str
 async def run_app(app: Mqplay) -> int:
     """Textual prints a traceback when a widget fails. That goes to a file instead."""
     app.error_console = Console(file=(printed := io.StringIO()), width=160)
-    gc.freeze()  # modules and catalogues stay, and searching them for garbage would drop frames
+    garbage.settle()
     async with listening_if_possible(app.session):
         await app.run_async()
     if app.return_code:
