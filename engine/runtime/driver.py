@@ -24,6 +24,7 @@ class Driver:
     def __init__(self, scheduler: Scheduler) -> None:
         self.scheduler = scheduler
         self.rest = 0.0  # seconds left to the event loop between slices of work; a screen needs some
+        self.rest_until = 0.0  # on time.monotonic; a screen that has a key to answer needs more
         self.interrupted = False
         self.heading_for = 0  # the date that the latest jump ends at
 
@@ -37,6 +38,8 @@ class Driver:
                 await self._run_errands()
             if time.perf_counter() > slice_ends:
                 await asyncio.sleep(self.rest)
+                if (left := self.rest_until - time.monotonic()) > 0:
+                    await asyncio.sleep(left)
                 if self.interrupted:
                     raise Interrupted
                 slice_ends = time.perf_counter() + SLICE_SECONDS

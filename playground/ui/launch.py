@@ -1,6 +1,7 @@
 """Setting a session up, and running the app on it."""
 
 import io
+import sys
 from collections.abc import Sequence
 
 from rich.console import Console
@@ -11,6 +12,8 @@ from playground.script import Step, error_text
 from playground.session import Session
 from playground.ui.app import Mqplay
 from playground.words import t
+
+THREAD_TURN = 0.001  # keys are read, and frames written, by threads that would each wait 5 ms for a busy cluster
 
 
 async def prepare(session: Session, steps: Sequence[Step] = (), *, greeting: str = "", tab: str = "cluster") -> Mqplay:
@@ -34,6 +37,7 @@ async def run_app(app: Mqplay) -> int:
     """Textual prints a traceback when a widget fails. That goes to a file instead."""
     app.error_console = Console(file=(printed := io.StringIO()), width=160)
     garbage.settle()
+    sys.setswitchinterval(THREAD_TURN)
     async with listening_if_possible(app.session):
         await app.run_async()
     if app.return_code:

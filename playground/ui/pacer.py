@@ -23,7 +23,7 @@ class Pacer:
     def give_way(self) -> None:
         """A key's effect is painted before more work is done. A key that is held down does not stop the clock."""
         if (now := time.monotonic()) > self._way_until + BETWEEN_KEYS:
-            self._way_until = now + WAY_FOR_A_KEY
+            self._way_until = self.session.cluster.driver.rest_until = now + WAY_FOR_A_KEY
 
     @property
     def giving_way(self) -> bool:
@@ -73,8 +73,11 @@ class Pacer:
         while True:
             await asyncio.sleep(1 if level else TICK)
             cluster = self.session.cluster
-            level = all([await host.index.catch_up(batches=1) for host in list(cluster.hosts.values()) if host.index])
+            level = True
+            for host in list(cluster.hosts.values()):
+                if self.giving_way or (host.index and not await host.index.catch_up(batches=1)):
+                    level = False
             due = time.monotonic() - saved_at > SAVE_EVERY and cluster.clock.now != saved_clock
-            if due and self.session.autosave and not self.session.busy.locked():
+            if due and self.session.autosave and not (self.session.busy.locked() or self.giving_way):
                 self.session.cluster.save()
                 saved_at, saved_clock = time.monotonic(), cluster.clock.now

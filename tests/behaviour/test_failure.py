@@ -140,11 +140,8 @@ def test_clients_go_on_with_their_cache_when_the_name_server_is_gone(play):
 
 @pytest.mark.parametrize(("flag", "duplicates", "ignored"), [("", 1, 0), ("--idempotent", 0, 1)])
 def test_a_lost_acknowledgement_makes_a_duplicate(play, flag, duplicates, ignored):
-    play(
-        ONE
-        + f"consumer add c1 -g g -t T {flag}")
-    play("producer add p1 --resend 1\nlink drop p1 broker-a\nsend T --from p1 --key k"
-    )
+    play(ONE + f"consumer add c1 -g g -t T {flag}")
+    play("producer add p1 --resend 1\nlink drop p1 broker-a\nsend T --from p1 --key k")
     consumer = play("show consumer c1")
     assert (consumer["received"], consumer["duplicates"], consumer["ignored"]) == (2, duplicates, ignored)
 
