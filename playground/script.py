@@ -1,7 +1,6 @@
 """Scripts (.mqp): a command on each line. All of it is parsed before any of it runs."""
 
 import codecs
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import BinaryIO, NamedTuple, TextIO
 from engine.conf.document import encoding_of
 from playground.commands.catalogue import Call
 from playground.commands.parser import parse
+from playground.printing import print_json
 from playground.problems import Problem
 from playground.session import Outcome, Session
 from playground.words import plain, plain_lines, t
@@ -54,13 +54,13 @@ def _steps(text: str) -> Iterator[Step]:
             raise Problem(t("errors.at_line", line=number, problem=str(problem))) from None
 
 
-def as_json(line: int, outcome: Outcome, *, ascii_only: bool = False) -> str:
+def _record(line: int, outcome: Outcome) -> dict[str, object]:
     record: dict[str, object] = {"line": line, "command": outcome.call.text}
     if outcome.error is not None:
         record["error"] = {"code": outcome.error.code, "message": outcome.error.message}
     elif outcome.result is not None:
         record["result"] = outcome.result.data
-    return json.dumps(record, ensure_ascii=ascii_only)
+    return record
 
 
 def error_text(outcome: Outcome) -> str:
@@ -75,11 +75,7 @@ async def run_script(session: Session, steps: list[Step], out: TextIO, err: Text
     for line, call in steps:
         outcome = await session.execute(call)
         if json_lines:
-            print(
-                as_json(line, outcome, ascii_only=codecs.lookup(out.encoding or "utf-8").name != "utf-8"),
-                file=out,
-                flush=True,
-            )
+            print_json(_record(line, outcome), out, indent=None)
         else:
             print(f"> {plain(call.text)}", file=out)
             if outcome.result and outcome.result.text:

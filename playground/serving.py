@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import json
 import os
 import sys
 import threading
@@ -12,6 +11,7 @@ from contextlib import suppress
 
 from engine.runtime.driver import Interrupted
 from playground.commands.parser import parse
+from playground.printing import print_json
 from playground.problems import Problem
 from playground.script import MAX_BYTES, Step, run_script
 from playground.session import Session
@@ -106,5 +106,5 @@ async def obey(session: Session, *, json_lines: bool) -> None:
         except Problem as problem:
             if json_lines:
                 error = {"code": -1, "message": str(problem)}
-                print(json.dumps({"line": number, "command": None, "error": error}, ensure_ascii=False), flush=True)
+                print_json({"line": number, "command": None, "error": error}, indent=None)
             print(plain_lines(t("errors.at_line", line=number, problem=str(problem))), file=sys.stderr, flush=True)

@@ -126,21 +126,7 @@ async def test_markup_and_escapes_stay_text(tmp_path):
 async def test_random_keys_clicks_and_resizes_never_crash_a_screen(tmp_path, seed, language):
     words.set_language(language)
     rng = random.Random(seed)
-    keys = [
-        *"wfsbcpntergyd:?/[]ou.",
-        "enter",
-        "enter",
-        "escape",
-        "escape",
-        "tab",
-        "tab",
-        "up",
-        "down",
-        "down",
-        "left",
-        "right",
-        "end",
-    ]
+    keys = [*"wfsbcpntergyd:?/[]ou.STzZlh", *["enter", "escape", "tab", "down"] * 2, "up", "left", "right", "end"]
     async with at_the_screen(tmp_path, save="missing-subscription-group", size=(80, 24)) as person:
         for tab in TABS:
             while len(person.app.screen_stack) > 1:

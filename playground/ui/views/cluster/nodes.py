@@ -2,12 +2,13 @@
 
 from engine.cluster.snapshot import BrokerView, Snapshot
 from playground.doctor.rules.brokers import OVERDUE
+from playground.listening import gateway_of
 from playground.ui.lines import Item, ItemListing
 from playground.ui.spans import Row, first_fitting, spread, state_mark, width_of
 from playground.words import size, span, t
 
 
-def _condition(snapshot: Snapshot, broker: BrokerView) -> tuple[Row, Row]:
+def _condition(snapshot: Snapshot, broker: BrokerView, address: str) -> tuple[Row, Row]:
     """The most telling thing about a broker, at length and in short."""
     left = [server.expiries[broker.address] for server in snapshot.name_servers if broker.address in server.expiries]
     if left and broker.state != "failed" and (broker.state != "running" or min(left) < OVERDUE):
@@ -22,13 +23,14 @@ def _condition(snapshot: Snapshot, broker: BrokerView) -> tuple[Row, Row]:
         return [(t("ui.slave_lag", lag=size(behind)), ink)], [("↓", ink)] * bool(behind)
     if broker.store and broker.store.disk_full:
         return [(t("ui.disk_full"), "error")], [("!", "error")]
-    return [(f":{broker.address.rpartition(':')[2]}", "muted")], []
+    return [(f":{address.rpartition(':')[2]}", "muted")], []
 
 
 class Nodes(ItemListing):
     def make_items(self, width: int) -> list[Item]:
         snapshot = self.app.snapshot
         self.title(t("ui.nodes"))
+        real = gateway.addresses() if (gateway := gateway_of(self.app.session)) else {}  # a taken port moves
         items = []
         for server in snapshot.name_servers:
             name: Row = [state_mark(server.state), (f" {server.name}", "")]
@@ -46,7 +48,13 @@ class Nodes(ItemListing):
                 state_mark(broker.state),
                 (f" {broker.name}", "bold primary" if chosen else ""),
             ]
-            row = spread(name, first_fitting(width - width_of(name) - 1, *_condition(snapshot, broker)), width)
+            row = spread(
+                name,
+                first_fitting(
+                    width - width_of(name) - 1, *_condition(snapshot, broker, real.get(broker.name, broker.address))
+                ),
+                width,
+            )
             items.append(Item(row, ("broker", broker.name, broker.state)))
         for link in snapshot.links:
             fault = (
