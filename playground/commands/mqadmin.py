@@ -33,7 +33,7 @@ def subcommand(name: str, *params: Param, **traits: Any) -> Callable[[Subcommand
             cluster, admin = session.cluster, session.cluster.admin
             if arguments.get("address") is not None:
                 arguments["address"] = address_of(cluster, arguments["address"])
-            if namesrv is not None:
+            if namesrv is not None and not namesrv.startswith("$"):  # `-n $NS`, pasted from a runbook
                 plans = cluster.plan.name_servers
                 chosen = [plans[word].address if word in plans else word for word in namesrv.split(";")]
                 admin.name_servers = lambda: chosen

@@ -81,7 +81,9 @@ def _task(play: Play, step: Step) -> Iterator[Part]:
     if not all(verdict.met for verdict in play.kept):
         yield Part("prompt", t("labs.page.broken"))
     if left := play.hold_left:
-        yield Part("prompt", t("labs.page.hold", seconds=-(-left // 1000)))
+        yield Part(
+            "prompt", t("labs.page.hold_paused" if play.session.paused else "labs.page.hold", seconds=-(-left // 1000))
+        )
     elif step.goals and play.session.paused:
         yield Part("prompt", t("labs.page.paused"))
     if not step.goals:

@@ -116,3 +116,7 @@ def test_broker_config_is_updated_in_the_file_and_reported_before_it_is_in_force
 def test_wiping_the_write_perm_stops_new_producers_until_it_is_added_back(play):
     assert play.codes("mqadmin wipeWritePerm -b broker-a\nsend Orders") == [10005]
     assert play.codes("mqadmin addWritePerm -b broker-a\nsend Orders") == []
+
+
+def test_a_shell_variable_stands_for_the_name_servers(play):
+    assert "broker-a" in play("mqadmin clusterList -n $NS")["output"]
