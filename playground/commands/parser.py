@@ -35,7 +35,8 @@ def find_command(words: list[str]) -> Command:
         if depth == len(words):
             raise Problem(t("errors.incomplete", words=" ".join(words), choices=", ".join(choices)))
         if words[depth] not in choices:
-            raise unknown("errors.unknown_command", words[depth], choices, command=" ".join(words[: depth + 1]))
+            meant = "open" if words[depth].isdecimal() else words[depth]  # `lab 14`, as in the shell
+            raise unknown("errors.unknown_command", meant, choices, command=" ".join(words[: depth + 1]))
         depth += 1
     return commands()[tuple(words[:depth])]
 

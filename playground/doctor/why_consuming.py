@@ -61,6 +61,7 @@ def started_from(event: events.StartedFrom, inquiry: Inquiry) -> None:
 def duplicate(event: events.DuplicateDelivered, inquiry: Inquiry) -> None:
     if event.ignored:
         inquiry.because(f"DuplicateDelivered.{event.cause}")
+    inquiry.consult(["shared_client_id"], event.consumer)
     careless = [m.name for m in queues.members_of(inquiry.snapshot, event.group) if m.spec and not m.spec.idempotent]
     inquiry.offer(
         fix(
