@@ -36,7 +36,7 @@ async def prepare(session: Session, steps: Sequence[Step] = (), *, greeting: str
 async def run_app(app: Mqplay) -> int:
     """Textual prints a traceback when a widget fails. That goes to a file instead."""
     app.error_console = Console(file=(printed := io.StringIO()), width=160)
-    garbage.settle()
+    garbage.settle_for_a_screen()
     sys.setswitchinterval(THREAD_TURN)
     async with listening_if_possible(app.session):
         await app.run_async()

@@ -24,7 +24,7 @@ from playground.words import t
 if TYPE_CHECKING:
     from playground.ui.app import Mqplay
 
-FRAME, CALM_FRAME = 1 / 24, 1 / 5
+FRAME, CALM_FRAME = 1 / 25, 1 / 5
 SNAPSHOT_EVERY = 0.09
 SHARE_OF_TIME = 0.025
 WORK_PER_FRAME = 0.004

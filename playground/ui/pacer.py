@@ -1,6 +1,7 @@
 """Keeps virtual time in step with the wall clock, and does the housekeeping in between."""
 
 import asyncio
+import gc
 import time
 from contextlib import suppress
 
@@ -9,8 +10,8 @@ from playground.session import Session
 
 TICK, CALM_TICK = 0.02, 0.2
 WORK_PER_TICK, LEAST_REST = 0.012, 0.006  # the rest of each tick belongs to the screen
-SAVE_EVERY = 10.0
-WAY_FOR_A_KEY, BETWEEN_KEYS = 0.035, 0.04
+SAVE_EVERY, COLLECT_EVERY, HANDS_OFF = 10.0, 60.0, 3.0
+WAY_FOR_A_KEY, BETWEEN_KEYS = 0.045, 0.04
 
 
 class Pacer:
@@ -69,7 +70,7 @@ class Pacer:
     async def keep_house(self) -> None:
         """Lets the indexes follow their commitlogs, and saves what a crash should not lose."""
         saved_at, saved_clock = time.monotonic(), self.session.cluster.clock.now
-        level = True
+        level, collected_at = True, saved_at
         while True:
             await asyncio.sleep(1 if level else TICK)
             cluster = self.session.cluster
@@ -81,3 +82,6 @@ class Pacer:
             if due and self.session.autosave and not (self.session.busy.locked() or self.giving_way):
                 self.session.cluster.save()
                 saved_at, saved_clock = time.monotonic(), cluster.clock.now
+            if time.monotonic() > max(collected_at + COLLECT_EVERY, self._way_until + HANDS_OFF):
+                gc.collect()
+                collected_at = time.monotonic()

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from textual.containers import Container
+from textual.geometry import Region
+from textual.strip import Strip
 
 from engine.cluster.snapshot import Snapshot
 from playground.commands.catalogue import Call
@@ -38,9 +40,10 @@ class Selection:
 
 
 class Frame(Container):
-    """Only lays its children out. Having no border, it need not be drawn line by line under them."""
+    """Only lays its children out. The screen shows through, so nothing need be drawn under them."""
 
-    BLANK = True
+    def render_lines(self, crop: Region) -> list[Strip]:
+        return []
 
 
 class View(Frame):
