@@ -47,29 +47,36 @@ class Run(NamedTuple):
 
 
 class Countdown(NamedTuple):
-    label: str
+    label: str  # has its words in replicas.toml
     left: int
     span: int  # what was left when it began
     peer: str = ""
 
 
 class TransferKind(StrEnum):
-    HEARTBEAT = auto()
+    """Those of one instant happen in this order."""
+
     VOTE = auto()
-    COPY = auto()
+    ELECT = auto()  # it asks its controller for a master
+    NEW_ROLE = auto()  # its controller tells it
+    HEARTBEAT = auto()
     COMPARE = auto()
     TRUNCATE = auto()
+    COPY = auto()
+    SYNC_SET = auto()  # a master asks its controller to change the sync-state set
     TAKE_OVER = auto()
 
 
 class Transfer(NamedTuple):
-    """A request to another replica, or an answer. It takes no time unless the link is slow."""
+    """A request to another replica or to a controller, or an answer. It takes no time unless the link is slow."""
 
     receiver: str
     kind: TransferKind
     is_answer: bool
     sent_at: int
-    arrives_at: int | None  # None: the link is cut
+    arrives_at: int | None  # None: never, since the link is cut or the receiver is down
+    epoch: int = 0  # that the request was made in
+    refusal: str = ""  # an answer's code, unless it agrees
 
 
 class CutTail(NamedTuple):
@@ -87,7 +94,7 @@ class ReplicaStatus(Struct, frozen=True):
     committed: int | None = None  # consumers can read what is before this position
     in_sync: tuple[str, ...] = ()  # the other nodes that a master counts on
     countdowns: tuple[Countdown, ...] = ()
-    transfers: tuple[Transfer, ...] = ()  # the latest that it sent, oldest first
+    transfers: tuple[Transfer, ...] = ()  # the latest of each kind that it sent to each receiver
     cut: CutTail | None = None  # the latest since it started
     member: str = ""  # its id in the group, such as dLegerSelfId
     voted_for: str = ""

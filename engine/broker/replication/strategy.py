@@ -5,8 +5,9 @@ them has put a function in `on_role`, which makes that part fit the role as it n
 """
 
 from abc import ABC, abstractmethod
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import msgspec
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from engine.broker.broker import Broker
 
 Timers = Mapping[Callable[[], None], Timer]
-TRANSFERS_KEPT = 16
+TRANSFERS_KEPT = 8  # of each kind to each receiver, so that copies never push an election out
 
 
 class StoredSend(NamedTuple):
@@ -59,7 +60,9 @@ class Replication(ABC):
         self.role = self.role_at_start(broker.conf)
         self.tables = TableSync(broker)
         self.on_role: list[Callable[[], None]] = [self.tables.fit_role]
-        self.transfers: deque[Transfer] = deque(maxlen=TRANSFERS_KEPT)
+        self._sent: defaultdict[tuple[str, TransferKind], deque[Transfer]] = defaultdict(
+            partial(deque, maxlen=TRANSFERS_KEPT)
+        )
         self.acknowledged = AcknowledgedWatch(broker)
         self.cut: CutTail | None = None
 
@@ -137,10 +140,21 @@ class Replication(ABC):
         """How a slave's connection to its master is."""
         return None
 
-    def note_transfer(self, channel: Channel, kind: TransferKind, *, is_answer: bool = False) -> None:
-        now, link = self.broker.clock.now, channel.link() if self.broker.network.links else None
-        arrives_at = now if link is None else None if link.cut else now + link.delay
-        self.transfers.append(Transfer(channel.peer, kind, is_answer, now, arrives_at))
+    @property
+    def transfers(self) -> list[Transfer]:
+        return [transfer for alike in self._sent.values() for transfer in alike]
+
+    def note_transfer(
+        self, channel: Channel, kind: TransferKind, *, is_answer: bool = False, epoch: int = 0, refusal: str = ""
+    ) -> None:
+        network, peer, now = self.broker.network, channel.peer, self.broker.clock.now
+        link = channel.link() if network.links else None
+        arrives_at = None if peer in network.unpowered or (link and link.cut) else now + link.delay if link else now
+        self._sent[peer, kind].append(Transfer(peer, kind, is_answer, now, arrives_at, epoch, refusal))
+
+    def note_unsent(self, receiver: str, kind: TransferKind, epoch: int = 0) -> None:
+        """A request that there was no connection for."""
+        self._sent[receiver, kind].append(Transfer(receiver, kind, False, self.broker.clock.now, None, epoch))
 
     # Undo and rewind
 
@@ -152,12 +166,13 @@ class Replication(ABC):
 
     def remember(self, numbers: ChannelNumbers) -> ReplicationMemory:
         own = msgspec.Raw(msgspec.json.encode(self.remember_own(numbers)))
-        return ReplicationMemory(self.role, self.tables.master, list(self.transfers), self.cut, own)
+        return ReplicationMemory(self.role, self.tables.master, self.transfers, self.cut, own)
 
     def restore(self, memory: ReplicationMemory, channels: list[LocalChannel], timers: Timers) -> None:
         self.role, self.cut = memory.role, memory.cut
         self.tables.master, self.tables.timer = memory.tables_from, timers.get(self.tables.start_copying)
-        self.transfers.clear()
-        self.transfers.extend(memory.transfers)
+        self._sent.clear()
+        for transfer in memory.transfers:
+            self._sent[transfer.receiver, transfer.kind].append(transfer)
         self.restore_own(memory.own, channels, timers)
         self.fit_parts()

@@ -43,16 +43,24 @@ class Peers:
         broker, member = self.broker, self.member
         channel = broker.channel_to(member.peers[peer])
         if channel is None:
+            if shown := _SHOWN_AS.get(kind):
+                broker.replication.note_unsent(self.names.get(peer, peer), shown, term)
             return broker.network.failure_to_connect(broker, member.peers[peer])[1]
         self.names[peer] = channel.peer
-        self._carry(channel, PeerMessage(kind, member.group, member.self_id, peer, term, code=None, **fields), body)
+        self._carry(
+            channel, PeerMessage(kind, member.group, member.self_id, peer, term, code=None, **fields), term, body
+        )
         return True
 
-    def _carry(self, channel: Channel, message: PeerMessage, body: bytes = b"") -> None:
+    def _carry(self, channel: Channel, message: PeerMessage, asked_in: int, body: bytes = b"") -> None:
+        replication, shown, code = self.broker.replication, _SHOWN_AS.get(message.kind), message.code
         if not channel.is_clogged:
-            if shown := _SHOWN_AS.get(message.kind):
-                self.broker.replication.note_transfer(channel, shown, is_answer=message.code is not None)
+            if shown:
+                refusal = "" if code is None or code is Code.SUCCESS else code.value
+                replication.note_transfer(channel, shown, is_answer=code is not None, epoch=asked_in, refusal=refusal)
             self.broker.tell(channel, Command(Request.DLEDGER, message, body))
+        elif shown and code is None:
+            replication.note_unsent(channel.peer, shown, asked_in)
 
     def receive(self, channel: Channel, command: Command) -> None:
         message, member = command.header_as(PeerMessage), self.member
@@ -73,4 +81,4 @@ class Peers:
             reply = PeerMessage(
                 message.kind, message.group, message.remote_id, message.local_id, code=answer[0], **fields
             )
-            self._carry(channel, reply)
+            self._carry(channel, reply, message.term)
