@@ -111,6 +111,13 @@ def key_named(name: str) -> str | None:
     return _KEY_OF.get(_squashed(name))
 
 
+def is_proxy_conf(name: str, data: bytes) -> bool:
+    return (
+        name.lower() == FILE_NAME
+        or re.search(rb"(?i)rocketMQClusterName|grpcServerPort|remotingListenPort", data) is not None
+    )
+
+
 def taken_as(key: str, value: object) -> Value | None:
     """None leaves the default. Raises Malformed for a value that keeps a real proxy from starting."""
     kind, text = KEY_TYPES[key], str(value).lower() if isinstance(value, bool) else str(value)

@@ -115,7 +115,6 @@ class ContainedBroker:
     name_servers: str = ""
     name_servers_from: str = ""  # the service's key: command or environment
     is_command_known: bool = True
-    has_proxy: bool = False
     stray: tuple[str, ...] = ()  # words after mqbroker that are no options
     store_root: str = ""  # inside the container
     store_mount: Mount | None = None

@@ -7,6 +7,7 @@ from engine.conf.proxy import FILE_NAME, ProxyConf, ProxyDocument, ProxyMisread
 from engine.events.nodes import StartFailed
 from engine.protocol.bodies import Route
 from engine.runtime.process import NodeState
+from engine.snapshot.containers import Container, Mount
 
 FILE = f"conf/{FILE_NAME}"
 
@@ -31,3 +32,27 @@ class ProxyFileView:
     document: ProxyDocument  # the last good one
     problem: str = ""
     misreads: tuple[ProxyMisread, ...] = ()
+    name: str = FILE
+
+
+@dataclass(frozen=True)
+class DeployedProxy:
+    """A real one, known by its rmq-proxy.json or its compose service."""
+
+    file: ProxyFileView | None = None  # None where it cannot be seen or read
+    is_stock: bool = False  # the file is as RocketMQ ships it
+    container: Container | None = None  # this and the rest are of a service
+    path: str = ""  # of its file, inside the container
+    unread: Mount | None = None  # such a file, mounted where it does not look
+    mode_option: str = ""  # -pm, which beats the file
+    name_servers: str = ""
+    name_servers_from: str = ""  # the service's key: command or environment
+
+    @property
+    def mode(self) -> str:
+        return (self.mode_option or (self.file.document.conf.proxy_mode if self.file else "")).lower()
+
+    @property
+    def is_used(self) -> bool:
+        """Whether anything shows that this proxy is run."""
+        return self.container is not None or not self.is_stock

@@ -35,7 +35,7 @@ from engine.snapshot.containers import ContainedBroker, Container
 from engine.snapshot.disk import StallView
 from engine.snapshot.pop import PopView
 from engine.snapshot.progress import Failures, GroupProgress, ListenerView
-from engine.snapshot.proxies import ProxyFileView, ProxyView
+from engine.snapshot.proxies import DeployedProxy, ProxyFileView, ProxyView
 
 
 class Bounds(NamedTuple):
@@ -48,7 +48,7 @@ class Failure(NamedTuple):
     message: str
 
 
-VersionSource = Literal["flag", "broker", "image", "conf", "folder", "store", "keys", "default"]
+VersionSource = Literal["flag", "broker", "image", "conf", "folder", "store", "keys", "proxy", "default"]
 
 
 @dataclass(frozen=True)
@@ -358,6 +358,7 @@ class Snapshot:
     skipped: Mapping[str, tuple[Skipped, ...]] = field(default_factory=dict)  # by group
     proxies: tuple[ProxyView, ...] = ()
     proxy_file: ProxyFileView | None = None
+    deployed_proxies: tuple[DeployedProxy, ...] = ()
 
     def proxy(self, name: str) -> ProxyView | None:
         return next((proxy for proxy in self.proxies if proxy.name == name), None)

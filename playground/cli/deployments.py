@@ -74,6 +74,13 @@ def what_was_read(found: FoundFiles, read: InspectedFiles) -> Iterator[str]:
             parts.append(t("doctor.no_store", path=as_typed(broker.conf.in_force["storePathRootDir"])))
         yield t("doctor.read_broker", node=broker.name, parts=" + ".join(parts))
     yield from versions_assumed(read.snapshot)
+    for proxy in read.snapshot.deployed_proxies:
+        parts = [proxy.container.name] if proxy.container else []
+        if proxy.file:
+            parts.append(t("doctor.stock_proxy", path=proxy.file.name) if proxy.is_stock else proxy.file.name)
+        elif proxy.container:
+            parts.append(t("doctor.unseen_proxy", path=proxy.path))
+        yield from [t("doctor.read_proxy", parts=" + ".join(parts))] * bool(parts)
     yield from (t("doctor.read_acl", path=acl.file) for acl in read.snapshot.acls)
     yield from (t(f"doctor.skipped.{why}", path=str(path)) for path, why in found.skipped if why != "unused")
     if unused := [str(path) for path, why in found.skipped if why == "unused"]:

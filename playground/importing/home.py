@@ -9,9 +9,11 @@ from pathlib import Path
 
 from engine.client.settings import ConsumerSettings, ConsumerSpec
 from engine.conf.acl import FILE_NAME as ACL_FILE
+from engine.conf.proxy import FILE_NAME as PROXY_FILE
+from engine.conf.proxy import ProxyDocument
 from engine.conf.settings import typed, with_defaults
 from engine.home.folder import PLAN, Home, HomeError
-from engine.home.plan import LAST_DATE, ConsumerPlan, Plan, plan_bytes
+from engine.home.plan import LAST_DATE, ConsumerPlan, Plan, ProxyPlan, plan_bytes
 from engine.inspect.files.capture import node_name
 from engine.inspect.files.search import OFFSETS, SourceFile
 from engine.inspect.files.stores import RealStore
@@ -106,7 +108,7 @@ async def _fill(folder: Path, deployment: Deployment, progress: Progress) -> dic
     if len(versions := {broker.conf.profile.version for broker in snapshot.brokers}) == 1:
         plan.rocketmq = versions.pop()
     plan.name_servers, plan.brokers = remapping.name_servers, remapping.brokers
-    changes[""] = [*_acl(folder, deployment), *_consumers(snapshot, plan)]
+    changes[""] = [*_acl(folder, deployment), *_proxy(folder, snapshot, plan), *_consumers(snapshot, plan)]
     if backlog and backlog.left_out:
         changes[""].append(t("importing.backlog_cut", count=backlog.left_out, most=MOST, longest=backlog.longest))
     if 0 < max(dates, default=0) < LAST_DATE:
@@ -144,6 +146,24 @@ def _acl(folder: Path, deployment: Deployment) -> Iterator[str]:
         yield from (t("importing.other_acl", path=str(acl.path)) for acl in acls[1:] if acl.data != acls[0].data)
     elif snapshot.source == "files" and any(broker.conf.is_on("aclEnable") for broker in snapshot.brokers):
         yield t("importing.no_acl")
+
+
+def _proxy(folder: Path, snapshot: Snapshot, plan: Plan) -> Iterator[str]:
+    """The proxies of a home share one file, so the first stands for all."""
+    used = [proxy for proxy in snapshot.deployed_proxies if proxy.is_used]
+    if not used:
+        return
+    file = used[0].file
+    document = file.document if file else ProxyDocument()
+    if "namesrvAddr" in document.values:
+        document = document.with_value("namesrvAddr", "")
+    if used[0].mode != "cluster":  # in local mode the cluster's name does not count; here it does
+        document = document.with_value("rocketMQClusterName", snapshot.brokers[0].cluster)
+    write_atomically(folder / "conf" / PROXY_FILE, document.data)
+    plan.proxies[name := node_name("proxy", [*plan.name_servers, *plan.brokers])] = ProxyPlan()
+    yield t("importing.proxy", name=name, path=file.name) if file else t("importing.proxy_unseen", name=name)
+    if len(used) > 1:
+        yield t("importing.other_proxies", count=len(used) - 1)
 
 
 def _consumers(snapshot: Snapshot, plan: Plan) -> Iterator[str]:

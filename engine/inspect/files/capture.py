@@ -13,6 +13,8 @@ from engine.conf.acl_lint import lint_acl
 from engine.conf.document import ConfDocument
 from engine.conf.keys import KEYS, VERSION_KEY
 from engine.conf.lint import lint
+from engine.conf.proxy import ProxyDocument
+from engine.conf.proxy import lint as lint_proxy
 from engine.conf.settings import BrokerConf, typed, with_defaults
 from engine.conf.versions import Profile, profile_of
 from engine.events.nodes import StartCause, StartFailed
@@ -20,7 +22,7 @@ from engine.events.settings import Effect
 from engine.inspect.files.containers import in_container, settings_in
 from engine.inspect.files.pairing import pair
 from engine.inspect.files.replicas import with_leaders
-from engine.inspect.files.search import GROUPS, OFFSETS, TOPICS, FoundFiles, ServiceFiles, SourceFile
+from engine.inspect.files.search import GROUPS, OFFSETS, TOPICS, FoundFiles, ProxyFiles, ServiceFiles, SourceFile
 from engine.inspect.files.stores import RealStore, ledger_status, messages_of, read_store
 from engine.inspect.files.versions import version_in
 from engine.protocol.codes import Version
@@ -29,6 +31,7 @@ from engine.protocol.names import INHERIT, TEMPLATE_TOPIC
 from engine.runtime.network import canonical
 from engine.runtime.process import NodeState
 from engine.snapshot.containers import ConfSource
+from engine.snapshot.proxies import DeployedProxy, ProxyFileView
 from engine.snapshot.views import LIKELY_SHARED, AclView, BrokerView, ConfView, Snapshot, Unreadable
 from engine.store.consumequeue import ENTRY
 from engine.store.files import StartError
@@ -84,6 +87,8 @@ def inspect_files(
             else {}
         )
         assumed, source = version_in(conf, store)
+        if source == "default" and found.proxies:
+            assumed, source = Version.V5_3, "proxy"
         if version:
             assumed, source = version, "flag"
         if contained and not version and (contained.container.is_version_5 or contained.container.version):
@@ -98,6 +103,7 @@ def inspect_files(
             paired[broker.name] = store
             unreadable += store.unreadable
     unreadable += filter(None, map(_acl_problem, found.acls))
+    proxies = tuple(_proxy(files, unreadable) for files in found.proxies)
     snapshot = Snapshot(
         now,
         zone,
@@ -106,6 +112,7 @@ def inspect_files(
         acls=tuple(AclView(str(path), tuple(lint_acl(data))) for path, data in found.acls),
         unreadable=tuple(dict.fromkeys(unreadable)),
         containers=tuple(found.containers),
+        deployed_proxies=proxies,
     )
     return InspectedFiles(snapshot, paired)
 
@@ -114,6 +121,19 @@ def _require_content(data: bytes) -> None:
     """RocketMQ would run on its defaults. An empty file is far more likely a copy that failed."""
     if not data:
         raise Malformed("empty")
+
+
+def _proxy(files: ProxyFiles, unreadable: list[Unreadable]) -> DeployedProxy:
+    if files.file is None:
+        return files.proxy
+    name = files.proxy.path if files.proxy.is_stock and files.proxy.container else str(files.file.path)
+    try:
+        _require_content(files.file.data)
+        document = ProxyDocument(files.file.data)
+    except Malformed as error:
+        unreadable.append(Unreadable(name, str(error)))
+        return files.proxy
+    return replace(files.proxy, file=ProxyFileView(document, misreads=tuple(lint_proxy(document)), name=name))
 
 
 def _acl_problem(original: SourceFile) -> Unreadable | None:

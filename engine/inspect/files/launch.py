@@ -1,12 +1,14 @@
-"""How a container starts its broker: the words that reach BrokerStartup, read as a shell would. Nothing is run."""
+"""How a container starts its broker or proxy: the words that reach it, read as a shell would. Nothing is run."""
 
 import posixpath
 import re
 import shlex
 from dataclasses import dataclass, field
+from typing import Literal
 
 from engine.snapshot.containers import Container
 
+Part = Literal["broker", "proxy"]
 _WITH_VALUE = {
     "-c": "conf",
     "--configFile": "conf",
@@ -14,8 +16,8 @@ _WITH_VALUE = {
     "--brokerConfigPath": "conf",
     "-n": "name_servers",
     "--namesrvAddr": "name_servers",
-    "-pc": "",
-    "--proxyConfigPath": "",
+    "-pc": "proxy_conf",
+    "--proxyConfigPath": "proxy_conf",
     "-pm": "mode",
     "--proxyMode": "mode",
 }
@@ -26,40 +28,39 @@ _WRITES = re.compile(
 
 @dataclass
 class Launch:
-    options: dict[str, str] = field(default_factory=dict)  # conf, name_servers and mode
+    options: dict[str, str] = field(default_factory=dict)  # by the names in _WITH_VALUE
     stray: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)  # that it changes to first
     environment: dict[str, str] = field(default_factory=dict)  # that it sets first
     writes_conf: bool = False
-    has_proxy: bool = False
 
 
-def launch_of(container: Container) -> Launch | None:
-    """None if the command does not show a broker being started."""
+def launch_of(container: Container, part: Part = "broker") -> Launch | None:
+    """None if the command does not show that part being started. In local mode one process is both."""
     words = list(container.command)
     if words[:1] == ["broker"] or (container.role == "broker" and not container.runs("mqbroker")):
         words = ["mqbroker", *words[1:]]
     launch = Launch()
-    return launch if _find(words, launch, 0) else None
+    return launch if _find(words, launch, part, 0) else None
 
 
-def _find(words: list[str], launch: Launch, depth: int) -> bool:
+def _find(words: list[str], launch: Launch, part: Part, depth: int) -> bool:
     for at, word in enumerate(words):
         program = posixpath.basename(word)
         if program in ("mqbroker", "mqproxy") or word.endswith(".BrokerStartup"):
             found = Launch()
             _take_options(words[at + 1 :], found)
             is_local = found.options.get("mode", "").lower() == "local"
-            if program != "mqproxy" or is_local:
-                launch.options, launch.stray, launch.has_proxy = found.options, found.stray, found.has_proxy or is_local
+            if is_local or (program == "mqproxy") == (part == "proxy"):
+                launch.options, launch.stray = found.options, found.stray
                 return True
             return False
         if at and re.fullmatch(r"-[a-z]*c[a-z]*", words[at - 1]) and " " in word.strip() and depth < 4:
-            return _find_in_script(word, launch, depth + 1)
+            return _find_in_script(word, launch, part, depth + 1)
     return False
 
 
-def _find_in_script(script: str, launch: Launch, depth: int) -> bool:
+def _find_in_script(script: str, launch: Launch, part: Part, depth: int) -> bool:
     launch.writes_conf |= _WRITES.search(script.rpartition("mqbroker")[0]) is not None
     lexer = shlex.shlex(re.sub(r"(?m)^\s*#.*|\\\n", " ", script), posix=True, punctuation_chars="();<>|&\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
@@ -78,7 +79,7 @@ def _find_in_script(script: str, launch: Launch, depth: int) -> bool:
                 break
             launch.environment[assigned[1]] = assigned[2]
         launch.folders += command[1:2] if command[0] == "cd" else []
-        if command[0] not in ("echo", "printf", "chmod", "chown", "ls", "sed") and _find(command, launch, depth):
+        if command[0] not in ("echo", "printf", "chmod", "chown", "ls", "sed") and _find(command, launch, part, depth):
             return True
     return False
 
@@ -90,6 +91,6 @@ def _take_options(words: list[str], launch: Launch) -> None:
         if flag in _WITH_VALUE:
             launch.options[_WITH_VALUE[flag]] = attached if equals else next(rest, "")
         elif word == "--enable-proxy":
-            launch.has_proxy = True
+            launch.options["mode"] = "local"
         elif equals:
             launch.stray.append(word)

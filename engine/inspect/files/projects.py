@@ -11,15 +11,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.conf.document import ConfDocument
+from engine.conf.proxy import FILE_NAME as PROXY_FILE
+from engine.conf.proxy import FIRST_CONTENT
 from engine.conf.versions import profile_of
 from engine.inspect.files import search as searching
 from engine.inspect.files.compose import BadCompose, read_project
 from engine.inspect.files.containers import version_of
 from engine.inspect.files.launch import Launch, launch_of
-from engine.inspect.files.search import FoundFiles, ServiceFiles, SourceFile, read_source_file
+from engine.inspect.files.search import FoundFiles, ProxyFiles, ServiceFiles, SourceFile, read_source_file
 from engine.inspect.files.variables import is_known
 from engine.protocol.errors import Malformed
 from engine.snapshot.containers import ConfSource, ContainedBroker, Container, Mount
+from engine.snapshot.proxies import DeployedProxy
 
 _STOCK = "".join(f"{key}={value}\n" for key, value in searching.STOCK.items()).encode()
 
@@ -43,7 +46,9 @@ def with_projects(found: FoundFiles, named: list[Path]) -> FoundFiles:
     projects = [project for project in projects if _real(project.path) not in parts]
     gathered = [project.gather() for project in projects]
     for project, files_of in zip(projects, gathered, strict=True):
-        if not files_of.services and _real(project.path) in map(_real, named):
+        if not files_of.services:
+            found.proxies += files_of.proxies
+        if not (files_of.services or files_of.proxies) and _real(project.path) in map(_real, named):
             found.skipped.append((project.path, "no_broker"))
     found.projects = _joined([files_of for files_of in gathered if files_of.services])
     _share_out(found, named)
@@ -82,6 +87,8 @@ class _Project:
     def gather(self) -> FoundFiles:
         files = FoundFiles(containers=self.containers)
         for container in self.containers:
+            if launch := launch_of(container, "proxy"):
+                files.proxies.append(self._proxy(container, launch))
             if service := self._service(container):
                 files.services.append(service)
                 for mount in container.mounts:
@@ -150,7 +157,7 @@ class _Project:
         is_sure = source in (ConfSource.NONE, ConfSource.STOCK, ConfSource.NOT_IN_IMAGE) and not launch.writes_conf
         unread = tuple((str(one.path) if one else at.source, at) for one, at in mounted if is_sure)
         broker = ContainedBroker(container, source, option, mount, unread)
-        service = self._completed(replace(broker, has_proxy=launch.has_proxy, stray=tuple(launch.stray)), launch, file)
+        service = self._completed(replace(broker, stray=tuple(launch.stray)), launch, file)
         service.templates = [one for one, _ in mounted if one and source is ConfSource.WRITTEN]
         service.unread = [one for one, _ in mounted if one and is_sure]
         return service
@@ -160,12 +167,7 @@ class _Project:
     ) -> tuple[ConfSource, SourceFile | None, Mount | None]:
         if launch.writes_conf:
             return ConfSource.WRITTEN, None, None
-        version = ".".join(map(str, container.version or ()))
-        home = f"/home/rocketmq/rocketmq-{version}" if container.is_official and version.count(".") == 2 else ""
-        start = container.working_dir or (f"{home}/bin" if home else "$PWD")
-        path = posixpath.join(start, *launch.folders, launch.options["conf"])
-        path = re.sub(r"\$\{?ROCKETMQ_HOME\}?", home, path) if home else path
-        path = posixpath.normpath(path[path.rfind("//") + 1 :])
+        home, path = _home(container), _path_inside(container, launch, launch.options["conf"])
         mount = _covering(container, path)
         if mount is None and not (is_known(path) and path.startswith("/")):
             tail = "/" + re.split(r"\$[^/]*/|\.\./", path)[-1]
@@ -189,18 +191,12 @@ class _Project:
     def _completed(self, broker: ContainedBroker, launch: Launch, conf: SourceFile | None) -> ServiceFiles:
         """-n beats the conf, which beats the system property, which beats NAMESRV_ADDR (BrokerStartup)."""
         container, values = broker.container, _values(conf)
-        environment = {**container.environment, **launch.environment}
-        java = " ".join(environment.get(name, "") for name in ("JAVA_OPT", "JAVA_OPT_EXT", "JAVA_TOOL_OPTIONS"))
-        properties = dict(re.findall(r"-D([\w.]+)=(\S+)", java))
-        inherited = properties.get("rocketmq.namesrv.addr") or environment.get("NAMESRV_ADDR")
-        if (given := launch.options.get("name_servers")) is not None:
-            given = re.sub(r"\$\{?(\w+)\}?", lambda name: environment.get(name[1], name[0]), given)
-            broker = replace(broker, name_servers=given, name_servers_from="command")
-        elif inherited and "namesrvAddr" not in values:
-            broker = replace(broker, name_servers=inherited, name_servers_from="environment")
+        given, where = _name_servers(container, launch)
+        if where == "command" or "namesrvAddr" not in values:
+            broker = replace(broker, name_servers=given, name_servers_from=where)
         user_home = "/root" if container.user.partition(":")[0] in ("root", "0") else "/home/rocketmq"
         root = profile_of(version_of(container)).trimmed("storePathRootDir", values.get("storePathRootDir", ""))
-        root = root or f"{properties.get('user.home', user_home)}/store"
+        root = root or f"{_properties(container, launch).get('user.home', user_home)}/store"
         root = root.replace("\0", "").encode(errors="replace").decode()
         broker = replace(broker, store_root=root, store_mount=_covering(container, posixpath.normpath(root)))
         service = ServiceFiles(broker, conf)
@@ -211,6 +207,52 @@ class _Project:
                 stores = []
             service.store = next((store for store in stores if _real(store.folder) == _real(mount.source)), None)
         return service
+
+    def _proxy(self, container: Container, launch: Launch) -> ProxyFiles:
+        usual = f"$ROCKETMQ_HOME/conf/{PROXY_FILE}"
+        named = launch.options.get("proxy_conf") or _properties(container, launch).get("com.rocketmq.proxy.configPath")
+        path, file = _path_inside(container, launch, named or usual), None
+        given, where = _name_servers(container, launch)
+        proxy = DeployedProxy(container=container, path=path, name_servers=given, name_servers_from=where)
+        proxy = replace(proxy, mode_option=launch.options.get("mode", ""))
+        named_so = [mount for mount in container.mounts if posixpath.basename(mount.target) == posixpath.basename(path)]
+        is_sure = is_known(path) and all(is_known(mount.target) for mount in container.mounts)
+        if mount := _covering(container, path) or (None if is_sure else next(iter(named_so), None)):
+            file = self._file_of(mount)
+        elif is_sure and _home(container) and not named:
+            unread = (mount for mount in container.mounts if re.search(r"proxy[^/]*\.json$", mount.target))
+            proxy, file = replace(proxy, is_stock=True, unread=next(unread, None)), SourceFile(Path(), FIRST_CONTENT)
+        return ProxyFiles(file, proxy)
+
+
+def _home(container: Container) -> str:
+    """ROCKETMQ_HOME, where the image is known to have it."""
+    version = ".".join(map(str, container.version or ()))
+    return f"/home/rocketmq/rocketmq-{version}" if container.is_official and version.count(".") == 2 else ""
+
+
+def _path_inside(container: Container, launch: Launch, option: str) -> str:
+    """With a variable in it, where that is not known."""
+    home = _home(container)
+    start = container.working_dir or (f"{home}/bin" if home else "$PWD")
+    path = option if re.match(r"\$\{?ROCKETMQ_HOME", option) else posixpath.join(start, *launch.folders, option)
+    path = re.sub(r"\$\{?ROCKETMQ_HOME\}?", home, path) if home else path
+    return posixpath.normpath(path[path.rfind("//") + 1 :])
+
+
+def _properties(container: Container, launch: Launch) -> dict[str, str]:
+    environment = {**container.environment, **launch.environment}
+    java = " ".join(environment.get(name, "") for name in ("JAVA_OPT", "JAVA_OPT_EXT", "JAVA_TOOL_OPTIONS"))
+    return dict(re.findall(r"-D([\w.]+)=(\S+)", java))
+
+
+def _name_servers(container: Container, launch: Launch) -> tuple[str, str]:
+    """Those that the service is given, and its key that has them."""
+    environment = {**container.environment, **launch.environment}
+    if (given := launch.options.get("name_servers")) is not None:
+        return re.sub(r"\$\{?(\w+)\}?", lambda name: environment.get(name[1], name[0]), given), "command"
+    inherited = _properties(container, launch).get("rocketmq.namesrv.addr") or environment.get("NAMESRV_ADDR")
+    return (inherited, "environment") if inherited else ("", "")
 
 
 def _covering(container: Container, path: str) -> Mount | None:
@@ -242,6 +284,7 @@ def _joined(projects: list[FoundFiles]) -> list[FoundFiles]:
         if first := next((one for one in joined if one[1] & at and not one[2] & names), None):
             first[0].services += project.services
             first[0].containers += project.containers
+            first[0].proxies += project.proxies
             first[0].acls += [acl for acl in project.acls if acl not in first[0].acls]
             first[1].update(at)
             first[2].update(names)
@@ -266,6 +309,12 @@ def _share_out(found: FoundFiles, named: list[Path]) -> None:
     found.confs = [conf for conf in loose if conf not in unused]
     found.stores = [store for store in found.stores if _real(store.folder) not in taken_stores]
     found.acls = [acl for acl in found.acls if _real(acl.path) not in taken_acls]
+    contained = [one for files in (found, *found.projects) for one in files.proxies if one.proxy.container]
+    mounted = {_real(one.file.path) for one in contained if one.file}
+    mounted |= {_real(one.proxy.unread.source) for one in contained if one.proxy.unread}
+    found.proxies = [
+        one for one in found.proxies if one in contained or not one.file or _real(one.file.path) not in mounted
+    ]
     is_alone = len(found.projects) == 1 and not found.confs
     for project in sorted(found.projects, key=lambda one: -len(one.containers[0].project)):
         folder = Path(project.containers[0].project).parent

@@ -9,10 +9,12 @@ from typing import NamedTuple
 from engine.conf.dledger import MEMBER_ID
 from engine.conf.document import MAX_BYTES, ConfDocument
 from engine.conf.keys import KEYS
+from engine.conf.proxy import FIRST_CONTENT, is_proxy_conf
 from engine.inspect.files.compose import is_compose
 from engine.protocol import fastjson
 from engine.protocol.errors import Malformed
 from engine.snapshot.containers import ContainedBroker, Container
+from engine.snapshot.proxies import DeployedProxy
 
 MAX_DEPTH, MAX_ENTRIES, MAX_CONFS = 8, 50_000, 500
 TOPICS, GROUPS, OFFSETS, DELAYS = "topics.json", "subscriptionGroup.json", "consumerOffset.json", "delayOffset.json"
@@ -70,11 +72,17 @@ class ServiceFiles:
     templates: list[SourceFile] = field(default_factory=list)  # mounted, and rewritten at start
 
 
+class ProxyFiles(NamedTuple):
+    file: SourceFile | None  # None where it cannot be seen
+    proxy: DeployedProxy  # as yet without that file's content
+
+
 @dataclass
 class FoundFiles:
     confs: list[SourceFile] = field(default_factory=list)
     stores: list[StoreFiles] = field(default_factory=list)
     acls: list[SourceFile] = field(default_factory=list)
+    proxies: list[ProxyFiles] = field(default_factory=list)
     scripts: list[SourceFile] = field(default_factory=list)
     samples: dict[Path, list[SourceFile]] = field(default_factory=dict)  # each folder is a deployment of its own
     skipped: list[tuple[Path, str]] = field(default_factory=list)  # why, as a key under doctor.skipped
@@ -87,7 +95,7 @@ class FoundFiles:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.confs or self.stores or self.acls or self.samples or self.unreadable or self.projects)
+        return not any((self.confs, self.stores, self.acls, self.proxies, self.samples, self.unreadable, self.projects))
 
 
 def search(paths: Iterable[Path]) -> FoundFiles:
@@ -211,6 +219,10 @@ class _Searcher:
                     self._compose(original)
             elif path.stem == "plain_acl" or (b"accounts" in original.data and b"secretKey" in original.data):
                 self.found.acls.append(original)
+        elif path.suffix == ".json" and "proxy" in path.name.lower():
+            if is_proxy_conf(path.name, (original := read_source_file(path)).data):
+                is_stock = original.data.split() == FIRST_CONTENT.split()  # every installation has that one
+                self.found.proxies.append(ProxyFiles(original, DeployedProxy(is_stock=is_stock)))
         elif path.name in ("runbroker.sh", "runbroker.cmd"):
             self.found.scripts.append(read_source_file(path))
 
@@ -232,6 +244,8 @@ class _Searcher:
         text = original.data.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
         if path.suffix in (".sh", ".cmd"):
             self.found.scripts.append(original)
+        elif (".json" in path.suffixes or text.startswith(b"{")) and is_proxy_conf(path.name, text):
+            self.found.proxies.append(ProxyFiles(original, DeployedProxy()))
         elif path.suffix not in (".conf", ".properties") and is_compose(path, original.data):
             self._compose(original)
         elif path.suffix in (".yml", ".yaml") or re.search(rb"(?m)^accounts:", text):

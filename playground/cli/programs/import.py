@@ -84,11 +84,11 @@ def _of_files(options: argparse.Namespace) -> tuple[Deployment, list[str]]:
         left_out = [t("importing.compose.left_out", path=str(conf.path)) for conf in found.confs]
         found = replace(found.projects[0], unreadable=found.unreadable)
     elif not found.confs and len(found.samples) == 1:
-        found = FoundFiles(found.samples.popitem()[1], found.stores, found.acls)
+        found = FoundFiles(found.samples.popitem()[1], found.stores, found.acls, found.proxies)
     read = deployments.inspect_now(found, options.rocketmq, one_host=options.one_host)
-    # A broken ACL file comes along, as a fault to see. Without a conf or a table, the copy would be another broker.
-    acls = {str(acl.path) for acl in found.acls}
-    if broken := [item for item in read.snapshot.unreadable if item.file not in acls]:
+    # Without a conf or a table, the copy would be another broker. Other broken files do not stop it.
+    others = {str(file.path) for file in (*found.acls, *(proxy.file for proxy in found.proxies)) if file}
+    if broken := [item for item in read.snapshot.unreadable if item.file not in others]:
         reasons = [f"{file}: {file_problem_text(problem)}" for file, problem in broken]
         raise Problem(t("importing.unreadable", reasons=listed(reasons)))
     return Deployment(read.snapshot, examine(read.snapshot), read.stores, found.acls), [

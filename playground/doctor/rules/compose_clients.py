@@ -1,4 +1,4 @@
-"""A compose project's dashboards, proxies and applications, and the name server that they are given."""
+"""A compose project's dashboards and applications, and the name server that they are given."""
 
 import re
 from collections.abc import Iterator
@@ -31,9 +31,10 @@ def _given(container: Container) -> Iterator[tuple[str, str]]:
 @rule
 def name_servers_of_other_services(snapshot: Snapshot) -> Iterator[Finding]:
     brokers = [broker.contained.container for broker in snapshot.brokers if broker.contained]
+    proxies = [proxy.container for proxy in snapshot.deployed_proxies]
     for container in snapshot.containers:
         server = next((other for other in neighbours_of(container, snapshot) if other.is_name_server), None)
-        if server is None or container in brokers:
+        if server is None or container in brokers or container in proxies:
             continue
         for where, address in _given(container):
             if fault := name_server_fault(snapshot, container, address):

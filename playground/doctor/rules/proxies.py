@@ -12,7 +12,7 @@ from engine.snapshot.proxies import FILE, ProxyFileView, ProxyView
 from engine.snapshot.views import Snapshot
 from playground.doctor.fixes import common, proxies
 from playground.doctor.fixes.commands import AddBroker, FixCommand
-from playground.doctor.model import Cause, Explanation, Finding, Fix, fix
+from playground.doctor.model import Cause, Explanation, Finding, Fix, Severity, fix
 from playground.doctor.rules import rule
 from playground.text.words import has, listed, t
 
@@ -32,17 +32,10 @@ def _respelt(file: ProxyFileView, name: str, key: str) -> Fix | None:
     )
 
 
-@rule
-def proxy_file(snapshot: Snapshot) -> Iterator[Finding]:
-    if (file := snapshot.proxy_file) is None:
-        return
-    if file.problem:
-        causes = Cause.at_problem(_problem(file), FILE), Cause(t("proxy.unusable.cause"))
-        restore = fix("proxy.restore", [proxies.RestoreProxyConf()])
-        yield Finding(
-            "proxy_file_unusable", "error", (FILE,), Explanation(t("proxy.unusable.title"), causes, (restore,))
-        )
+def misread_keys(file: ProxyFileView, *ignored: Mistake) -> Iterator[Finding]:
     for misread in file.misreads:
+        if misread.mistake in ignored:
+            continue
         mend = None
         if misread.mistake is Mistake.MISSPELT:
             if key_named(misread.hint) in file.document.values:
@@ -53,10 +46,25 @@ def proxy_file(snapshot: Snapshot) -> Iterator[Finding]:
                 "proxy.set", [proxies.SetProxyConf(misread.key, misread.hint)], key=misread.key, value=misread.hint
             )
         text = t(f"proxy.misread.{misread.mistake}", **misread._asdict())
-        cause = Cause(t(f"proxy.misread_cause.{misread.mistake}"), FILE, misread.line, misread.key)
-        explanation = Explanation(f"{FILE}: {text}", (cause,), tuple(filter(None, [mend])))
+        cause = Cause(t(f"proxy.misread_cause.{misread.mistake}"), file.name, misread.line, misread.key)
+        explanation = Explanation(f"{file.name}: {text}", (cause,), tuple(filter(None, [mend])))
         is_harmless = misread.mistake in (Mistake.LOCAL_MODE, Mistake.REPEATED)
-        yield Finding("proxy_misread", "info" if is_harmless else "warning", (FILE, misread.key), explanation)
+        advice = t(f"proxy.misread_advice.{misread.mistake}", place=cause.place, **misread._asdict())
+        severity: Severity = "info" if is_harmless else "warning"
+        yield Finding("proxy_misread", severity, (file.name, misread.key), explanation, advice)
+
+
+@rule
+def proxy_file(snapshot: Snapshot) -> Iterator[Finding]:
+    if (file := snapshot.proxy_file) is None:
+        return
+    if file.problem:
+        causes = Cause.at_problem(_problem(file), FILE), Cause(t("proxy.unusable.cause"))
+        restore = fix("proxy.restore", [proxies.RestoreProxyConf()])
+        yield Finding(
+            "proxy_file_unusable", "error", (FILE,), Explanation(t("proxy.unusable.title"), causes, (restore,))
+        )
+    yield from misread_keys(file)
     says = file.document.conf.values()
     for proxy in snapshot.proxies:
         for key in sorted(
