@@ -38,6 +38,8 @@ class Registrar:
 
     def register(self, only: str | None = None) -> None:
         broker, permission = self.broker, self.broker.conf.broker_permission
+        if broker.replication.is_fenced:
+            return
         table = {only: broker.topics.table[only]} if only else dict(broker.topics.table)
         if permission & (READ | WRITE) != READ | WRITE:
             table = {name: replace(topic, perm=permission) for name, topic in table.items()}

@@ -92,8 +92,8 @@ class TopicTable:
     def content(self) -> Topics:
         return Topics(dict(self.table), self.version)
 
-    def bump(self) -> None:
-        self.version = DataVersion(self.version.counter + 1, self.broker.clock.now)
+    def bump(self, epoch: int | None = None) -> None:
+        self.version = DataVersion(self.version.counter + 1, self.broker.clock.now, epoch or self.version.state_version)
         self.broker.clock.touch()
 
     def _put(self, name: str, topic: TopicConfig | None) -> None:

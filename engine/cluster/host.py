@@ -95,6 +95,7 @@ class Host:
                 parse_delay_levels(conf.message_delay_level) or (),
                 self.cluster.files,
                 conf.ledger_member,
+                holds_back=conf.enable_controller_mode,
             )
         except OSError as error:
             raise StartError(StartCause.STORE, str(error)) from None

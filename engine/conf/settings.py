@@ -59,6 +59,9 @@ class StartupConf(msgspec.Struct, rename="camel", frozen=True):
     d_leger_peers: str
     d_leger_self_id: str
     preferred_leader_id: str
+    enable_controller_mode: bool
+    broker_heartbeat_interval: int
+    sync_broker_metadata_period: int
 
 
 class BrokerConf(StartupConf, frozen=True):
@@ -77,6 +80,16 @@ class BrokerConf(StartupConf, frozen=True):
     transaction_time_out: int
     slave_read_enable: bool
     slave_timeout: int
+    controller_addr: str
+    controller_heart_beat_timeout_mills: int
+    broker_election_priority: int
+    all_ack_in_sync_state_set: bool
+    in_sync_replicas: int
+    min_in_sync_replicas: int
+    ha_max_time_slave_not_catchup: int
+    check_sync_state_set_period: int
+    async_learner: bool
+    sync_from_last_file: bool
     offset_check_in_slave: bool
     access_message_in_memory_max_ratio: int
     max_transfer_count_on_message_in_memory: int

@@ -81,6 +81,12 @@ class NameServer(Node):
             require_few_queues(topic.read_queue_nums, topic.write_queue_nums)
         known = self.brokers.get(who.broker_name) or BrokerData(who.cluster_name, who.broker_name, {})
         others = {id_: at for id_, at in known.broker_addrs.items() if at != who.broker_addr}
+        rival = self.live.get(others.get(who.broker_id, ""))
+        if rival and (rival.version.state_version or 0) > (topics.data_version.state_version or 0):
+            # A master that has yet to hear of its successor does not get the route back.
+            self.live.pop(who.broker_addr, None)
+            self.brokers[who.broker_name] = replace(known, broker_addrs=others)
+            return success(headers.Registered(), Table({}))
         addresses = dict(sorted((others | {who.broker_id: who.broker_addr}).items()))
         self.brokers[who.broker_name] = replace(known, broker_addrs=addresses)
         before = self.live.get(who.broker_addr)

@@ -41,6 +41,7 @@ class MessageQueue(Body, frozen=True, order=True, gc=False):
 class DataVersion(Body, frozen=True):
     counter: int = 0
     timestamp: int = 0
+    state_version: int | None = None  # the master epoch, under a controller
 
 
 class TopicConfig(Body, frozen=True):

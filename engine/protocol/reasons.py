@@ -34,6 +34,7 @@ class Reason(StrEnum):
     NOT_MASTER = auto()
     NOT_LEADER = auto()  # a DLedger member before its first election, or a leader that is handing over
     NO_QUORUM = auto()
+    TOO_FEW_IN_SYNC = auto()  # minInSyncReplicas, under a controller
     NOT_ONLINE = auto()
     NO_REPLY_ADDRESS = auto()
     REQUESTER_GONE = auto()

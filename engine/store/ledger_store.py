@@ -8,8 +8,9 @@ from pathlib import Path
 from engine.protocol.dledger import Entry
 from engine.protocol.record import Record
 from engine.store.files import OpenFiles, write_atomically
+from engine.store.holding import HoldingStore
 from engine.store.ledger import UNIT, LedgerLog, ledger_folder
-from engine.store.store import Store, StoreManifest
+from engine.store.store import StoreManifest
 
 TERM_FILE, CHECKPOINT_FILE = "currterm", "checkpoint"
 
@@ -35,7 +36,7 @@ def stored_committed(folder: Path) -> int:
     return _number(_properties(folder / CHECKPOINT_FILE).get("committedIndex"), -1) + 1
 
 
-class LedgerStore(Store):
+class LedgerStore(HoldingStore):
     log: LedgerLog
 
     def __init__(
@@ -46,13 +47,7 @@ class LedgerStore(Store):
         self.log = LedgerLog(self.folder, segment_size, files, root / "commitlog")
         self.term, self.voted_for = stored_vote(self.folder)
         self.committed = 0  # the first entry that is not
-        self._committed_end = 0
-        self._next_offsets: dict[tuple[str, int], int] | None = None  # with what is not yet committed
         self._saved: tuple[int, int] | None = None
-
-    @property
-    def readable_end(self) -> int:
-        return self._committed_end
 
     def save_vote(self, term: int, voted_for: str) -> None:
         if (term, voted_for) != (self.term, self.voted_for):
@@ -66,19 +61,8 @@ class LedgerStore(Store):
     # Writing
 
     def append(self, records: list[Record], now: int) -> list[Record]:
-        if self._next_offsets is None:
-            tail = self.log.records(self._committed_end)
-            self._next_offsets = {(record.topic, record.queue_id): record.queue_offset + 1 for record in tail}
-        key = records[0].topic, records[0].queue_id
-        first, count = max(self._next_offsets.get(key, 0), self.bounds(*key)[1]), self.log.next
-        for offset, record in enumerate(records, first):
-            record.queue_offset, record.store_timestamp = offset, now
         self.log.term = self.term
-        try:
-            self.log.append(records)
-        finally:  # a full disk may end a batch half way
-            self._next_offsets[key] = first + self.log.next - count
-        return []
+        return super().append(records, now)
 
     def take(self, entries: bytes) -> None:
         self._next_offsets = None
@@ -88,23 +72,14 @@ class LedgerStore(Store):
         """Enters the first `count` entries in their queues, and yields those that were not there yet."""
         if (count := min(count, self.log.next)) <= self.committed:
             return
-        start, end = self._committed_end, self.log.entry(count - 1).end
-        for item in self.log.scan(max(start, self.log.start), end):
-            if isinstance(item, Record):
-                self.dispatch(item)
-                yield item
-        self.committed, self._committed_end = count, end
-        if count == self.log.next and self._next_offsets:
-            self._next_offsets = {}
+        yield from self.release(self.log.entry(count - 1).end)
+        self.committed = count
         self.checkpoint_if_due()
 
     def hold_back(self, position: int) -> None:
-        """Takes what is after `position` as not committed."""
         self.committed = self.log.count_before(position)
         has_some = self.committed > self.log.first
-        self._committed_end = self.log.entry(self.committed - 1).end if has_some else self.log.divide
-        self._next_offsets = None
-        self.cut_queues(self._committed_end)
+        super().hold_back(self.log.entry(self.committed - 1).end if has_some else self.log.divide)
 
     def flush_queues(self) -> None:
         super().flush_queues()
@@ -115,7 +90,7 @@ class LedgerStore(Store):
 
     def manifest(self) -> StoreManifest:
         manifest = super().manifest()
-        manifest.log_folder, manifest.committed = f"{self.folder.name}/data", self._committed_end
+        manifest.log_folder = f"{self.folder.name}/data"
         return manifest
 
     def derived_files(self) -> Iterator[tuple[Path, int, int]]:
@@ -128,7 +103,6 @@ class LedgerStore(Store):
 
     def cut(self, position: int, *, checksums: bool = True) -> None:
         self.log.forget_from(self.log.count_before(position))
-        self.hold_back(min(position, self._committed_end))
         super().cut(position, checksums=checksums)
 
     def begin_at(self, entry: Entry) -> None:

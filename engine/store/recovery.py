@@ -19,6 +19,7 @@ from engine.protocol.names import is_storable
 from engine.store.commitlog import Damage
 from engine.store.consumequeue import BLANK_SIZE, ConsumeQueue
 from engine.store.files import OpenFiles, Segments, StartError, write_atomically
+from engine.store.holding import HoldingStore
 from engine.store.ledger import ledger_folder
 from engine.store.ledger_store import LedgerStore, stored_committed
 from engine.store.sequence import Sequencer
@@ -33,13 +34,20 @@ class Repair(NamedTuple):
 
 
 def open_store(
-    root: Path, segment_size: int, queue_file_size: int, delays: Sequence[int], files: OpenFiles, member: str = ""
+    root: Path,
+    segment_size: int,
+    queue_file_size: int,
+    delays: Sequence[int],
+    files: OpenFiles,
+    member: str = "",
+    *,
+    holds_back: bool = False,
 ) -> tuple[Store, list[Repair]]:
     """With the id of a DLedger member, the commitlog is in that member's folder."""
     files.close(root)
     settings = root, segment_size, queue_file_size, delays, files
     if not member:
-        store = Store(*settings)
+        store = HoldingStore(*settings) if holds_back else Store(*settings)
         return store, _recover(store)
     data = Segments(root / ledger_folder(member) / "data", segment_size, files)
     repairs: list[Repair] = []
@@ -79,6 +87,8 @@ def _recover(store: Store) -> list[Repair]:
     repairs += _replay(store, max(trusted, store.log.start))
     if isinstance(store, LedgerStore):
         repairs += _recover_entries(store, committed)
+    elif isinstance(store, HoldingStore):
+        store.hold_back(min(max(committed, store.log.start), store.log.end))
     starts = list(store.log.segments.paths)
     holes = ((one + segment_size, other - one - segment_size) for one, other in itertools.pairwise(starts))
     repairs += [Repair(RepairKind.MISSING, start, size) for start, size in holes if size]

@@ -116,7 +116,8 @@ class Store:
         with self.files.postponing(self.root / MANIFEST):
             write_atomically(self.root / MANIFEST, msgspec.json.encode(manifest))
             # RocketMQ's own: when the commitlog, the queues and its index were last known to be on disk.
-            times = struct.pack(">qqq", self.last_stored, self.last_stored, 0)
+            # 5.x adds the master's flushed offset, and the confirm offset.
+            times = struct.pack(">5q", self.last_stored, self.last_stored, 0, 0, manifest.committed or 0)
             write_atomically(self.root / "checkpoint", times.ljust(CHECKPOINT_SIZE, b"\0"))
 
     # Deleting

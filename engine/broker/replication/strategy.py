@@ -96,6 +96,11 @@ class Replication(ABC):
         """Whether it has its role, and is not about to give it up."""
         return self.role.is_master or self.role.is_slave
 
+    @property
+    def is_fenced(self) -> bool:
+        """Whether it keeps away from the name servers until it has a role."""
+        return False
+
     def become(self, role: Role) -> None:
         """BrokerController.changeToMaster and changeToSlave."""
         if self.role.is_master and not role.is_master:
