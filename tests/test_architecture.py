@@ -28,6 +28,12 @@ def test_no_two_classes_share_a_name():
     assert [name for name, count in names.items() if count > 1] == []
 
 
+def test_a_bare_replace_is_msgspecs():
+    """mypy takes a Struct for a dataclass, so it cannot tell that `dataclasses.replace` would fail on one."""
+    wrong = re.compile(r"from dataclasses import .*(replace|astuple|asdict)")
+    assert [path.name for path, source in SOURCES.items() if wrong.search(source)] == []
+
+
 def test_no_widget_reaches_the_embedded_cluster():
     screens = {path: source for path, source in SOURCES.items() if path.is_relative_to(ROOT / "playground" / "ui")}
     assert screens

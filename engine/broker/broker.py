@@ -1,7 +1,8 @@
 """A running broker: its parts put together. Each part answers its own requests."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from engine.broker.access import Access
 from engine.broker.addresses import Addresses
@@ -43,8 +44,7 @@ from engine.store.store import Store
 from engine.store.tables import Tables
 
 
-@dataclass(frozen=True)
-class BrokerEnvironment:
+class BrokerEnvironment(Struct, frozen=True):
     """What a broker finds on its machine."""
 
     store: Store

@@ -5,7 +5,8 @@
 
 import ipaddress
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from engine.protocol.errors import Malformed
 
@@ -13,8 +14,7 @@ _EVERYONE = ("*", "*.*.*.*", "*:*:*:*:*:*:*:*")
 _Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 
-@dataclass(frozen=True)
-class AddressPattern:
+class AddressPattern(Struct, frozen=True):
     text: str
     ranges: tuple[tuple[_Address, _Address], ...]
 

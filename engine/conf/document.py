@@ -5,13 +5,16 @@ is why UTF-8, GBK and CRLF files give the same values and come back from an edit
 """
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 
-import javaproperties
+from msgspec import Struct
 
 from engine.conf.keys import KEYS, taken_as
 from engine.protocol.errors import Malformed
+from engine.runtime.loading import on_first_use
+
+with on_first_use("urllib.request"):  # which only its XML format would use
+    import javaproperties
 
 MAX_BYTES = 1 << 20
 MAX_SETTINGS, MAX_LINES, MAX_LINE_LENGTH = 2000, 20_000, 32 << 10
@@ -19,8 +22,7 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 _LEAD = re.compile(r"[ \t\f]*(?:\\.|[^\s=:\\])*[ \t\f]*[=:]?[ \t\f]*")
 
 
-@dataclass(frozen=True)
-class ConfLine:
+class ConfLine(Struct, frozen=True):
     number: int
     source: str
     key: str | None = None  # None for a comment or a blank line

@@ -4,9 +4,11 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from engine.conf import lint_values
 from engine.conf.document import ConfDocument, ConfLine, as_typed
@@ -41,8 +43,7 @@ _INERT = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Misread:
+class Misread(Struct, frozen=True):
     cause: str
     line: int
     key: str

@@ -1,9 +1,10 @@
 """What differs between RocketMQ 4.9 and 5.3. Other code asks a profile for a value, and never which version it is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from engine.conf.document import ConfDocument
 from engine.conf.keys import KEYS_4_9, KEYS_5_3, PLAYGROUND_KEYS, VERSION_KEY, Key, taken_as
@@ -42,8 +43,7 @@ class Rules(NamedTuple):
     deletes_topic_alone: bool = False  # with its offsets; 4.9 keeps those, and deletes every queue with no topic
 
 
-@dataclass(frozen=True, eq=False)
-class Profile:
+class Profile(Struct, frozen=True, eq=False):
     version: Version
     release: str
     code: int  # as MQVersion numbers it on the wire

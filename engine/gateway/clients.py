@@ -4,13 +4,14 @@ A producer goes by its group, `@shop`, since it may be gone before its first hea
 consumer group are numbered: `@billing.1`. Only a consumer knows which queues it owns, so it is asked.
 """
 
-import dataclasses
 import itertools
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, cast
+
+from msgspec.structs import replace
 
 from engine.broker.broker import Broker
 from engine.cluster.cluster import Cluster
@@ -273,7 +274,7 @@ class ExternalClients:
             for client in self.known.values()
             if client.connections and client.kind == NodeKind.PRODUCER
         )
-        return dataclasses.replace(
+        return replace(
             snapshot, producers=snapshot.producers + producers, consumers=snapshot.consumers + self._consumers()
         )
 

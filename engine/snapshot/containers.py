@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 
 class FileLine(NamedTuple):
@@ -26,8 +27,7 @@ class PublishedPort(NamedTuple):
     place: FileLine
 
 
-@dataclass(frozen=True)
-class Container:
+class Container(Struct, frozen=True):
     name: str
     project: str  # its first file
     places: Mapping[str, FileLine]  # of each key; the service's own is under ""
@@ -105,8 +105,7 @@ class ConfSource(StrEnum):
     UNSEEN = auto()  # it is in an image or a volume, or cannot be read
 
 
-@dataclass(frozen=True)
-class ContainedBroker:
+class ContainedBroker(Struct, frozen=True):
     container: Container
     conf_source: ConfSource
     conf_option: str = ""  # what follows -c

@@ -1,7 +1,8 @@
 """A broker whose disk has stalled, and what waits for it."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from engine.events.busy import PoolKind
 
@@ -13,8 +14,7 @@ class PoolView(NamedTuple):
     queued: int
 
 
-@dataclass(frozen=True)
-class StallView:
+class StallView(Struct, frozen=True):
     """Also of a stall that has just ended. `left` is then 0, as it always is for a real broker."""
 
     span: int  # from its start to its end

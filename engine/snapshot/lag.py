@@ -1,9 +1,10 @@
 """How far behind each group is, and what state that puts it in. The same reasoning serves every source."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from engine.protocol import names
 from engine.protocol.bodies import MessageQueue
@@ -53,8 +54,7 @@ class Pace(NamedTuple):
         return change if abs(change) > NOISE * self.arriving else 0.0
 
 
-@dataclass(frozen=True)
-class TopicLag:
+class TopicLag(Struct, frozen=True):
     topic: str
     state: GroupState
     unread: tuple[Unread, ...] = ()
@@ -89,8 +89,7 @@ class TopicLag:
         return _catches_up_in(sum(unread.lag for unread in self.readable), self.pace)
 
 
-@dataclass(frozen=True)
-class GroupLag:
+class GroupLag(Struct, frozen=True):
     group: str
     state: GroupState
     members: Sequence[ConsumerView]

@@ -4,8 +4,9 @@ Times are spans, each taken on one machine's clock, since the clocks of a real c
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from engine.protocol.bodies import MessageQueue
 
@@ -31,8 +32,7 @@ class Failures(NamedTuple):
     key: str = ""
 
 
-@dataclass(frozen=True)
-class GroupProgress:
+class GroupProgress(Struct, frozen=True):
     """One group, in one topic, on one broker. A rate is in messages a second, and None until it is measured."""
 
     oldest: Mapping[int, Oldest] = field(default_factory=dict)  # by queue id

@@ -1,7 +1,8 @@
 """The proxies at one moment, and the file that they share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from engine.conf.proxy import FILE_NAME, ProxyConf, ProxyDocument, ProxyMisread
 from engine.events.nodes import StartFailed
@@ -12,8 +13,7 @@ from engine.snapshot.containers import Container, Mount
 FILE = f"conf/{FILE_NAME}"
 
 
-@dataclass(frozen=True)
-class ProxyView:
+class ProxyView(Struct, frozen=True):
     name: str
     address: str
     state: NodeState
@@ -27,16 +27,14 @@ class ProxyView:
     refused: int = 0
 
 
-@dataclass(frozen=True)
-class ProxyFileView:
+class ProxyFileView(Struct, frozen=True):
     document: ProxyDocument  # the last good one
     problem: str = ""
     misreads: tuple[ProxyMisread, ...] = ()
     name: str = FILE
 
 
-@dataclass(frozen=True)
-class DeployedProxy:
+class DeployedProxy(Struct, frozen=True):
     """A real one, known by its rmq-proxy.json or its compose service."""
 
     file: ProxyFileView | None = None  # None where it cannot be seen or read

@@ -1,6 +1,6 @@
 """The brokers of one brokerName, side by side, whichever way they replicate."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from engine.broker.replication.status import (
     Countdown,
@@ -33,8 +33,7 @@ __all__ = [
 ]
 
 
-@dataclass(frozen=True)
-class ReplicaView:
+class ReplicaView(Struct, frozen=True):
     broker: BrokerView
     status: ReplicaStatus | None  # None if the source cannot see it
     in_sync: bool
@@ -45,8 +44,7 @@ class ReplicaView:
         return self.broker.name
 
 
-@dataclass(frozen=True)
-class ReplicaGroup:
+class ReplicaGroup(Struct, frozen=True):
     broker_name: str
     mode: Mode | None
     master: str | None  # of two that both take themselves for it, the one with the later epoch

@@ -1,7 +1,8 @@
 """Finding messages, in the embedded cluster or on a real one."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct, field
 
 from engine.protocol.record import Record
 from engine.store.index import Query
@@ -14,8 +15,7 @@ class Place(NamedTuple):
     position: int
 
 
-@dataclass
-class Search:
+class Search(Struct):
     """A query, and how far its pages have got on each broker."""
 
     query: Query

@@ -6,9 +6,10 @@ A single value that the source cannot see is None. A broker's tables are then em
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from engine.broker.replication.status import Mode, ReplicaStatus
 from engine.client.pool import InListener
@@ -51,8 +52,7 @@ class Failure(NamedTuple):
 VersionSource = Literal["flag", "broker", "image", "conf", "folder", "store", "keys", "proxy", "default"]
 
 
-@dataclass(frozen=True)
-class ConfView:
+class ConfView(Struct, frozen=True):
     in_force: Mapping[str, str]
     file: str | None = None  # as a person would name it
     document: ConfDocument | None = None
@@ -90,8 +90,7 @@ class ConfView:
         return self.in_force.get("flushDiskType") == "SYNC_FLUSH" and not self.is_on("enableDLegerCommitLog")
 
 
-@dataclass(frozen=True)
-class TableView:
+class TableView(Struct, frozen=True, dict=True):
     file: str
     data: bytes
     problem: str = ""  # why its .bak was read instead
@@ -140,8 +139,7 @@ class Parked(NamedTuple):
     half: int
 
 
-@dataclass(frozen=True)
-class StoreView:
+class StoreView(Struct, frozen=True):
     start: int
     end: int
     flushed: int
@@ -159,8 +157,7 @@ class StoreView:
     next_timers: Mapping[str, int] = field(default_factory=dict)  # dates, by topic
 
 
-@dataclass(frozen=True)
-class BrokerView:
+class BrokerView(Struct, frozen=True):
     name: str
     broker_name: str
     cluster: str
@@ -219,8 +216,7 @@ class BrokerView:
         return not self.is_master, -self.replication.epoch if self.replication else 0, self.broker_id
 
 
-@dataclass(frozen=True)
-class NameServerView:
+class NameServerView(Struct, frozen=True):
     name: str
     address: str
     state: NodeState
@@ -234,8 +230,7 @@ class RouteCache(NamedTuple):
     age: int
 
 
-@dataclass(frozen=True)
-class ProducerView:
+class ProducerView(Struct, frozen=True):
     name: str
     state: NodeState
     spec: ProducerSpec | None = None  # None for a client from outside
@@ -268,8 +263,7 @@ class Holding(NamedTuple):
         return next((m for m in self.in_listener if m.hung and m.offset == self.cached_min), None)
 
 
-@dataclass(frozen=True)
-class ConsumerView:
+class ConsumerView(Struct, frozen=True):
     name: str
     state: NodeState
     group: str
@@ -337,8 +331,7 @@ class HostView(NamedTuple):
     options: tuple[JvmOption, ...] = ()
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True, dict=True):
     now: int
     zone: int = 0
     name_servers: tuple[NameServerView, ...] = ()

@@ -50,7 +50,8 @@ def run(arguments: Sequence[str]) -> int:
     name = rest.pop(0) if rest and not rest[0].startswith("-") else DEFAULT_PROGRAM
     if name not in program_names():
         raise unknown("errors.unknown_program", name, program_names())
-    program = importlib.import_module(f"playground.cli.programs.{name}")
+    with garbage.loading():
+        program = importlib.import_module(f"playground.cli.programs.{name}")
     parser = argparse.ArgumentParser(f"mqplay {name}", description=t(f"cli.{name}.summary"), parents=[common_options()])
     program.configure(parser)
     parse = parser.parse_args if "--" in rest else parser.parse_intermixed_args  # flags may stand between names

@@ -1,8 +1,11 @@
 """One script under two settings, a command at a time on each side, and where the two first part."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import zip_longest
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from engine.events.settings import ConfChanged
 from engine.runtime.event_log import LogEntry
@@ -19,15 +22,13 @@ from playground.text.words import t
 Facts = dict[str, object]  # by the path that `expect` would know each by
 
 
-@dataclass(frozen=True)
-class Divergence:
+class Divergence(Struct, frozen=True):
     line: int
     command: str
     explanations: tuple[Explanation | None, ...]  # None for a side that decided nothing there
 
 
-@dataclass(frozen=True)
-class Compared:
+class Compared(Struct, frozen=True):
     line: int
     command: str
     facts: tuple[Facts, ...]

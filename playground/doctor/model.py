@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from engine.conf.acl import FILE_NAME as ACL_FILE
 from engine.snapshot.views import BrokerView, Snapshot
@@ -15,8 +17,7 @@ _PLAIN_EDITS = ("set", "set_and_restart", "unset")  # their own risk says only t
 _TABLES = {"topics": "topics.json", "groups": "subscriptionGroup.json"}
 
 
-@dataclass(frozen=True)
-class Cause:
+class Cause(Struct, frozen=True):
     text: str
     file: str | None = None
     line: int | None = None
@@ -33,8 +34,7 @@ class Cause:
         return f"{self.file}:{self.line}" if self.file and self.line else self.file or ""
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(Struct, frozen=True):
     label: str
     commands: tuple[FixCommand, ...]
     risk: str = ""  # what it can cost, in one or two sentences
@@ -44,8 +44,7 @@ class Fix:
         return [command.line for command in self.commands]
 
 
-@dataclass(frozen=True)
-class Explanation:
+class Explanation(Struct, frozen=True):
     title: str
     causes: tuple[Cause, ...] = ()
     fixes: tuple[Fix, ...] = ()
@@ -70,8 +69,7 @@ class Explanation:
         return "\n".join(lines)
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     rule: str
     severity: Severity
     about: tuple[str, ...]  # the nodes, topics and groups concerned; with the rule, its identity

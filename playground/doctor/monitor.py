@@ -1,10 +1,12 @@
 """Keeps the findings up to date, and decides what "why" means when nothing is named."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from engine.runtime.event_log import EventLog, LogEntry
 from engine.snapshot.views import Snapshot
+from playground.doctor.explain import find_causes, find_fixes
 from playground.doctor.focus import Ranking
 from playground.doctor.headlines import Noticed, headline, notice_of
 from playground.doctor.model import Cause, Explanation, Finding
@@ -14,8 +16,7 @@ from playground.doctor.rules import examine
 from playground.text.words import LANGUAGES, language, plain, speaking, t
 
 
-@dataclass
-class _Turn:
+class _Turn(Struct):
     """The time from one command that changes something to the next."""
 
     after_event: int
@@ -34,11 +35,17 @@ def _notice(finding: Finding, moment: Moment) -> Noticed:
 class Monitor:
     def __init__(self, events: EventLog) -> None:
         self.events = events
-        self.findings: list[Finding] = []
+        self._findings: list[Finding] | None = []  # None until somebody asks
         self._turn = self._previous_turn = _Turn(0)
         self._recorder: CauseRecorder | None = None
         self._snapshot = Snapshot(0)  # that the findings are of
         self.fixed: set[int] = set()  # the events that a fix has been applied to
+
+    @property
+    def findings(self) -> list[Finding]:
+        if self._findings is None:
+            self._findings = examine(self._snapshot)
+        return self._findings
 
     def record_causes(self, take_snapshot: Callable[[], Snapshot]) -> None:
         """Of every event from now on."""
@@ -53,14 +60,20 @@ class Monitor:
         self._previous_turn = self._turn
         self._turn = _Turn(self.events.last_number if last_event is None else last_event)
 
-    def look(self, snapshot: Snapshot, *, quietly: bool = False) -> None:
+    def start_from(self, snapshot: Snapshot) -> None:
+        """What is wrong already is no news. No rule runs until the findings are asked for."""
+        self._snapshot, self._findings = snapshot, None
+        if self._recorder is not None:
+            self._recorder.record(Moment(self.events, lambda: snapshot))
+
+    def look(self, snapshot: Snapshot) -> None:
         """Each finding that is new becomes an event, and so does a note that has turned serious."""
         known = {(finding.rule, finding.about): finding.severity for finding in self.findings}
-        self._snapshot, self.findings = snapshot, examine(snapshot)
+        self._snapshot, self._findings = snapshot, examine(snapshot)
         moment = self._moment(snapshot)
         for finding in reversed(self.findings):
             was = known.get((finding.rule, finding.about))
-            if not quietly and (was is None or was == "info" != finding.severity):
+            if was is None or was == "info" != finding.severity:
                 self.events.emit(_notice(finding, moment))
         if self._recorder is not None:
             self._recorder.record(moment)
@@ -85,7 +98,8 @@ class Monitor:
             entry = self._entry_about(about)
             self._turn.asked_about = None if before_command else entry
         if entry and isinstance(entry.event, Noticed) and not (about or "").isdecimal():
-            return replace(entry, causes=None)  # the finding as it is now, not as it was first seen
+            # Without its causes: the finding as it is now, not as it was first seen.
+            return LogEntry(entry.number, entry.time, entry.event, entry.count)
         return entry
 
     def explain(
@@ -117,8 +131,6 @@ class Monitor:
 
     def explain_entry(self, entry: LogEntry, snapshot: Snapshot) -> Explanation:
         """The causes are those of the event's own moment. The present decides only the fixes."""
-        from playground.doctor.explain import find_causes, find_fixes  # not needed for the first frame
-
         event, present = entry.event, self._moment(snapshot)
         if self._recorder is not None:
             self._recorder.record()

@@ -5,11 +5,13 @@ they stay as they were whatever is edited later, the catalogues included.
 """
 
 from collections.abc import Callable
-from dataclasses import astuple
+
+from msgspec.structs import astuple
 
 from engine.events.base import Event
 from engine.runtime.event_log import EventLog, LogEntry, RecordedCause, RecordedCauses
 from engine.snapshot.views import Snapshot
+from playground.doctor.explain import find_causes
 from playground.doctor.headlines import Noticed
 from playground.doctor.model import Cause
 from playground.doctor.moment import Moment
@@ -47,8 +49,6 @@ class CauseRecorder:
 
 def causes_at(event: Event, moment: Moment, *, late: bool = False) -> RecordedCauses:
     """`late` is for an event from a home of format 1, which has no causes."""
-    from playground.doctor.explain import find_causes  # not needed while nothing happens
-
     recorded = {}
     for code in sorted(LANGUAGES, key=lambda code: code != language()):
         with speaking(code):

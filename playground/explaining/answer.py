@@ -1,7 +1,6 @@
 """Matches as a person reads them, and as JSON."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from playground.explaining.catalogue import LikelyCause
@@ -18,8 +17,7 @@ class Line(NamedTuple):
     lab: str = ""
 
 
-@dataclass(frozen=True)
-class Diagnosis(Result):
+class Diagnosis(Result, frozen=True):
     lines: tuple[Line, ...] = ()
 
 

@@ -7,12 +7,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.home.folder import Home
-from playground.history import archive, shipped
+from engine.runtime.loading import on_first_use
+from playground.history import shipped
 from playground.history.checkpoints import BEFORE_REWIND, KEPT, Checkpoints
 from playground.history.summary import Summary
 from playground.session.visitors import is_visitor
 from playground.text.problems import Problem, unknown
 from playground.text.words import has, t
+
+with on_first_use():
+    from playground.history import archive
 
 FOLDER = "saves"
 SCRIPT = ".mqp"
@@ -37,8 +41,8 @@ def checked_name(text: str) -> str:
     return name
 
 
-def path_of(home: Path, name: str, suffix: str = archive.SUFFIX) -> Path:
-    return home / FOLDER / f"{name}{suffix}"
+def path_of(home: Path, name: str, suffix: str = "") -> Path:
+    return home / FOLDER / f"{name}{suffix or archive.SUFFIX}"
 
 
 def is_kept(path: Path) -> bool:

@@ -9,7 +9,6 @@ solution*.mqp, wrong*.mqp      fixes that must pass, and tempting ones that must
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
@@ -80,8 +79,7 @@ class TrackFile(Struct, frozen=True, forbid_unknown_fields=True):
     format: Literal[1] = 1
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     heading: str
     body: str
 
@@ -95,15 +93,13 @@ class Section:
         return " ".join(_CHOICE.split(self.body)[0].strip().rpartition("\n\n")[2].split("\n"))
 
 
-@dataclass(frozen=True)
-class Lesson:
+class Lesson(Struct, frozen=True):
     opening: Section  # its heading is the lab's title
     steps: tuple[Section, ...]
     closing: Section
 
 
-@dataclass(frozen=True)
-class Lab:
+class Lab(Struct, frozen=True):
     name: str
     files: Mapping[str, str]
     manifest: LabManifest
@@ -127,8 +123,7 @@ class Lab:
         return sorted(name for name in self.files if name.startswith(prefix) and name.endswith(".mqp"))
 
 
-@dataclass(frozen=True)
-class Track:
+class Track(Struct, frozen=True):
     """Labs in the order in which a class takes them."""
 
     name: str

@@ -3,26 +3,33 @@
 lab.json holds it. That file is part of the cluster's state, so a save or a rewind takes the lab along.
 """
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
 from engine.protocol.errors import Malformed, MqError
+from engine.runtime.loading import on_first_use
 from engine.store.files import write_atomically
 from playground.history.shipped import SETUP
 from playground.history.timeline import Timeline
-from playground.labs import answers, dead_ends, goals, library, progress, resuming, safety
-from playground.labs.audit import Audit, AuditState
-from playground.labs.format import TRACKS, Lab, LabStep, Track, in_file, read_lab
+from playground.labs import progress, resuming
 from playground.session import visitors
 from playground.session.session import Session, SessionListener
 from playground.text.problems import Problem, unknown
 from playground.text.words import listed, t
+
+with on_first_use():
+    from playground.labs import answers, audit, dead_ends, format, goals, library, safety
+
+if TYPE_CHECKING:
+    from playground.labs.format import Lab, LabStep, Track
 
 FILE_NAME = "lab.json"
 MOST_READINGS = 500
@@ -39,18 +46,18 @@ class LabAttempt(Struct):
     met_since: int | None = None
     paused: bool = False
     saved_at: int = 0
-    books: AuditState = msgspec.field(default_factory=AuditState)
+    books: audit.AuditState = msgspec.field(default_factory=lambda: audit.AuditState())
 
 
 class OpenLab:
     """One attempt at one lab."""
 
-    def __init__(self, runner: "LabRunner", lab: Lab, attempt: LabAttempt) -> None:
+    def __init__(self, runner: LabRunner, lab: Lab, attempt: LabAttempt) -> None:
         self.runner = runner
         self.session = runner.session
         self.lab = lab
         self.attempt = attempt
-        self.audit = Audit(attempt.books, self.session.stores)
+        self.audit = audit.Audit(attempt.books, self.session.stores)
         self.verdicts: list[goals.GoalResult] = []
         self.kept: list[goals.GoalResult] = []
         self.dead_end = ""  # why the lab can no longer be finished
@@ -175,6 +182,7 @@ class LabRunner(SessionListener):
         self.problem = ""  # why the lab that was open could not be taken up again
         self.keeps_records = keeps_records
         self.on_screen = False
+        self._audit: audit.Audit | None = None
         self._track: Track | None = None
         self._track_is_read = False
         if timeline := session.find(Timeline):
@@ -207,7 +215,7 @@ class LabRunner(SessionListener):
     def follow(self, track: Track | None) -> None:
         def change(whole: progress.Progress) -> None:
             whole.track = track.source if track else ""
-            if track and track.source not in TRACKS:
+            if track and track.source not in format.TRACKS:
                 whole.own_track = track.source
 
         self._track, self._track_is_read = track, True
@@ -259,12 +267,15 @@ class LabRunner(SessionListener):
         return self.play
 
     def _attach(self, play: OpenLab | None) -> None:
-        listeners = self.session.cluster.events.listeners
-        listeners[:] = [listener for listener in listeners if not isinstance(listener, Audit)]
+        self._listen_with(play.audit if play else None)
         self.play, self.problem = play, ""
         if play is not None:
             self.latest = play.lab
-            listeners.append(play.audit)
+
+    def _listen_with(self, new: audit.Audit | None) -> None:
+        listeners = self.session.cluster.events.listeners
+        listeners[:] = [listener for listener in listeners if listener is not self._audit] + ([new] if new else [])
+        self._audit = new
 
     def started(self) -> None:
         """Takes up the lab that the home has, if it has one."""
@@ -282,7 +293,7 @@ class LabRunner(SessionListener):
     def _resume(self, attempt: LabAttempt) -> None:
         session = self.session
         if attempt.files:
-            lab = read_lab(attempt.name, attempt.files, source=attempt.source)
+            lab = format.read_lab(attempt.name, attempt.files, source=attempt.source)
         else:
             lab = library.find(attempt.name, paths=False)
         safety.vet(lab)
@@ -316,7 +327,7 @@ class LabRunner(SessionListener):
         )
         self._attach(None)
         session.runner.paused, session.runner.speed = False, 1.0
-        session.cluster.events.listeners.append(play.audit)
+        self._listen_with(play.audit)
         with safety.budgeted(session) as budget:
             for line, call in safety.script(lab, SETUP):
                 try:
@@ -324,7 +335,7 @@ class LabRunner(SessionListener):
                         await session.perform(call)
                     budget.require()
                 except (Problem, Malformed) as problem:
-                    raise in_file(SETUP, t("errors.at_line", line=line, problem=str(problem))) from None
+                    raise format.in_file(SETUP, t("errors.at_line", line=line, problem=str(problem))) from None
         play.attempt.books.began = session.cluster.clock.now
         self._attach(play)
         play.record(attempts=1)

@@ -1,25 +1,27 @@
 """What a command is. A package's `verbs` declare theirs with `@command`, and locales/commands.toml describes it."""
 
 import importlib
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from enum import Enum, StrEnum, auto
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from msgspec import Struct, field
+
+from engine.runtime.loading import declarations, modules_in
 from engine.snapshot.views import Snapshot
 from playground.text.words import has, t
 
 REQUIRED: Any = object()
+MOST_WORDS = 3  # in a command's name
 
 
 def _nothing(snapshot: Snapshot) -> Iterable[str]:
     return ()
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(Struct, frozen=True):
     """A type of value: what help calls it, how it parses (raising Problem), and what completes it."""
 
     placeholder: str
@@ -28,8 +30,7 @@ class Kind:
     secret: bool = False
 
 
-@dataclass(frozen=True)
-class Param:
+class Param(Struct, frozen=True):
     name: str
     kind: Kind | None  # None: a switch, which takes no value
     flags: tuple[str, ...] = ()  # none: positional
@@ -59,8 +60,7 @@ def switch(flags: str, *, name: str = "") -> Param:
     return Param(name or flags.split()[-1].lstrip("-").replace("-", "_"), None, tuple(flags.split()), False)
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     """The `key=value` words that a command takes. They reach it as `settings`."""
 
     keys: tuple[str, ...]
@@ -68,8 +68,7 @@ class Settings:
     required: bool = False
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(Struct, frozen=True):
     data: object = field(default_factory=dict)  # for --json and `expect`
     text: str = ""
 
@@ -98,8 +97,7 @@ class Journalled(Enum):
     NEVER = auto()  # it acts on the timeline, and is no part of it
 
 
-@dataclass(frozen=True)
-class CommandSpec:
+class CommandSpec(Struct, frozen=True):
     words: tuple[str, ...]
     params: tuple[Param, ...]
     run: Run
@@ -136,8 +134,7 @@ class CommandSpec:
         return next((t(key) for key in keys if has(key)), "")
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     command: CommandSpec
     arguments: Mapping[str, Any]
     text: str  # as typed, but with secrets hidden
@@ -154,13 +151,33 @@ def command(name: str, *params: Param, **traits: Any) -> Callable[[R], R]:
     return declare
 
 
+def _verb_modules() -> dict[str, Path]:
+    return modules_in("playground/*/verbs.py", "playground/*/verbs/[a-z]*.py")
+
+
 @cache
 def commands() -> Mapping[tuple[str, ...], CommandSpec]:
     """Those of every package that has a `verbs` module or folder."""
-    root = Path(__file__).parents[1]
-    for path in sorted([*root.glob("*/verbs.py"), *root.glob("*/verbs/[a-z]*.py")]):
-        importlib.import_module(".".join(path.relative_to(root.parent).with_suffix("").parts))
+    for module in _verb_modules():
+        importlib.import_module(module)
     return dict(sorted(_declared.items()))
+
+
+@cache
+def _modules_by_command() -> dict[str, list[str]]:
+    return declarations(r'command\(\s*"([^"]+)"', _verb_modules())
+
+
+def command_starting(words: Sequence[str]) -> CommandSpec | None:
+    """The command that these words begin with. Where a module spells its name out, no other is loaded."""
+    names = [tuple(words[:depth]) for depth in range(1, MOST_WORDS + 1)]
+    for name in names:
+        spellings = " ".join(name), " ".join(name[1:])  # the second for a subcommand
+        for module in (module for spelling in spellings for module in _modules_by_command().get(spelling, ())):
+            importlib.import_module(module)
+        if name in _declared:
+            return _declared[name]
+    return next(filter(None, map(commands().get, names)), None)
 
 
 def next_words(prefix: tuple[str, ...], allows: Callable[[CommandSpec], bool] = lambda _: True) -> list[str]:

@@ -5,7 +5,7 @@ import re
 import shlex
 from typing import Any
 
-from playground.language.catalogue import Call, CommandSpec, Param, commands, next_words
+from playground.language.catalogue import MOST_WORDS, Call, CommandSpec, Param, command_starting, next_words
 from playground.text.problems import Problem, unknown
 from playground.text.words import t
 
@@ -31,22 +31,19 @@ def split(line: str) -> tuple[list[str], str]:
 
 
 def find_command(words: list[str]) -> CommandSpec:
-    depth = 0
-    while tuple(words[:depth]) not in commands():
-        choices = next_words(tuple(words[:depth]))
-        if depth == len(words):
-            raise Problem(t("errors.incomplete", words=" ".join(words), choices=", ".join(choices)))
-        if words[depth] not in choices:
-            meant = "open" if words[depth].isdecimal() else words[depth]  # `lab 14`, as in the shell
+    if command := command_starting(words):
+        return command
+    for depth, word in enumerate(words):
+        if word not in (choices := next_words(tuple(words[:depth]))):
+            meant = "open" if word.isdecimal() else word  # `lab 14`, as in the shell
             raise unknown("errors.unknown_command", meant, choices, command=" ".join(words[: depth + 1]))
-        depth += 1
-    return commands()[tuple(words[:depth])]
+    raise Problem(t("errors.incomplete", words=" ".join(words), choices=", ".join(next_words(tuple(words)))))
 
 
 def parse(line: str) -> Call | None:
     """None for a blank line or a comment. Raises Problem."""
     first = _FIRST_WORD.match(line)
-    command = commands().get((first[1],)) if first else None
+    command = command_starting([first[1], *line[first.end() :].split(maxsplit=MOST_WORDS)]) if first else None
     if first is None or command is None or not command.takes_text:
         return _parse_words(line)
     text = line[first.end() :].strip()

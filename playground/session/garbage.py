@@ -2,6 +2,8 @@
 
 import gc
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 COLLECT_EVERY, HANDS_OFF = 60.0, 3.0
 _collected_at = time.monotonic()
@@ -10,6 +12,17 @@ _collected_at = time.monotonic()
 def collect_rarely() -> None:
     """For starting, when nearly everything that is made is kept."""
     gc.set_threshold(20_000, 2, 2)
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Around a large import. All that it makes is kept, so no collection need ever look at it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def settle() -> None:

@@ -4,9 +4,10 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, Self, TypeVar
+
+from msgspec import Struct
 
 from engine.cluster.browse import StoreBrowser
 from engine.cluster.cluster import Cluster
@@ -27,8 +28,7 @@ from playground.text.words import t
 L = TypeVar("L", bound="SessionListener")
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     call: Call
     result: Result | None = None
     error: MqError | None = None
@@ -170,7 +170,7 @@ class Session:
 
     async def _start(self, *, quietly: bool) -> None:
         await self.embedded.start()
-        self.monitor.look(self.snapshot(), quietly=quietly)
+        (self.monitor.start_from if quietly else self.monitor.look)(self.snapshot())
         for listener in self.listeners:
             listener.started()
 

@@ -1,17 +1,19 @@
 """Everything that mqplay says, in English and Simplified Chinese.
 
-`t("area.key", **values)` looks in locales/AREA.toml and AREA.*.toml, where each key has an `en` and a `zh`.
+`t("area.key", **values)` looks in locales/AREA.toml and AREA.*.toml, for a line `key.en = ` and
+the `key.zh = ` that follows it.
 Besides Python's own, a placeholder can have these formats: `{n:#queue}` (4 queues), `{ms:span}` and `{bytes:size}`.
 """
 
 import locale
 import os
+import re
 import string
 import tomllib
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ from playground.text.formats import size, span
 
 LANGUAGES = ("en", "zh")
 LOCALES = Path(__file__).with_name("locales")
+_ENTRY = re.compile(rb"\n[\w.-]+\.en = ")
 _language = "en"
 
 
@@ -49,19 +52,22 @@ def system_language() -> str:
 
 
 @cache
-def catalogue(area: str) -> dict[str, dict[str, str]]:
-    entries: dict[str, dict[str, str]] = {}
+def _source(area: str) -> bytes:
+    return b"".join(b"\n" + path.read_bytes() for path in (LOCALES / f"{area}.toml", *LOCALES.glob(f"{area}.*.toml")))
 
-    def collect(prefix: str, table: dict[str, Any]) -> None:
-        if "en" in table:
-            entries[prefix] = {code: table[code] for code in LANGUAGES}
-        for name, value in table.items():
-            if isinstance(value, dict):
-                collect(f"{prefix}.{name}", value)
 
-    for path in (LOCALES / f"{area}.toml", *LOCALES.glob(f"{area}.*.toml")):
-        collect(area, tomllib.loads(path.read_text("utf-8")))
-    return entries
+@lru_cache(maxsize=4096)
+def _entry(key: str) -> dict[str, str]:
+    """Empty if there is none. Only its own lines are parsed: an area has hundreds of entries, and a run says few."""
+    area, _, name = key.partition(".")
+    source = _source(area)
+    if (start := source.find(f"\n{name}.en = ".encode(errors="replace"))) < 0:
+        return {}
+    following = _ENTRY.search(source, start + 1)
+    table = tomllib.loads(source[start : following.start() + 1 if following else None].decode())
+    for part in name.split("."):
+        table = table[part]
+    return table
 
 
 class _Formatter(string.Formatter):
@@ -77,11 +83,13 @@ _FORMATTER = _Formatter()
 
 
 def has(key: str) -> bool:
-    return key in catalogue(key.partition(".")[0])
+    return bool(_entry(key))
 
 
 def t(key: str, /, **values: object) -> str:
-    text = catalogue(key.partition(".")[0])[key][_language]
+    if not (entry := _entry(key)):
+        raise KeyError(key)
+    text = entry[_language]
     return _FORMATTER.vformat(text, (), values) if "{" in text else text
 
 

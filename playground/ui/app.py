@@ -124,6 +124,8 @@ class Mqplay(App[None]):
 
     def can(self, action: str) -> bool:
         """Whether this cluster takes what a key does. What it does not take is not offered anywhere."""
+        if self.session.offers(Needs.FILES):  # the playground takes everything
+            return True
         spec = action_named(action).spec
         return spec is None or self.session.backend.allows(spec)
 

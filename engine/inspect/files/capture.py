@@ -2,8 +2,10 @@
 
 import itertools
 import re
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from engine.broker.replication.choice import role_at_start
 from engine.broker.topics import topics_at_start
@@ -41,8 +43,7 @@ DEFAULT_ROOT = "~/store"
 SHARED = "this host"
 
 
-@dataclass(frozen=True)
-class InspectedFiles:
+class InspectedFiles(Struct, frozen=True):
     snapshot: Snapshot
     stores: dict[str, RealStore]  # by the broker's name in the snapshot
 

@@ -1,6 +1,6 @@
 """What a compose file changes in a broker's view: its defaults, its name servers, and which lines are misread."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from engine.conf.keys import VERSION_KEY
 from engine.conf.lint import Misread, lint

@@ -7,8 +7,9 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from engine.conf.document import ConfDocument
 from engine.conf.proxy import FILE_NAME as PROXY_FILE

@@ -1,6 +1,6 @@
 """Who leads a DLedger group that is known only by its files. No file says so, so this is the likeliest member."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from engine.broker.replication.status import Mode
 from engine.conf.dledger import MEMBER_ID, Membership

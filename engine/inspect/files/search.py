@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from engine.conf.dledger import MEMBER_ID
 from engine.conf.document import MAX_BYTES, ConfDocument
@@ -47,8 +48,7 @@ class SourceFile(NamedTuple):
     data: bytes  # at most one byte over the limit
 
 
-@dataclass(eq=False)
-class StoreFiles:
+class StoreFiles(Struct, eq=False):
     folder: Path
     label: str = ""  # what the tables' names have in front, as in broker-a-topics.json
     tables: dict[str, Path] = field(default_factory=dict)  # by RocketMQ's name for each
@@ -61,8 +61,7 @@ class StoreFiles:
         return self.ledger.name.removeprefix("dledger-") if self.ledger else ""
 
 
-@dataclass
-class ServiceFiles:
+class ServiceFiles(Struct):
     """A broker of a compose project."""
 
     broker: ContainedBroker
@@ -77,8 +76,7 @@ class ProxyFiles(NamedTuple):
     proxy: DeployedProxy  # as yet without that file's content
 
 
-@dataclass
-class FoundFiles:
+class FoundFiles(Struct):
     confs: list[SourceFile] = field(default_factory=list)
     stores: list[StoreFiles] = field(default_factory=list)
     acls: list[SourceFile] = field(default_factory=list)

@@ -6,8 +6,9 @@ Only a topic in which something waits costs requests. Ages are taken on the brok
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from engine.client.admin import tools_pull
 from engine.conf.keys import parse_delay_levels

@@ -3,8 +3,9 @@
 import argparse
 import shlex
 import sys
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from engine.store.files import write_atomically
 from playground.cli.running import run_until_signalled

@@ -6,16 +6,20 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from engine.home.folder import Home
+from engine.runtime.loading import on_first_use
 from playground.cli.running import run_until_signalled
 from playground.cli.sessions import add_version_option, opened
-from playground.history import archive, library, saving, shipped
+from playground.history import library, shipped
 from playground.history.timeline import Timeline
 from playground.language.script import ScriptLine, load_script
-from playground.session import visitors
+from playground.session import garbage, visitors
 from playground.session.homes import default_home
 from playground.session.session import Session
 from playground.text.problems import Problem
 from playground.text.words import t
+
+with on_first_use():
+    from playground.history import archive, saving
 
 STARTER = "starter"
 
@@ -41,10 +45,10 @@ def main(options: argparse.Namespace) -> int:
     """Without --home, a save opens in a home of its own. With it, what was there is kept."""
     home = options.home or default_home()
     path = _find(options.save, home) if options.save else None
-    if path is None and _is_empty(home):
-        path = shipped.SAVES / STARTER / shipped.SETUP
     steps = None
-    if path is not None and archive.is_archive(path):
+    if path is None and _is_empty(home):
+        steps = load_script(path := shipped.SAVES / STARTER / shipped.SETUP)
+    elif path is not None and archive.is_archive(path):
         with archive.reading(path):
             pass  # most faults show here, before any home is touched
     elif path is not None and not library.is_kept(path):
@@ -71,7 +75,8 @@ async def _open(
 async def _show(
     session: Session, steps: list[ScriptLine], greeting: str, home: Path, options: argparse.Namespace
 ) -> int:
-    from playground.ui.launch import prepare, run_app
+    with garbage.loading():
+        from playground.ui.launch import prepare, run_app
 
     app = await prepare(session, steps, greeting=greeting)
     # Only now: a stranger's script saves into the temporary home, and the person does not.

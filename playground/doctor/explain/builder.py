@@ -7,8 +7,9 @@ A function marked `@offers` has only fixes to give, and runs only on the present
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from engine.events.base import Event
 from engine.events.settings import Effect

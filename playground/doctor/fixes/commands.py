@@ -1,8 +1,9 @@
 """The commands that fixes are made of. Each is a line for the playground; `real_cluster` turns it into real steps."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from abc import abstractmethod
 from typing import Literal
+
+from msgspec import Struct
 
 from engine.events.nodes import NodeKind
 from engine.protocol.bodies import GroupConfig, TopicConfig
@@ -12,7 +13,7 @@ from playground.language.catalogue import Call
 from playground.language.parser import join, parse_words
 
 
-class FixCommand(ABC):
+class FixCommand(Struct, frozen=True):
     @abstractmethod
     def words(self) -> list[object]: ...
 
@@ -25,8 +26,7 @@ class FixCommand(ABC):
         return parse_words(*self.words())
 
 
-@dataclass(frozen=True)
-class SetConf(FixCommand):
+class SetConf(FixCommand, frozen=True):
     broker: str
     key: str
     value: object
@@ -35,8 +35,7 @@ class SetConf(FixCommand):
         return ["conf", "set", self.broker, f"{self.key}={self.value}"]
 
 
-@dataclass(frozen=True)
-class UnsetConf(FixCommand):
+class UnsetConf(FixCommand, frozen=True):
     broker: str
     key: str
 
@@ -44,8 +43,7 @@ class UnsetConf(FixCommand):
         return ["conf", "unset", self.broker, self.key]
 
 
-@dataclass(frozen=True)
-class DisableLine(FixCommand):
+class DisableLine(FixCommand, frozen=True):
     broker: str
     number: int
 
@@ -53,16 +51,14 @@ class DisableLine(FixCommand):
         return ["conf", "disable", self.broker, self.number]
 
 
-@dataclass(frozen=True)
-class RestoreConf(FixCommand):
+class RestoreConf(FixCommand, frozen=True):
     broker: str
 
     def words(self) -> list[object]:
         return ["conf", "restore", self.broker]
 
 
-@dataclass(frozen=True)
-class AddBroker(FixCommand):
+class AddBroker(FixCommand, frozen=True):
     name: str
     settings: tuple[str, ...] = ()
 
@@ -70,8 +66,7 @@ class AddBroker(FixCommand):
         return ["broker", "add", self.name, *self.settings]
 
 
-@dataclass(frozen=True)
-class ControlNode(FixCommand):
+class ControlNode(FixCommand, frozen=True):
     verb: Literal["start", "stop", "restart", "thaw", "wipe"]
     name: str
     kind: NodeKind = NodeKind.BROKER
@@ -80,8 +75,7 @@ class ControlNode(FixCommand):
         return [self.kind, self.verb, self.name]
 
 
-@dataclass(frozen=True)
-class ForgetTopic(FixCommand):
+class ForgetTopic(FixCommand, frozen=True):
     broker: str
     topic: str
 
@@ -89,8 +83,7 @@ class ForgetTopic(FixCommand):
         return ["store", "forget", self.broker, self.topic]
 
 
-@dataclass(frozen=True)
-class MqadminCommand(FixCommand):
+class MqadminCommand(FixCommand, frozen=True):
     broker: str
 
     @abstractmethod
@@ -102,8 +95,7 @@ class MqadminCommand(FixCommand):
         return ["mqadmin", name, "-b", self.broker, *flags]
 
 
-@dataclass(frozen=True)
-class UpdateTopic(MqadminCommand):
+class UpdateTopic(MqadminCommand, frozen=True):
     config: TopicConfig
     source: str = ""  # the broker that it is copied from
 
@@ -119,8 +111,7 @@ class UpdateTopic(MqadminCommand):
         return "updateTopic", flags
 
 
-@dataclass(frozen=True)
-class UpdateGroup(MqadminCommand):
+class UpdateGroup(MqadminCommand, frozen=True):
     config: GroupConfig
     source: str = ""  # the broker that it is copied from
     source_group: str = ""  # and the group, if that has another name
@@ -144,8 +135,7 @@ class UpdateGroup(MqadminCommand):
         return "updateSubGroup", ["-g", group.group_name, *flags]
 
 
-@dataclass(frozen=True)
-class UpdateBrokerConfig(MqadminCommand):
+class UpdateBrokerConfig(MqadminCommand, frozen=True):
     key: str
     value: object
 
@@ -153,8 +143,7 @@ class UpdateBrokerConfig(MqadminCommand):
         return "updateBrokerConfig", ["-k", self.key, "-v", self.value]
 
 
-@dataclass(frozen=True)
-class SetClient(FixCommand):
+class SetClient(FixCommand, frozen=True):
     kind: NodeKind
     name: str
     changes: tuple[str, ...]  # flags with their values, and KEY=VALUE settings
@@ -163,8 +152,7 @@ class SetClient(FixCommand):
         return [self.kind, "set", self.name, *self.changes]
 
 
-@dataclass(frozen=True)
-class EditAcl(FixCommand):
+class EditAcl(FixCommand, frozen=True):
     verb: Literal["set", "replace", "whitelist", "sign"]
     arguments: tuple[object, ...]
 
@@ -172,8 +160,7 @@ class EditAcl(FixCommand):
         return ["acl", self.verb, *self.arguments]
 
 
-@dataclass(frozen=True)
-class ResetOffsets(FixCommand):
+class ResetOffsets(FixCommand, frozen=True):
     group: str
     topic: str
     to: str
@@ -183,16 +170,14 @@ class ResetOffsets(FixCommand):
         return ["offset", "reset", self.group, self.topic, "--to", self.to, *["--queue", self.queue] * bool(self.queue)]
 
 
-@dataclass(frozen=True)
-class ResendDeadLetters(FixCommand):
+class ResendDeadLetters(FixCommand, frozen=True):
     group: str
 
     def words(self) -> list[object]:
         return ["dlq", "resend", self.group]
 
 
-@dataclass(frozen=True)
-class HealLink(FixCommand):
+class HealLink(FixCommand, frozen=True):
     one: str
     other: str
 
@@ -200,8 +185,7 @@ class HealLink(FixCommand):
         return ["link", "heal", self.one, self.other]
 
 
-@dataclass(frozen=True)
-class Advance(FixCommand):
+class Advance(FixCommand, frozen=True):
     span: str
 
     def words(self) -> list[object]:

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from itertools import count, islice
 
 import msgspec
+from msgspec.structs import replace
 
 from engine.events.nodes import NodeKind
 from engine.snapshot import queues
@@ -20,8 +20,7 @@ CATCH_UP_SECONDS, HEADROOM = 600, 1.5
 MOST_ADDED = 8
 
 
-@dataclass(frozen=True)
-class AddConsumer(FixCommand):
+class AddConsumer(FixCommand, frozen=True):
     name: str
     options: tuple[object, ...]
 

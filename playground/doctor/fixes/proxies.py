@@ -1,7 +1,5 @@
 """Fixes for what a proxy refuses, and whether it would still refuse."""
 
-from dataclasses import dataclass
-
 from engine.conf.proxy import READ_AT_START, Value, as_text
 from engine.events.nodes import NodeKind
 from engine.protocol.messaging import FaultCause, ProxyFault
@@ -16,8 +14,7 @@ from playground.doctor.model import Cause, Fix, fix
 TYPE_CHECK = "enableTopicMessageTypeCheck"
 
 
-@dataclass(frozen=True)
-class SetProxyConf(FixCommand):
+class SetProxyConf(FixCommand, frozen=True):
     key: str
     value: Value
 
@@ -25,14 +22,12 @@ class SetProxyConf(FixCommand):
         return ["proxy", "set", f"{self.key}={as_text(self.value)}"]
 
 
-@dataclass(frozen=True)
-class RestoreProxyConf(FixCommand):
+class RestoreProxyConf(FixCommand, frozen=True):
     def words(self) -> list[object]:
         return ["proxy", "restore"]
 
 
-@dataclass(frozen=True)
-class UpdateTypedTopic(UpdateTopic):
+class UpdateTypedTopic(UpdateTopic, frozen=True):
     message_type: str = "NORMAL"
 
     def arguments(self) -> tuple[str, list[object]]:

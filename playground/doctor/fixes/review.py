@@ -1,7 +1,8 @@
 """The last look at every fix before it is offered: whether it can work now, and the risks that its commands bring."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from engine.events.nodes import NodeKind
 from engine.runtime.process import NodeState

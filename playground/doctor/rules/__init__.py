@@ -4,8 +4,9 @@ import importlib
 import pkgutil
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import cache
+
+from msgspec.structs import replace
 
 from engine.snapshot.views import Snapshot
 from playground.doctor.fixes.review import reviewed

@@ -1,7 +1,8 @@
 """Conf files that do not say what they seem to, or whose broker has not heard them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from engine.conf.acl import FILE_NAME as ACL_FILE
 from engine.conf.keys import KEYS, parse_hours

@@ -1,6 +1,5 @@
 """Consumer groups and their members."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterator
 
@@ -94,7 +93,7 @@ def group_on_brokers(snapshot: Snapshot) -> Iterator[Finding]:
             else:
                 command = UpdateGroup(broker.name, replace(config, consume_enable=True))
             if broadcasts:
-                command = dataclasses.replace(command, config=replace(command.config, consume_broadcast_enable=True))
+                command = replace(command, config=replace(command.config, consume_broadcast_enable=True))
             fixes: list[Fix | None] = [
                 fix("update_group" if config else "create_group", [command], group=group, node=broker.name)
             ]

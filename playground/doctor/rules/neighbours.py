@@ -4,8 +4,9 @@ import ipaddress
 import itertools
 import posixpath
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from engine.conf.hosts import is_well_formed
 from engine.events.storage import ReplicaState

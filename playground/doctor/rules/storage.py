@@ -2,7 +2,8 @@
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from engine.conf.retention import FORCED_PERCENT, HOUR
 from engine.home.watched import MISSING

@@ -9,8 +9,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.geometry import Region
 
+from engine.runtime.loading import on_first_use
 from engine.snapshot.views import Snapshot
-from playground.labs import page
 from playground.labs.runner import OpenLab
 from playground.text.words import t
 from playground.ui.actions import Hint
@@ -18,6 +18,9 @@ from playground.ui.tabs import View
 from playground.ui.widgets.clicks import clickable
 from playground.ui.widgets.lines import Lines
 from playground.ui.widgets.spans import Row
+
+with on_first_use():
+    from playground.labs import page, typeset
 
 if TYPE_CHECKING:
     from playground.labs.typeset import Line, Span
@@ -68,9 +71,7 @@ class LessonText(Lines, can_focus=True):
 
     def count(self, width: int) -> int:
         if self.parts and width > 0 and self._set != (self.parts, width):
-            from playground.labs.typeset import typeset  # not needed until a lab is open
-
-            self.lines, self._set = typeset(self.parts, width, predicting=self.predicting), (self.parts, width)
+            self.lines, self._set = typeset.typeset(self.parts, width, predicting=self.predicting), (self.parts, width)
             if width != self._width:
                 self._width = width
                 self.call_after_refresh(self.read_on)
@@ -78,10 +79,8 @@ class LessonText(Lines, can_focus=True):
         return max(len(self.lines), self._latest() + self.scrollable_content_region.height) if self.lines else 0
 
     def _latest(self) -> int:
-        from playground.labs.typeset import typeset
-
         before = self.parts[: page.latest(self.parts)] if self.parts else []
-        return len(typeset(before, self._width)) + 1 if before else 0
+        return len(typeset.typeset(before, self._width)) + 1 if before else 0
 
     def draw(self, index: int, width: int) -> Row:
         row: Row = []

@@ -3,15 +3,16 @@
 import asyncio
 import json
 import shlex
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from engine.snapshot.views import ConfView
 from playground.doctor.report import report_on
 from playground.text import words
 from tests.deployments import conf, findings, groups, mqplay, offsets, topics, write
 from tests.playground.doctor.test_rules import ACL, AT, C1, C2, GROUP, RESTART, STORIES, A, T, of_rule, tell
+from tests.sentences import catalogue
 from tests.wire import served
 
 STRICT_B = "broker add broker-b autoCreateSubscriptionGroup=false"
@@ -226,7 +227,7 @@ def test_a_risk_is_given_in_the_users_language(play, name, language):
 
 
 def test_every_fix_has_a_risk():
-    keys = [key.removeprefix("fixes.") for key in words.catalogue("fixes")]
+    keys = [key.removeprefix("fixes.") for key in catalogue("fixes")]
     others = {"past", "version5_refused", "tables_restored", "still_whitelisted"}
     assert {key for key in keys if "." not in key and f"risk.{key}" not in keys} == others
 

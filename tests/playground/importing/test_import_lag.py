@@ -1,7 +1,8 @@
 """`import --namesrv` brings offsets and placeholders, so the copy has the lag and the findings of the original."""
 
 import asyncio
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from engine.inspect.live.inspection import inspect
 from engine.snapshot.views import Bounds

@@ -12,8 +12,9 @@ from playground.text import words
 from playground.text.formats import span
 from playground.text.wrapping import wrap
 from playground.ui.actions import ACTIONS
+from tests.sentences import catalogue
 
-AREAS = sorted({path.stem for path in words.LOCALES.glob("*.toml")})
+AREAS = sorted({path.name.partition(".")[0] for path in words.LOCALES.glob("*.toml")})
 SOURCE = "\n".join(path.read_text("utf-8") for path in words.LOCALES.parents[1].rglob("*.py"))
 
 
@@ -23,9 +24,20 @@ def placeholders(text):
 
 @pytest.mark.parametrize("area", AREAS)
 def test_both_languages_have_the_same_placeholders_and_evidence(area):
-    for key, entry in words.catalogue(area).items():
+    for key, entry in catalogue(area).items():
         assert placeholders(entry["en"]) == placeholders(entry["zh"]), key
         assert re.findall(r"^@\S+", entry["en"], re.M) == re.findall(r"^@\S+", entry["zh"], re.M), key
+
+
+@pytest.mark.parametrize("area", AREAS)
+def test_an_entry_read_alone_is_what_the_whole_file_says(area):
+    for key, entry in catalogue(area).items():
+        assert words._entry(key) == entry, key
+
+
+@pytest.mark.parametrize("key", ["why.NodeChanged", "why.resolved.en", "why.", "why", "why.re.olved", "why.\udc80"])
+def test_a_part_of_a_key_is_no_key(key):
+    assert not words.has(key)
 
 
 def test_every_key_that_the_source_spells_out_exists():
@@ -42,7 +54,7 @@ def test_every_command_parameter_and_key_is_described():
 
 
 def test_every_kind_of_event_has_a_headline():
-    worded = {key.split(".")[1] for key in words.catalogue("events")}
+    worded = {key.split(".")[1] for key in catalogue("events")}
     kinds = {kind.__name__ for kind in Event.kinds() if kind.LEVEL > Level.TRAFFIC}
     assert headlines.Noticed.__name__ in kinds
     assert kinds <= worded

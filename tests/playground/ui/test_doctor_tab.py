@@ -1,6 +1,6 @@
 """The Doctor tab."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from playground.doctor import monitor
 from tests.screen import at_the_screen

@@ -1,7 +1,8 @@
 """The messages that a search found. Pages are fetched as the scroll nears their end, and only visible ones are read."""
 
 from array import array
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from engine.protocol.names import DLQ_PREFIX
 from engine.protocol.record import Record
