@@ -1,4 +1,4 @@
-"""kill -9 at random moments under load: python -m tests.benchmarks.kill_rounds [--rounds 200]"""
+"""kill -9 at random moments under load: python -m tests.benchmarks.kill_rounds [--rounds 200] [--rocketmq 5.3]"""
 
 import argparse
 import asyncio
@@ -9,10 +9,10 @@ from pathlib import Path
 from tests.durability.server import Rounds
 
 
-async def main(count, seed):
+async def main(count, seed, version):
     began = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="mqplay-") as folder:
-        rounds = Rounds(Path(folder) / "home", seed)
+        rounds = Rounds(Path(folder) / "home", seed, version)
         for number in range(count):
             await rounds.play(number)
             if number % 20 == 19:
@@ -30,5 +30,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rocketmq", choices=("4.9", "5.3"), default="4.9")
     options = parser.parse_args()
-    asyncio.run(main(options.rounds, options.seed))
+    asyncio.run(main(options.rounds, options.seed, options.rocketmq))

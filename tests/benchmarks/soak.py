@@ -1,7 +1,7 @@
-"""Memory and descriptors of `mqplay serve` under churn: python -m tests.benchmarks.soak [--minutes 30]
+"""Memory, descriptors and disk of `mqplay serve` under churn: python -m tests.benchmarks.soak [--minutes 30]
 
 Built-in clients keep messages flowing while brokers, consumers, topics and TCP peers come and go, segments
-roll and expire, and saves are taken. Histories fill to their bounds in the first third; the others are compared.
+roll and expire, and saves are taken. Histories and disks fill in the first third; the others are compared.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from tests.wire import heartbeat, pull, send
 
 SETUP = (
     "broker remove broker-a",
-    "cluster add --masters 2 --slaves 1 mappedFileSizeCommitLog=1048576 playground.diskSize=16m"
+    "cluster add --masters 2 --slaves 1 mappedFileSizeCommitLog=1048576 playground.diskSize=10m"
     " 'messageDelayLevel=1s 1s 2s 2s 3s'",
     "topic create Orders -c DefaultCluster -r 8 -w 8",
     "consumer add steady -g billing -t Orders --fail-rate 0.01",
@@ -32,17 +32,18 @@ CHURN = (
     "topic create Brief{n} -c DefaultCluster -r 4 -w 4",
     "producer add brief{n}",
     "send Brief{n} -n 20 --from brief{n}",
+    "send Orders --key order-{n}",
     "send Orders --delay 2 -n 5",
     "send Orders --transaction unknown --on-check commit",
-    "broker kill broker-b",
-    "broker start broker-b",
     "consumer kill c{n}",
     "consumer remove c{n}",
     "producer remove brief{n}",
     "mqadmin deleteTopic -c DefaultCluster -t Brief{n}",
-    "mqadmin queryMsgByKey -t Orders -k p1-{n}",
-    "broker restart broker-a-s",
+    "mqadmin queryMsgByKey -t Orders -k order-{n}",
 )
+# A broker first deletes old segments 60 s after it starts. One that is restarted more often than that never does.
+RESTARTS = ("broker kill broker-b", "broker start broker-b", "broker restart broker-a-s")
+ROUNDS_BETWEEN_RESTARTS = 8
 MOST_GROWTH = 1.1
 
 
@@ -54,6 +55,13 @@ async def visit(server, number):
     peer.writer.transport.abort()
 
 
+def commands():
+    for number in itertools.count():
+        yield from (line.format(n=number) for line in CHURN)
+        if number % ROUNDS_BETWEEN_RESTARTS == 0:
+            yield from RESTARTS
+
+
 async def main(minutes, rate):
     samples = []
     with tempfile.TemporaryDirectory(prefix="mqplay-") as folder:
@@ -62,27 +70,29 @@ async def main(minutes, rate):
             for line in SETUP:
                 assert "error" not in (answer := await server.command(line.format(rate=rate))), answer
             process, began, refused = psutil.Process(server.process.pid), time.monotonic(), 0
-            for turn in itertools.count():
+            for turn, line in enumerate(commands()):
                 if (elapsed := time.monotonic() - began) > minutes * 60:
                     break
-                number, step = divmod(turn, len(CHURN))
-                refused += "error" in await server.command(CHURN[step].format(n=number))
+                if error := (await server.command(line)).get("error"):
+                    refused += 1
+                    print(f"refused: {line}: {error['message']}")
                 await visit(server, turn)
-                samples.append((process.memory_info().rss / 2**20, process.num_fds()))
+                disk = disk_used(Path(folder) / "store") / 2**20
+                samples.append((process.memory_info().rss / 2**20, process.num_fds(), disk))
                 if turn % 120 == 119:
                     await server.command("save soak")
-                    disk = disk_used(Path(folder) / "store") / 2**20
                     print(f"{elapsed / 60:5.1f} min {samples[-1][0]:6.1f} MiB {samples[-1][1]:3} descriptors", end=" ")
                     print(f"{disk:5.0f} MiB in stores", flush=True)
                 await asyncio.sleep(1)
             sent = (await server.command("show producer p1"))["result"]["sent"]
-    third = len(samples) // 3
-    parts = samples[third : 2 * third], samples[2 * third :]
-    memory = [statistics.median(rss for rss, _ in part) for part in parts]
-    descriptors = [max(count for _, count in part) for part in parts]
     print(f"{sent:,} messages, {len(samples):,} commands ({refused} refused) and as many TCP peers")
-    print(f"second third, last third: median {memory[0]:.1f}, {memory[1]:.1f} MiB; most descriptors {descriptors}")
-    return memory[1] > memory[0] * MOST_GROWTH or descriptors[1] > descriptors[0] * MOST_GROWTH
+    third, has_grown = len(samples) // 3, False
+    measures = (("median MiB of memory", statistics.median), ("most descriptors", max), ("most MiB in stores", max))
+    for (name, summary), values in zip(measures, zip(*samples, strict=True), strict=True):
+        second, last = summary(values[third : 2 * third]), summary(values[2 * third :])
+        print(f"{name}: {second:.1f} in the second third, {last:.1f} in the last")
+        has_grown |= last > second * MOST_GROWTH
+    return has_grown or refused > 0
 
 
 if __name__ == "__main__":

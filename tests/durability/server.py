@@ -59,7 +59,7 @@ async def serving(home):
 class Rounds:
     """Each round starts the server, checks what the last one acknowledged, and kills it under load."""
 
-    def __init__(self, home, seed):
+    def __init__(self, home, seed, version):
         self.home = home
         self.chance = random.Random(seed)
         self.acknowledged = {}  # bodies, by topic, queue and offset
@@ -68,7 +68,7 @@ class Rounds:
         self.kills_while_starting = 0
         self.start_took = 0.5
         (home / "conf").mkdir(parents=True)
-        (home / "conf" / "broker-a.conf").write_text(CONF)
+        (home / "conf" / "broker-a.conf").write_text(f"{CONF}playground.rocketmq={version}\n")
 
     async def play(self, number):
         clock = asyncio.get_running_loop().time

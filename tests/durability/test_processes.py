@@ -21,8 +21,9 @@ def results(run):
     return [line.get("result") or line.get("error") for line in map(json.loads, run.stdout.splitlines())]
 
 
-async def test_kill_9_loses_no_acknowledged_message(tmp_path):
-    rounds = Rounds(tmp_path, seed=1)
+@pytest.mark.parametrize("version", ["4.9", "5.3"])
+async def test_kill_9_loses_no_acknowledged_message(tmp_path, version):
+    rounds = Rounds(tmp_path, seed=1, version=version)
     for number in range(4):
         await rounds.play(number)
     await rounds.finish()
