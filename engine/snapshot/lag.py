@@ -287,6 +287,20 @@ def _running(snapshot: Snapshot, group: str) -> list[ConsumerView]:
     return [member for member in _members(snapshot).get(group, ()) if member.is_up]
 
 
+def _pop_states(
+    snapshot: Snapshot, group: str, members: Sequence[ConsumerView], topics: Sequence[TopicLag]
+) -> Iterator[GroupState]:
+    """The offsets of a group that pops move whether or not anything is acknowledged."""
+    if not members or not any(broker.pops for broker in snapshot.brokers):
+        return
+    views = [view for topic in topics for view in queues.pop_views(snapshot, topic.topic, group)]
+    is_late = any(view.attempt > 1 for view in views) or any((topic.age or 0) >= LATE for topic in topics)
+    if is_late and all(member.pops and member.is_hung for member in members):
+        yield GroupState.STUCK
+    if any(view.attempt >= POISON_TRIES for view in views):
+        yield GroupState.FAILING
+
+
 @queues.once_a_snapshot
 def group_lag(snapshot: Snapshot, group: str) -> GroupLag:
     members, read, topics = _running(snapshot, group), _topics_read(snapshot).get(group, set()), []
@@ -297,6 +311,7 @@ def group_lag(snapshot: Snapshot, group: str) -> GroupLag:
     retries = _retries(snapshot, group)
     failures = _failures(snapshot, group, retries) if members else None
     states = [topic.state for topic in topics] + [GroupState.FAILING] * bool(failures)
+    states += _pop_states(snapshot, group, members, topics)
     state = worst([*states, GroupState.OK if members else GroupState.IDLE])
     return GroupLag(group, state, members, tuple(topics), failures, retries)
 

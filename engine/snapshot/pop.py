@@ -21,6 +21,7 @@ class PopView(NamedTuple):
 
     in_flight: tuple[InFlight, ...] = ()  # the first to be visible first
     returned: int = 0  # waiting in the retry topic
+    attempt: int = 0  # the highest, among the first that are in flight again or waiting for that
 
     @property
     def held(self) -> int:

@@ -77,7 +77,7 @@ def _owners(queue: MessageQueue, members: Sequence[ConsumerView]) -> list[Consum
 
 
 def _of_built_in(member: ConsumerView, spec: ConsumerSpec, held: Holding, oldest: Oldest) -> StallCause | None:
-    if held.cached and (spec.rate == 0 or member.hung_threads >= (member.threads or 1)):
+    if held.cached and member.is_hung:
         return StallCause.HUNG
     if held.hung:
         return StallCause.HUNG if spec.orderly else StallCause.PINNED

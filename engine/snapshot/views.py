@@ -291,6 +291,11 @@ class ConsumerView(Struct, frozen=True):
         return self.pops_directly or bool(self.proxy)
 
     @property
+    def is_hung(self) -> bool:
+        """Its listener finishes nothing. Known only of a built-in one."""
+        return self.spec is not None and (self.spec.rate == 0 or self.hung_threads >= (self.threads or 1))
+
+    @property
     def is_up(self) -> bool:
         return self.state is not NodeState.STOPPED
 

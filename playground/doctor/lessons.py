@@ -22,6 +22,8 @@ LABS = {
     "duplicate-client-id": ("shared_client_id",),
     "killed-and-frozen": ("silent_broker",),
     "hung-message": ("group_stuck",),
+    "pop-and-pull": ("hung_popper",),
+    "invisible-time": ("unacknowledged",),
     "dead-letters": ("dead_letters", "group_failing"),
     "inside-the-commitlog": ("split_store", "topic_lost"),
     "full-disk": ("disk_full", "expiring_unconsumed"),

@@ -147,3 +147,28 @@ def test_the_fix_for_disorder_makes_the_group_fifo_and_keeps_its_retry_policy(pl
     play(f"why {play('show delivery T')['outcomes'][0]['event']}\nfix")
     group = play.session.snapshot().broker("broker-a").groups["g"]
     assert (group.consume_message_orderly, group.group_retry_policy.customized_retry_policy.next) == (True, (1000,))
+
+
+def found(play):
+    return [(finding["rule"], finding["severity"]) for finding in play("show findings")]
+
+
+def test_the_doctor_finds_a_hung_member_though_there_is_no_lag(play):
+    play(READY + "consumer add c1 -g g -t T --proxy px --rate 0\nsend T -n 40\nadvance 3m")
+    assert play("show topic T")["lag"] == 0
+    assert found(play) == [("hung_popper", "error")]
+    assert play("show groups")["g"]["state"] == "stuck"
+    play("consumer add c2 -g g -t T --proxy px\nadvance 20m")
+    assert found(play) == [("hung_popper", "info")]
+    play("fix hung_popper\nadvance 2m")
+    assert found(play) == []
+
+
+@pytest.mark.parametrize("cluster", [READY, FIFO.replace("-r 2", "-r 16")], ids=["normal", "fifo"])
+def test_the_doctor_finds_a_message_that_keeps_coming_back(play, cluster):
+    play(cluster + "consumer add c -g g -t T --proxy px --fail-key bad\nsend T --key bad\nadvance 1s")
+    assert found(play) == []
+    play("advance 5m")
+    assert [rule for rule, _ in found(play)] == ["unacknowledged"]
+    play("fix unacknowledged\nadvance 10m")
+    assert (found(play), play("show delivery T")["groups"]["g"]["handled"]) == ([], 1)

@@ -5,30 +5,17 @@ from msgspec.structs import replace
 from engine.events.delivery import DisorderCause, MessageOvertaken
 from engine.events.nodes import NodeKind
 from engine.events.pop import FifoQueueBlocked, MessagesReturned, ReturnCause
-from engine.runtime.process import NodeState
-from engine.snapshot.views import ConsumerView
 from playground.doctor.explain.builder import ExplanationBuilder, explains, offers
 from playground.doctor.fixes import common
 from playground.doctor.fixes.commands import UpdateGroup
 from playground.doctor.model import fix
-
-
-def _state_of(holder: ConsumerView | None) -> str | None:
-    if holder is None or holder.spec is None:
-        return None
-    if holder.state is not NodeState.RUNNING:
-        return "frozen" if holder.state is NodeState.FROZEN else "gone"
-    if holder.hung_threads or holder.spec.rate == 0:
-        return "hung"
-    return "failing" if holder.spec.fail_rate or holder.spec.fail_keys else "slow" if holder.spec.rate else None
+from playground.doctor.rules.pop import holder_state
 
 
 def _explain_holder(name: str, group: str, why: ExplanationBuilder) -> None:
     holder = why.snapshot.consumer(name)
-    if holder is None or (state := _state_of(holder)) is None:
-        return why.because("pop.holder.unknown")
-    why.because(f"pop.holder.{state}")
-    if state == "frozen":
+    why.because(f"pop.holder.{(state := holder_state(holder))}")
+    if holder and state == "frozen":
         why.offer(common.revive(NodeKind.CONSUMER, name, holder.state))
     elif state == "failing":
         why.offer(fix("stop_failing", common.stop_failing(why.snapshot, group), group=group))

@@ -47,6 +47,8 @@ def groups_behind(snapshot: Snapshot) -> Iterator[Finding]:
             yield _failing(snapshot, group)
         if offline := [topic for topic in group.topics if topic.state is GroupState.OFFLINE]:
             yield _offline(snapshot, group, offline)
+        if group.state in (GroupState.STUCK, GroupState.FAILING) and any(member.pops for member in group.members):
+            continue  # `groups_that_pop` says why
         for topic in group.own_topics:
             if topic.state in (GroupState.SLOW, GroupState.CATCHING_UP, GroupState.BEHIND):
                 yield from _slow(snapshot, group, topic)

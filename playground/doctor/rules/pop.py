@@ -1,0 +1,85 @@
+"""Groups that pop and do not acknowledge. Their lag stays at 0, so no rule about lag sees them."""
+
+from collections.abc import Iterator
+
+from engine.runtime.process import NodeState
+from engine.snapshot import queues
+from engine.snapshot.lag import POISON_TRIES, GroupLag, GroupState, group_lags
+from engine.snapshot.pop import PopView
+from engine.snapshot.views import ConsumerView, Snapshot
+from playground.doctor.fixes import common
+from playground.doctor.fixes.lag import free_listeners
+from playground.doctor.fixes.listener import stop_hanging
+from playground.doctor.model import Cause, Finding, Severity, finding, fix
+from playground.doctor.rules import rule
+from playground.text.words import listed, t
+
+MOST_HOLDERS = 3
+
+
+def holder_state(holder: ConsumerView | None) -> str:
+    """As a key under why.pop.holder."""
+    if holder is None or holder.spec is None:
+        return "unknown"
+    if holder.state is not NodeState.RUNNING:
+        return "frozen" if holder.state is NodeState.FROZEN else "gone"
+    if holder.hung_threads or holder.spec.rate == 0:
+        return "hung"
+    return "failing" if holder.spec.fail_rate or holder.spec.fail_keys else "slow" if holder.spec.rate else "unknown"
+
+
+@rule
+def groups_that_pop(snapshot: Snapshot) -> Iterator[Finding]:
+    if not any(broker.pops for broker in snapshot.brokers):
+        return
+    for group in group_lags(snapshot).values():
+        views = {topic.topic: queues.pop_views(snapshot, topic.topic, group.group) for topic in group.own_topics}
+        if hung := [member for member in group.members if member.pops and member.is_hung]:
+            yield _hung(snapshot, group, hung, [view for of_topic in views.values() for view in of_topic])
+        elif group.members and not group.failures:
+            for topic, of_topic in views.items():
+                if any(view.attempt >= POISON_TRIES for view in of_topic):
+                    yield _unacknowledged(snapshot, group, topic, of_topic)
+
+
+def _hung(snapshot: Snapshot, group: GroupLag, hung: list[ConsumerView], views: list[PopView]) -> Finding:
+    names = [member.name for member in hung]
+    held = sum(len(flight.offsets) for view in views for flight in view.in_flight if flight.holder in names)
+    is_stuck = group.state is GroupState.STUCK
+    severity: Severity = (
+        "error" if is_stuck else "warning" if held and any(view.attempt > 1 for view in views) else "info"
+    )
+    return finding(
+        "hung_popper",
+        severity,
+        (group.group, *(topic.topic for topic in group.own_topics), *names),
+        snapshot,
+        None,
+        [free_listeners(snapshot, group.group, hung)],
+        variant="alone" if is_stuck else "",
+        group=group.group,
+        members=listed(names),
+        held=held,
+        waiting=group.lag + sum(view.beyond_lag for view in views),
+    )
+
+
+def _unacknowledged(snapshot: Snapshot, group: GroupLag, topic: str, views: list[PopView]) -> Finding:
+    holders = dict.fromkeys(flight.holder for view in views for flight in view.in_flight if flight.holder)
+    named = list(holders or (member.name for member in group.members))[:MOST_HOLDERS]
+    failing = common.stop_failing(snapshot, group.group)
+    mend = fix("stop_failing", failing, group=group.group) if failing else stop_hanging(snapshot, group.group)
+    return finding(
+        "unacknowledged",
+        "warning",
+        (group.group, topic),
+        snapshot,
+        None,
+        [mend],
+        also=[Cause(t(f"why.pop.holder.{holder_state(snapshot.consumer(name))}", holder=name)) for name in named],
+        passes="" if mend else "retry",
+        group=group.group,
+        topic=topic,
+        attempt=max(view.attempt for view in views),
+        count=sum(view.held + view.returned for view in views),
+    )
