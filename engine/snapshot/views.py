@@ -370,6 +370,11 @@ class Snapshot(Struct, frozen=True, dict=True):
     def consumer(self, name: str) -> ConsumerView | None:
         return next((consumer for consumer in self.consumers if consumer.name == name), None)
 
+    @property
+    def may_pop_unseen(self) -> bool:
+        """A real broker lists neither the consumers behind a proxy nor the messages in flight."""
+        return self.source != "playground" and any("pop" in broker.conf.profile.parts for broker in self.brokers)
+
     @cached_property
     def serving(self) -> dict[str, BrokerView]:
         """For each brokerName, the broker whose queues count: its master, unless only a slave is up."""

@@ -127,5 +127,6 @@ def look_at_cluster(
     notes = [t("doctor.read_cluster", address=namesrv, **counts), *versions_assumed(snapshot)]
     if groups := group_lags(snapshot):
         notes.append(t("lag.cli.groups", count=len(groups), lag=sum(group.lag for group in groups.values())))
+    notes += [t("pop.unseen")] * snapshot.may_pop_unseen
     notes += [t("doctor.silent", node=node, error=error) for node, error in silent.items()]
     return snapshot, notes

@@ -158,8 +158,8 @@ def test_the_doctor_finds_a_hung_member_though_there_is_no_lag(play):
     assert play("show topic T")["lag"] == 0
     assert found(play) == [("hung_popper", "error")]
     assert play("show groups")["g"]["state"] == "stuck"
-    play("consumer add c2 -g g -t T --proxy px\nadvance 20m")
-    assert found(play) == [("hung_popper", "info")]
+    play("consumer add c2 -g g -t T --proxy px\nadvance 2m")
+    assert found(play) == [("hung_popper", "warning")]
     play("fix hung_popper\nadvance 2m")
     assert found(play) == []
 

@@ -1,7 +1,10 @@
 """Groups that pop and do not acknowledge. Their lag stays at 0, so no rule about lag sees them."""
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
+from engine.protocol.pop import own_topic
 from engine.runtime.process import NodeState
 from engine.snapshot import queues
 from engine.snapshot.lag import POISON_TRIES, GroupLag, GroupState, group_lags
@@ -40,6 +43,22 @@ def groups_that_pop(snapshot: Snapshot) -> Iterator[Finding]:
             for topic, of_topic in views.items():
                 if any(view.attempt >= POISON_TRIES for view in of_topic):
                     yield _unacknowledged(snapshot, group, topic, of_topic)
+
+
+@rule
+def retry_topics_of_real_groups(snapshot: Snapshot) -> Iterator[Finding]:
+    """From outside, the retry topic is the only sign that something was not acknowledged."""
+    stored, waiting = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for broker in snapshot.serving.values() if snapshot.may_pop_unseen else ():
+        for key, offsets in broker.offsets.items():
+            retry_topic, _, group = key.partition("@")
+            if (topic := own_topic(retry_topic, group)) != retry_topic:
+                low, high = broker.queues.get(retry_topic, {}).get(0, (0, 0))
+                stored[group, topic] += high - low
+                waiting[group, topic] += max(high - max(offsets.get(0, 0), low), 0)
+    for (group, topic), count in (+stored).items():
+        words: dict[str, Any] = {"group": group, "topic": topic, "count": count, "waiting": waiting[group, topic]}
+        yield finding("unacknowledged", "info", (group, topic), snapshot, variant="stored", **words)
 
 
 def _hung(snapshot: Snapshot, group: GroupLag, hung: list[ConsumerView], views: list[PopView]) -> Finding:

@@ -159,3 +159,12 @@ async def test_a_quiet_topic_costs_a_round_few_requests(tmp_path, monkeypatch):
             reader.ask = lambda node, *request: asked.update([node.name]) or ask(node, *request)
             await session.backend.read_everything()
         assert asked["a"] == 5 * (4 + 4 + 2) + 9  # each topic, its retry topic and its group; the broker's own three
+
+
+async def test_a_group_behind_a_proxy_is_seen_by_its_retry_topic(tmp_path, capsys):
+    story = "broker add broker-a playground.rocketmq=5.3; proxy add px; topic create T -b broker-a --type NORMAL"
+    story += "; consumer add c -g g -t T --proxy px --rate 0; send T -n 4; advance 65s"
+    async with served(tmp_path, script(story)) as live:
+        _, out = await asyncio.to_thread(mqplay, capsys, "doctor", "--namesrv", live.address("ns1"), "--interval", "0")
+    assert "Not checked: consumers behind a proxy" in out
+    assert "Popped messages of T have come back to g 4 times" in out

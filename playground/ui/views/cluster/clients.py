@@ -164,7 +164,8 @@ class Clients(ItemListing):
             if timer is not None and group == selection.group:
                 items.append(Item([(f" {t('ui.rebalance_in', left=countdown(timer.left))}", "muted")]))
         if not items and not self.app.can("add_consumer"):
-            text = "…" if self.app.session.backend.first_round else t("ui.no_clients_seen")
+            text = t("pop.no_consumer_seen" if self.app.snapshot.may_pop_unseen else "ui.no_clients_seen")
+            text = "…" if self.app.session.backend.first_round else text
             return [Item(row) for row in paragraph(("", ""), text, "muted", width)]
         return items or [Item(self._offer(action)) for action in ("add_producer", "add_consumer")]
 
