@@ -81,8 +81,10 @@ class Deliveries:
         return self.topics.get(name) or self.topics.setdefault(name, TopicAccount())
 
     def account(self, topic: str, group: str) -> GroupAccount:
-        groups = self.topic(topic).groups
-        return groups.get(group) or groups.setdefault(group, GroupAccount())
+        try:
+            return self.topics[topic].groups[group]
+        except KeyError:
+            return self.topic(topic).groups.setdefault(group, GroupAccount())
 
     def skipped(self) -> dict[str, tuple[Skipped, ...]]:
         """By group."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from engine.broker.access import Access
 from engine.broker.broker import Broker
@@ -154,7 +155,7 @@ def remember_broker(broker: Broker, numbers: ChannelNumbers) -> RunningBroker:
         held=[
             HeldPull(numbers.of(channel), request.opaque, request.header_as(headers.Pull), wanted.tag_codes, until)
             for waiting in broker.pulls.held.values()
-            for channel, request, wanted, until, _ in waiting
+            for channel, request, wanted, until, _ in map(astuple, waiting)
             if is_local(channel)
         ],
         meters={

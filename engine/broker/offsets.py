@@ -88,11 +88,17 @@ class Offsets:
         self.broker.clock.touch()
 
     def _save_changes(self) -> None:
+        """A jump passes hundreds of these turns in a second."""
         if self._unsaved:
-            self.save()
+            self._stage()
+            self.broker.clock.defer(self.file.save_staged)
 
     def save(self) -> None:
-        self.file.save(self.content())
+        self._stage()
+        self.file.save_staged()
+
+    def _stage(self) -> None:
+        self.file.stage(self.content())
         self._unsaved = False
         for save in self.on_save:
             save()

@@ -1,7 +1,9 @@
 """Pulls (PullMessageProcessor). "Push" is a pull that the broker holds until there is something to send."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from engine.broker.filters import EVERYTHING, Filter, filter_for, require_sql_enabled
 from engine.broker.reading import Batch, read
@@ -33,7 +35,7 @@ HOLD_CHECK_PERIOD = 5000
 EMPTY_ANSWER_PERIOD = 1000
 
 
-class Held(NamedTuple):
+class Held(Struct, eq=False):
     channel: Channel
     request: Command
     wanted: Filter
@@ -49,11 +51,12 @@ class Pulls:
         broker.handlers[Request.PULL_MESSAGE] = self.on_pull
         self._timer = broker.every(self._check_period, self._check_held)
 
-    def on_pull(self, channel: Channel, request: Command, *, first_time: bool = True) -> Command | None:
-        broker, conf, pull = self.broker, self.broker.conf, request.header_as(headers.Pull)
+    def on_pull(self, channel: Channel, request: Command, first_time: bool = True) -> Command | None:
+        broker, pull = self.broker, request.header_as(headers.Pull)
+        conf, offsets = broker.conf, broker.offsets
         group = self._admit(pull, channel)
         wanted = self._filter(pull, group)
-        reset = broker.offsets.take_reset(pull.consumer_group, pull.topic, pull.queue_id)
+        reset = offsets.take_reset(pull.consumer_group, pull.topic, pull.queue_id) if offsets.resets else None
         if reset is None:
             batch = read(broker.store, conf, pull, wanted)
             broker.watch.pulled(channel, pull, batch, wanted, was_held=not first_time)
@@ -62,18 +65,20 @@ class Pulls:
         flags: tuple[int, ...] = ()
         if broker.rules.reports_pulls:
             flags = (broker.topics.table[pull.topic].topic_sys_flag, 0)
-            pulled = broker.offsets.pulled.setdefault(f"{pull.topic}@{pull.consumer_group}", {})
-            pulled[pull.queue_id] = batch.next_offset
+            offsets.pulled.setdefault(f"{pull.topic}@{pull.consumer_group}", {})[pull.queue_id] = batch.next_offset
         broker.stats.pulls["Found" if batch.messages else "Miss"].add(broker.clock.now)
-        if first_time and pull.sys_flag & PULL_COMMITS and not broker.role.is_slave:
-            broker.offsets.commit(pull.consumer_group, pull.topic, pull.queue_id, pull.commit_offset)
-        if batch.code == Response.PULL_NOT_FOUND and first_time and pull.sys_flag & PULL_SUSPENDS:
-            self._hold(channel, request, pull, wanted)
-            return None
+        if first_time:
+            if pull.sys_flag & PULL_COMMITS and not broker.role.is_slave:
+                offsets.commit(pull.consumer_group, pull.topic, pull.queue_id, pull.commit_offset)
+            if pull.sys_flag & PULL_SUSPENDS and batch.code == Response.PULL_NOT_FOUND:
+                self._hold(channel, request, pull, wanted)
+                return None
         suggested = MASTER_ID
         if conf.slave_read_enable:
             suggested = group.which_broker_when_consume_slowly if batch.far_behind else group.broker_id
-        if batch.code == Response.PULL_OFFSET_MOVED:
+        if batch.messages:
+            broker.stats.count_get(pull.topic, pull.consumer_group, len(batch.messages))
+        elif batch.code == Response.PULL_OFFSET_MOVED:
             if broker.role.is_slave and not conf.offset_check_in_slave:  # a slave may just be behind
                 batch, suggested = (
                     Batch(Response.PULL_RETRY_IMMEDIATELY, batch.status, pull.queue_offset),
@@ -81,8 +86,6 @@ class Pulls:
                 )
             elif reset is None:
                 self._offset_moved(pull, batch.next_offset)
-        if batch.messages:
-            broker.stats.count_get(pull.topic, pull.consumer_group, len(batch.messages))
         low, high = broker.store.bounds(pull.topic, pull.queue_id)
         header = headers.Pulled(batch.next_offset, low, high, suggested, *flags)
         return Command(batch.code, header, b"".join(batch.messages), batch.status)
@@ -185,14 +188,15 @@ class Pulls:
         for release in self.on_expiry_check:
             release()
         for key, waiting in list(self.held.items()):
-            self._release(key, [held for held in waiting if held.channel.time() >= held.until or not held.channel.open])
+            if expired := [held for held in waiting if held.channel.time() >= held.until or not held.channel.open]:
+                self._release(key, expired)
 
     def _release(self, key: tuple[str, int], released: list[Held]) -> None:
         if len(released) == len(self.held[key]):
             del self.held[key]
         else:
-            gone = set(map(id, released))
-            self.held[key] = [held for held in self.held[key] if id(held) not in gone]
+            gone = set(released)
+            self.held[key] = [held for held in self.held[key] if held not in gone]
         for held in released:
             if held.channel.open:
                 self.broker.soon(self.broker.serve, held.channel, held.request, self._pull_again)

@@ -1,20 +1,19 @@
 """Reading a batch out of one queue (DefaultMessageStore.getMessage)."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from engine.broker.filters import Filter
 from engine.conf.settings import BrokerConf
 from engine.protocol import headers
 from engine.protocol import record as codec
 from engine.protocol.codes import Response
-from engine.store.consumequeue import QueueEntry
 from engine.store.store import Store
 
 MOST_ENTRIES_SEARCHED = 800
 NEAR, LONGEST_SPAN = 12 << 10, 512 << 10
 
 
-class Batch(NamedTuple):
+class Batch(Struct, frozen=True, gc=False):
     code: Response
     status: str
     next_offset: int
@@ -37,32 +36,32 @@ def read(store: Store, conf: BrokerConf, pull: headers.Pull, wanted: Filter) -> 
     messages: list[bytes] = []
     size, on_disk = 0, False
     memory_starts = store.log.end - conf.memory_window
-    searched = MOST_ENTRIES_SEARCHED if any(part is not None for part in wanted) else max(pull.max_msg_nums, 1)
-    entries = queue.entries(offset, min(searched, MOST_ENTRIES_SEARCHED))
-    start, span = _span(store, entries)
-    for entry in entries:
-        on_disk = entry.position < memory_starts
-        if messages and _is_full(conf, on_disk, len(messages), size + entry.size, pull.max_msg_nums):
+    tag_codes, predicate = wanted
+    is_counted = tag_codes is None and predicate is None and pull.max_msg_nums < MOST_ENTRIES_SEARCHED
+    entries = queue.entries(offset, max(pull.max_msg_nums, 1) if is_counted else MOST_ENTRIES_SEARCHED)
+    start, span = _span(store, entries) if len(entries) > 1 else (0, b"")
+    for position, length, tag_code in entries:
+        on_disk = position < memory_starts
+        if messages and _is_full(conf, on_disk, len(messages), size + length, pull.max_msg_nums):
             break
         offset += 1
-        if wanted.tag_codes is not None and entry.tag_code not in wanted.tag_codes:
+        if tag_codes is not None and tag_code not in tag_codes:
             continue
-        data: bytes | None = span[entry.position - start : entry.position - start + entry.size]
-        if not (data and codec.is_intact(data, entry.position)):
-            data = store.log.sound_bytes(entry.position, entry.size)
-        if data and (wanted.predicate is None or wanted.predicate(codec.decode(data).properties)):
+        data: bytes | None = span and span[position - start : position - start + length]
+        if not (data and codec.is_intact(data, position)):
+            data = store.log.sound_bytes(position, length)
+        if data and (predicate is None or predicate(codec.decode(data).properties)):
             messages.append(data)
-            size += entry.size
+            size += length
     if messages:
         return Batch(Response.SUCCESS, "FOUND", offset, tuple(messages), on_disk)
     return Batch(Response.PULL_RETRY_IMMEDIATELY, "NO_MATCHED_MESSAGE", max(offset, pull.queue_offset + 1), (), on_disk)
 
 
-def _span(store: Store, entries: list[QueueEntry]) -> tuple[int, bytes]:
+def _span(store: Store, entries: list[tuple[int, int, int]]) -> tuple[int, bytes]:
     """Messages that lie close together are cheaper to read in one go, with whatever is between them."""
-    if len(entries) < 2:
-        return 0, b""
-    start, end = entries[0].position, entries[-1].position + entries[-1].size
+    (start, _, _), (last, length, _) = entries[0], entries[-1]
+    end = last + length
     near = store.log.start <= start < end <= store.log.end and end - start <= min(len(entries) * NEAR, LONGEST_SPAN)
     return start, store.log.segments.read(start, end - start) if near else b""
 

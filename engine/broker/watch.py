@@ -72,7 +72,7 @@ class DeliveryWatch:
         account, offset = self.deliveries.account(pull.topic, pull.consumer_group), pull.queue_offset
         if (cursor := self._cursor(channel, group, account, pull)) is None:
             return
-        if batch.code == Response.PULL_OFFSET_MOVED:
+        if not batch.messages and batch.code == Response.PULL_OFFSET_MOVED:
             return self._expire(cursor, pull.consumer_group, pull.topic, offset, batch.next_offset)
         if offset > cursor.served and cursor.gap_cause is not None:
             self._gap(channel, group, account, pull, cursor, wanted)
@@ -151,7 +151,7 @@ class DeliveryWatch:
         count = len(offsets)
         if wanted.tag_codes is not None:
             pages = (queue.entries(first, min(1000, offsets.stop - first)) for first in offsets[::1000])
-            count = sum(entry.tag_code in wanted.tag_codes for page in pages for entry in page)
+            count = sum(tag_code in wanted.tag_codes for page in pages for _, _, tag_code in page)
         cause = cursor.gap_cause or MissCause.OFFSET_SET
         self._skip(channel, account, pull, offsets, count, cause, group.settings.consume_from_where)
 

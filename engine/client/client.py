@@ -126,8 +126,9 @@ class Client(Node):
         addresses = self.brokers.get(broker)
         if not addresses:
             return None
-        chosen = next((id_ for id_ in (broker_id, broker_id and broker_id + 1) if id_ in addresses), min(addresses))
-        return chosen, addresses[chosen]
+        if broker_id not in addresses:
+            broker_id = broker_id + 1 if broker_id and broker_id + 1 in addresses else min(addresses)
+        return broker_id, addresses[broker_id]
 
     def any_broker_of(self, topic: str) -> str | None:
         """RocketMQ picks at random. A hash of the time does as well, and is the same after a jump."""

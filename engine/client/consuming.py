@@ -49,7 +49,8 @@ class Consuming:
                 owned.draining = True
                 self.consumer.spawn(self._work_in_order(owned))
             return
-        self.inbox.extend((owned, record) for record in records)
+        for record in records:
+            self.inbox.append((owned, record))
         if not self._working:
             self._working = True
             self.consumer.spawn(self._work())
@@ -150,34 +151,31 @@ class Consuming:
         """The listener. Returns whether it succeeded."""
         consumer, spec, tally = self.consumer, self.consumer.spec, self.consumer.tally
         tally.received += 1
-        topic = (
-            record.properties.get("RETRY_TOPIC", record.topic)
-            if record.topic.startswith(RETRY_PREFIX)
-            else record.topic
-        )
-        key = record.properties.get("KEYS") if spec.idempotent else None
-        identity = f"{topic}#{key or record.msg_id}"
-        before = self.ledger.handled_from(identity)
+        topic, msg_id = record.topic, record.msg_id
+        if topic.startswith(RETRY_PREFIX):
+            topic = record.properties.get("RETRY_TOPIC", topic)
+        identity = f"{topic}#{(spec.idempotent and record.properties.get('KEYS')) or msg_id}"
+        before, succeeded = self.ledger.handled_from(identity), True
         if before is not None and spec.idempotent:
             outcome = ConsumeOutcome.IGNORED
             tally.ignored += 1
         elif (spec.fail_keys and any(key in spec.fail_keys for key in record.keys)) or (
             spec.fail_rate and consumer.random.random() < spec.fail_rate
         ):
-            outcome = ConsumeOutcome.FAILED
+            outcome, succeeded = ConsumeOutcome.FAILED, False
             tally.failed += 1
         else:
             outcome = ConsumeOutcome.OK if before is None else ConsumeOutcome.DUPLICATE
             tally.duplicates += before is not None
             self.ledger.note(identity, record)
-        if outcome in (ConsumeOutcome.DUPLICATE, ConsumeOutcome.IGNORED):
+        if before is not None and succeeded:
             cause = DuplicateCause.READ_TWICE if before == record.physical_offset else DuplicateCause.STORED_TWICE
             consumer.emit(DuplicateDelivered(consumer.name, consumer.group, topic, cause, spec.idempotent))
         consumer.emit(
             MessageConsumed(
                 consumer.name,
                 consumer.group,
-                record.msg_id,
+                msg_id,
                 owned.queue,
                 record.queue_offset,
                 record.reconsume_times,
@@ -186,7 +184,6 @@ class Consuming:
                 record.store_timestamp,
             )
         )
-        succeeded = outcome != ConsumeOutcome.FAILED
         (self.stats.ok if succeeded else self.stats.failed)[owned.queue.topic].add(consumer.clock.now)
         return succeeded
 

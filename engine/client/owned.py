@@ -50,8 +50,8 @@ class OwnedQueue:
     def finish(self, record: Record) -> None:
         """The offset moves only up to the oldest unfinished message, however many later ones are done."""
         self.pending.pop(record.queue_offset, None)
-        if not self.dropped:
-            self.offset = max(self.offset, next(iter(self.pending), self.last_taken + 1))
+        if not self.dropped and (oldest := self.oldest) > self.offset:
+            self.offset = oldest
         self._wake_puller()
 
     def forget(self, record: Record) -> None:

@@ -34,7 +34,7 @@ def keep_pulling(consumer: "Consumer", owned: OwnedQueue) -> Steps[None]:
             )
             owned.pause_until = 0
             continue
-        if owned.answer is None and (limit := flow_limit(consumer, owned)):
+        if owned.pending and owned.answer is None and (limit := flow_limit(consumer, owned)):
             _note_flow_control(consumer, owned, limit)
             owned.has_room = Future()
             yield owned.has_room
@@ -60,11 +60,8 @@ def keep_pulling(consumer: "Consumer", owned: OwnedQueue) -> Steps[None]:
         if owned.dropped:
             return
         pulled, before = response.header_as(headers.Pulled), (owned.next_offset, owned.pull_from)
-        owned.error, owned.next_offset, owned.pull_from = (
-            None,
-            pulled.next_begin_offset,
-            pulled.suggest_which_broker_id,
-        )
+        owned.error = None
+        owned.next_offset, owned.pull_from = pulled.next_begin_offset, pulled.suggest_which_broker_id
         if response.code == Response.SUCCESS:
             _accept(consumer, owned, response.body_bytes())
         elif response.code == Response.PULL_OFFSET_MOVED:
@@ -113,7 +110,10 @@ def _note_flow_control(consumer: "Consumer", owned: OwnedQueue, limit: FlowLimit
 
 def _answer(consumer: "Consumer", owned: OwnedQueue) -> Steps[Command]:
     try:
-        owned.answer = owned.answer or (yield from _pull(consumer, owned))
+        if owned.answer is None:
+            if owned.queue.broker_name not in consumer.brokers:
+                yield from consumer.refresh_route(owned.queue.topic)
+            owned.answer = _pull(consumer, owned)
         response: Command = yield owned.answer
     finally:
         owned.answer = None
@@ -122,10 +122,8 @@ def _answer(consumer: "Consumer", owned: OwnedQueue) -> Steps[Command]:
     return response
 
 
-def _pull(consumer: "Consumer", owned: OwnedQueue) -> Steps[Future[Command]]:
+def _pull(consumer: "Consumer", owned: OwnedQueue) -> Future[Command]:
     queue = owned.queue
-    if queue.broker_name not in consumer.brokers:
-        yield from consumer.refresh_route(queue.topic)
     found = consumer.address_for_reading(queue.broker_name, owned.pull_from)
     if found is None:
         raise MqError(ClientError.BROKER_NOT_EXIST, f"The broker[{queue.broker_name}] not exist")
@@ -161,9 +159,10 @@ def _pull(consumer: "Consumer", owned: OwnedQueue) -> Steps[Future[Command]]:
 def _accept(consumer: "Consumer", owned: OwnedQueue, data: bytes) -> None:
     """The broker matched tag hashes, for the group. This matches the tags themselves, for this member."""
     tags = consumer.subscriptions[owned.queue.topic].tags_set
-    records = list(codec.decode_all(data))
-    wanted = [record for record in records if record.tag in tags] if tags else records
-    consumer.tally.filtered += len(records) - len(wanted)
+    wanted = records = list(codec.decode_all(data))
+    if tags:
+        wanted = [record for record in records if record.tag in tags]
+        consumer.tally.filtered += len(records) - len(wanted)
     consumer.consuming.stats.pulled[owned.queue.topic].add(consumer.clock.now, len(wanted))
     if not owned.pending:
         owned.limited_by = None

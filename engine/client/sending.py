@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -38,11 +37,10 @@ STATUSES: dict[int, str] = {
 }
 
 
-@dataclass(slots=True)
-class Message:
+class Message(Struct):
     topic: str
     body: bytes
-    properties: dict[str, str] = field(default_factory=dict)
+    properties: dict[str, str] = {}
     sharding_key: str | None = None
     queue: MessageQueue | None = None
     reconsume_times: int = 0
@@ -232,11 +230,11 @@ class Sender(Client):
         return queues
 
     def _next_queue(self, topic: str, queues: list[MessageQueue], avoid: str | None) -> MessageQueue:
-        for _ in range(len(queues) + 1):
-            self.queue_turns[topic] += 1
-            queue = queues[self.queue_turns[topic] % len(queues)]
-            if queue.broker_name != avoid:
-                break
+        turn = self.queue_turns[topic] + 1
+        last = turn + len(queues)
+        while (queue := queues[turn % len(queues)]).broker_name == avoid and turn < last:
+            turn += 1
+        self.queue_turns[topic] = turn
         return queue
 
     def _next_healthy_queue(self, topic: str, queues: list[MessageQueue], faults: LatencyFaults) -> MessageQueue:

@@ -19,6 +19,7 @@ from engine.runtime.event_log import EventLog
 
 T = TypeVar("T")
 MOST_KEYED = 4000
+_BY_KEY = (QueueChoice.KEY, QueueChoice.PROXY_KEY)
 
 
 class DeliveryCounter:
@@ -56,7 +57,7 @@ class DeliveryCounter:
         topic.sent += 1
         if self._orderly is None:
             self._orderly = {name for c in self.consumers.values() if c.spec.orderly for name in c.spec.topics}
-        by_key = event.chosen_by in (QueueChoice.KEY, QueueChoice.PROXY_KEY)
+        by_key = event.chosen_by in _BY_KEY
         if event.key and (by_key or event.queue.topic in self._orderly):
             topic.keyed[event.msg_id] = KeyedSend(topic.sent, event.key, event.queue, event.choices, by_key)
             topic.keyed = _bounded(topic.keyed)

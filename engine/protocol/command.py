@@ -5,7 +5,6 @@ dict of strings and bytes. `header_as` and `body_as` hide the difference from ha
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TypeVar
 
 import msgspec
@@ -22,8 +21,7 @@ _SPELT_OUT = (Request.SEND_MESSAGE, Request.SEND_REPLY_MESSAGE)
 _SUCCESS = Response.SUCCESS
 
 
-@dataclass(slots=True)
-class Command:
+class Command(msgspec.Struct, gc=False):
     code: int
     header: msgspec.Struct | dict[str, str] | None = None
     body: object = None
@@ -68,9 +66,9 @@ class Command:
         }
 
     def body_bytes(self) -> bytes:
-        if self.body is None:
-            return b""
-        return self.body if isinstance(self.body, bytes) else fastjson.dumps(self.body)
+        if isinstance(self.body, bytes):
+            return self.body
+        return b"" if self.body is None else fastjson.dumps(self.body)
 
     def refusal(self) -> Refusal:
         remark = self.remark or ""

@@ -27,6 +27,7 @@ _SCALAR = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?|(?:t
 _LOOSE = r"'([^'\\]*+(?:\\.[^'\\]*+)*+)'|([A-Za-z_$][\w$]*+)(?=\s*+:)"
 _TOKEN = re.compile(rf"{_SPACE}(?:([{{}}\[\]:,])|({_SCALAR})|{_LOOSE})", re.DOTALL | re.ASCII)
 _REST = re.compile(_SPACE, re.DOTALL | re.ASCII)
+_scalar = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class _ObjectKey(dict[Any, Any]):
@@ -164,6 +165,10 @@ def dumps(value: object, *, pretty: bool = False) -> bytes:
 
 
 def _write(value: object, margin: str) -> str:
+    if type(value) is int:
+        return str(value)
+    if type(value) is str:
+        return _scalar(value)
     inner = margin and margin + "\t"
     if isinstance(value, msgspec.Struct):
         value = fields_of(value)
@@ -177,4 +182,4 @@ def _write(value: object, margin: str) -> str:
     if isinstance(value, list | tuple):
         parts = [inner + _write(item, inner) for item in value]
         return "[" + ",".join(parts) + (margin if parts else "") + "]"
-    return json.dumps(base64.b64encode(value).decode() if isinstance(value, bytes) else value, ensure_ascii=False)
+    return _scalar(base64.b64encode(value).decode() if isinstance(value, bytes) else value)

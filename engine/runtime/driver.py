@@ -13,6 +13,7 @@ from engine.runtime.tasks import Future
 T = TypeVar("T")
 STEPS_PER_LOOK = 100
 SLICE_SECONDS = 0.012
+LONGEST_DEFERRAL = 0.5  # seconds
 LONGEST_WAIT = 7 * 24 * 3_600_000
 
 
@@ -32,17 +33,28 @@ class Driver:
         """Runs the cluster to a date, or until `stop` holds and its effects have settled."""
         scheduler = self.scheduler
         self.heading_for = until if stop is None else scheduler.now
-        slice_ends = time.perf_counter() + SLICE_SECONDS
-        while not scheduler.run(until, STEPS_PER_LOOK, stop):
-            if not scheduler.ready:
-                await self._run_async_jobs()
-            if time.perf_counter() > slice_ends:
-                await asyncio.sleep(self.rest)
-                if (left := self.rest_until - time.monotonic()) > 0:
-                    await asyncio.sleep(left)
-                if self.interrupted:
-                    raise Interrupted
-                slice_ends = time.perf_counter() + SLICE_SECONDS
+        deferring_since = slice_began = time.perf_counter()
+        scheduler.is_deferring = True
+        try:
+            while not scheduler.run(until, STEPS_PER_LOOK, stop):
+                if not scheduler.ready:
+                    await self._run_async_jobs()
+                if (now := time.perf_counter()) - deferring_since > LONGEST_DEFERRAL:
+                    scheduler.do_deferred()
+                    deferring_since = now
+                if now - slice_began > SLICE_SECONDS:
+                    await self._rest()
+                    slice_began = time.perf_counter()
+        finally:
+            scheduler.is_deferring = False
+            scheduler.do_deferred()
+
+    async def _rest(self) -> None:
+        await asyncio.sleep(self.rest)
+        if (left := self.rest_until - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+        if self.interrupted:
+            raise Interrupted
 
     async def _run_async_jobs(self) -> None:
         while self.scheduler.async_jobs:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from engine.events.base import Event, Level
+from engine.events.base import Event, Traffic
 from engine.runtime.scheduler import Scheduler
 
 KEPT_PER_KIND = 200
@@ -63,7 +63,7 @@ class EventLog:
             return
         self.last_number += 1
         entry = LogEntry(self.last_number, self.clock.now, event)
-        if event.LEVEL is Level.TRAFFIC:
+        if isinstance(event, Traffic):
             self.traffic.append(entry)
         else:
             self.keep(entry)

@@ -8,10 +8,11 @@ MeterMemory = tuple[int, list[tuple[int, int]], list[tuple[int, int]]]
 class Meter:
     """A running total that remembers what it was each second of the last minute, and each minute of the last day."""
 
-    __slots__ = ("_minutes", "_seconds", "total")
+    __slots__ = ("_minute", "_minutes", "_second", "_seconds", "total")
 
     def __init__(self) -> None:
         self.total = 0
+        self._second = self._minute = -1  # the starts of the latest ones
         self._seconds: deque[tuple[int, int]] = deque(maxlen=62)
         self._minutes: deque[tuple[int, int]] = deque(maxlen=1442)
 
@@ -22,13 +23,15 @@ class Meter:
         self.total = memory[0]
         self._seconds.extend(memory[1])
         self._minutes.extend(memory[2])
+        self._second = self._seconds[-1][0] if self._seconds else -1
+        self._minute = self._minutes[-1][0] if self._minutes else -1
 
     def add(self, now: int, amount: int = 1) -> None:
-        second = now - now % 1000
-        if not self._seconds or self._seconds[-1][0] != second:
+        if (second := now - now % 1000) != self._second:
+            self._second = second
             self._seconds.append((second, self.total))
-            minute = now - now % 60_000
-            if not self._minutes or self._minutes[-1][0] != minute:
+            if (minute := now - now % 60_000) != self._minute:
+                self._minute = minute
                 self._minutes.append((minute, self.total))
         self.total += amount
 

@@ -128,13 +128,10 @@ class LocalChannel(Channel):
     def is_clogged(self) -> bool:
         return len(self.other.node.backlog) >= MOST_UNREAD
 
-    def send(self, command: Command) -> None:
-        self._carry(command)
-
     def hang_up(self) -> None:
-        self._carry(None)
+        self.send(None)
 
-    def _carry(self, command: Command | None) -> None:
+    def send(self, command: Command | None) -> None:
         """None stands for the end of the stream."""
         network, other = self.node.network, self.other
         link = self.link() if network.links else None

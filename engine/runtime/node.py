@@ -187,14 +187,12 @@ class Node(Process):
 
     def _watch(self, delay: int) -> None:
         """One timer stands for all calls, since nearly all are answered before the clock moves."""
-        delay = min(delay, LONGEST_UNWATCHED)
+        due = self.clock.uptime + (delay if delay < LONGEST_UNWATCHED else LONGEST_UNWATCHED)
         if self.timeout_timer is not None:
-            if self.timeout_timer.due <= self.clock.uptime + delay:
+            if self.timeout_timer.due <= due:
                 return
             self.timeout_timer.cancel()
-        self.timeout_timer = self.clock.add_routine(
-            Timer(self, self.expire_calls, self.clock.uptime + delay, in_loop=True)
-        )
+        self.timeout_timer = self.clock.add_routine(Timer(self, self.expire_calls, due, in_loop=True))
 
     def expire_calls(self) -> None:
         if self.timeout_timer is not None:

@@ -15,6 +15,7 @@ from engine.runtime.timer import Action, Timer
 T = TypeVar("T")
 # A setting of 0 or 1 ms makes RocketMQ spin. Here work takes no time, so the clock would all but stop.
 SHORTEST_PERIOD = 100
+_NOTHING: Future[None] = Future(done=True)  # what a task has waited for before its first step
 
 
 class NodeState(StrEnum):
@@ -23,6 +24,26 @@ class NodeState(StrEnum):
     STOPPED = auto()
     FAILED = auto()  # a broker that did not start
     UNREACHABLE = auto()  # a real node that does not answer; what is known of it is stale
+
+
+class Task(Future[T], kw_only=True):
+    """Drives a generator from one future to the next, and is itself the future of what that returns."""
+
+    owner: "Process"
+    steps: Steps[T]
+
+    def resume(self, waited: Future[Any]) -> None:
+        try:
+            future = self.steps.send(waited.value) if waited.error is None else self.steps.throw(waited.error)
+        except StopIteration as end:
+            self.resolve(end.value)
+        except MqError as error:
+            self.fail(error)
+        else:
+            future.watch(self._wake)
+
+    def _wake(self, waited: Future[Any]) -> None:
+        self.owner.clock.ready.append((self.owner, self.resume, (waited,)))
 
 
 class Process:
@@ -80,33 +101,13 @@ class Process:
 
     def sleep_until(self, date: int) -> Future[None]:
         future: Future[None] = Future()
-        self.at(date, lambda: future.resolve(None))
+        self.clock.add_alarm(Timer(self, lambda: future.resolve(None), date))
         return future
 
     def spawn(self, steps: Steps[T]) -> Future[T]:
         """Starts a task. An MqError ends it quietly, for whoever waits on it; other errors are bugs."""
-        task: Future[T] = Future()
-        ready = self.clock.ready
-
-        def resume(waited: Future[Any] | None) -> None:
-            try:
-                if waited is None:
-                    future = next(steps)
-                elif waited.error is not None:
-                    future = steps.throw(waited.error)
-                else:
-                    future = steps.send(waited.result())
-            except StopIteration as end:
-                task.resolve(end.value)
-            except MqError as error:
-                task.fail(error)
-            else:
-                future.watch(wake)
-
-        def wake(waited: Future[Any] | None) -> None:
-            ready.append((self, resume, (waited,)))
-
-        wake(None)
+        task = Task(owner=self, steps=steps)
+        self.clock.ready.append((self, task.resume, (_NOTHING,)))
         return task
 
     def freeze(self) -> None:

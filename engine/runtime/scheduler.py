@@ -34,6 +34,8 @@ class Scheduler:
         self.ready: deque[tuple[Owner, Action, tuple[Any, ...]]] = deque()
         self.async_jobs: deque[tuple[Callable[[], Awaitable[Any]], Future[Any]]] = deque()
         self.before_moving: Callable[[], None] | None = None  # called once, when this moment is over; it only looks
+        self.is_deferring = False
+        self._deferred: dict[Callable[[], None], None] = {}
         self._routine: list[tuple[int, int, Timer]] = []
         self._alarms: list[tuple[int, int, Timer]] = []
         self._order = count()
@@ -44,7 +46,9 @@ class Scheduler:
 
     def touch(self) -> None:
         """Says that state changed, so the next minutes may not be like the last ones."""
-        self._touched, self._quiet_needed, self._no_room_until = self.uptime, SHORTEST_QUIET, 0
+        self._touched = self.uptime
+        self._quiet_needed = SHORTEST_QUIET
+        self._no_room_until = 0
 
     def has_run_out(self, age: int, limit: int) -> bool:
         """For a scan of countdowns. One that is getting old holds off parking until it would have run out."""
@@ -77,6 +81,17 @@ class Scheduler:
         self.async_jobs.append((job, future))
         return future
 
+    def defer(self, write: Callable[[], None]) -> None:
+        """For a write that no node reads back. While the driver runs the clock, many of them are done as one."""
+        self._deferred[write] = None
+        if not self.is_deferring:
+            self.do_deferred()
+
+    def do_deferred(self) -> None:
+        writes, self._deferred = self._deferred, {}
+        for write in writes:
+            write()
+
     def routine(self) -> list[Timer]:
         """In the order in which they fire."""
         return [timer for *_, timer in sorted(self._routine) if timer.live]
@@ -97,10 +112,11 @@ class Scheduler:
 
     def next_due(self) -> int | None:
         """The date of the next timer."""
-        dates = [self._alarms[0][0]] if self._alarms else []
-        if self._routine:
-            dates.append(self._routine[0][0] - self.uptime + self.now)
-        return min(dates, default=None)
+        alarm = self._alarms[0][0] if self._alarms else None
+        if not self._routine:
+            return alarm
+        routine = self._routine[0][0] - self.uptime + self.now
+        return routine if alarm is None or routine < alarm else alarm
 
     def run(self, until: int, steps: int, stop: Callable[[], bool] | None = None) -> bool:
         """Runs to the date `until`, or until `stop` holds at a moment when nothing is ready.
@@ -126,25 +142,29 @@ class Scheduler:
         return not (self.ready or self.async_jobs) or self.run(self.now, steps, lambda: True)
 
     def _tick(self, until: int) -> bool:
-        """Moves to the next timer and readies it. With none due, moves to `until` and returns False."""
+        """Moves to the next timer and fires it. With none due, moves to `until` and returns False."""
         if self.before_moving is not None and min(self.next_due() or until, until) > self.now:
             look, self.before_moving = self.before_moving, None
             look()
         if self.uptime - self._touched > self._quiet_needed and self.parking and self.now >= self._no_room_until:
             self._park(until)
         due = self.next_due()
-        date = until if due is None else min(due, until)
+        date = until if due is None or due > until else due
         if date > self.now:
             self.uptime += date - self.now
             self.now = date
         if due is None or due > self.now:
             return False
-        is_alarm = bool(self._alarms) and self._alarms[0][0] <= self.now
-        timer = heapq.heappop(self._alarms if is_alarm else self._routine)[2]
-        if timer.live:
-            if not (timer.period or timer.in_loop):
-                self.touch()
-            self.ready.append((timer.owner, self.fire, (timer,)))
+        alarms = self._alarms
+        timer = heapq.heappop(alarms if alarms and alarms[0][0] <= self.now else self._routine)[2]
+        if timer.cancelled or not timer.owner.alive:
+            return True
+        if not (timer.period or timer.in_loop):
+            self.touch()
+        if timer.owner.running:
+            self.fire(timer)
+        else:
+            timer.owner.backlog.append((self.fire, (timer,)))
         return True
 
     def fire(self, timer: Timer) -> None:

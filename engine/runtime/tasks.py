@@ -13,44 +13,38 @@ They are generators, not coroutines, so that they cannot be mixed up with asynci
 from collections.abc import Callable, Generator
 from typing import Any, Generic, TypeVar, cast
 
+from msgspec import Struct
+
 T = TypeVar("T")
 
 
-class Future(Generic[T]):
-    __slots__ = ("_value", "_watchers", "done", "error")
-
-    def __init__(self) -> None:
-        self.done = False
-        self.error: Exception | None = None
-        self._value: T | None = None
-        self._watchers: list[Callable[[Future[T]], None]] = []
+class Future(Struct, Generic[T], eq=False):
+    done: bool = False
+    error: Exception | None = None
+    value: T | None = None
+    watchers: "list[Callable[[Future[T]], None]]" = []
 
     def resolve(self, value: T) -> None:
         if not self.done:
-            self._value = value
-            self._finish()
+            self.done, self.value = True, value
+            while self.watchers:
+                self.watchers.pop(0)(self)
 
     def fail(self, error: Exception) -> None:
         if not self.done:
             self.error = error
-            self._finish()
-
-    def _finish(self) -> None:
-        self.done = True
-        for watcher in self._watchers:
-            watcher(self)
-        self._watchers.clear()
+            self.resolve(cast(T, None))
 
     def result(self) -> T:
         if self.error is not None:
             raise self.error
-        return cast(T, self._value)
+        return cast(T, self.value)
 
     def watch(self, watcher: Callable[["Future[T]"], None]) -> None:
         if self.done:
             watcher(self)
         else:
-            self._watchers.append(watcher)
+            self.watchers.append(watcher)
 
 
 Steps = Generator[Future[Any], Any, T]

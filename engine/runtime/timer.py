@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 Action = Callable[..., None]
 
@@ -18,8 +19,7 @@ class Owner(Protocol):
         """The date has moved on by so much, and the uptime has not."""
 
 
-@dataclass(slots=True, eq=False)
-class Timer:
+class Timer(Struct, eq=False):
     owner: Owner
     action: Callable[[], None]
     due: int

@@ -60,9 +60,9 @@ class CommitLog:
         parts, at = [], self.end
         for record in records:
             record.physical_offset = at
-            parts.append(codec.encode(record))
-            record.size = len(parts[-1])
-            at += record.size
+            parts.append(part := codec.encode(record))
+            record.size = size = len(part)
+            at += size
         return b"".join(parts)
 
     def roll(self) -> None:
@@ -125,7 +125,7 @@ class CommitLog:
 
     def sound_bytes(self, offset: int, size: int) -> bytes | None:
         """The record that a queue entry points at, unless it is gone or damaged."""
-        if offset < self.start or not 0 < size <= min(self.end - offset, self.segments.size):
+        if offset < self.segments.first or not 0 < size <= self.end - offset or size > self.segments.size:
             return None
         data = self.segments.read(offset, size)
         if codec.is_intact(data, offset):

@@ -56,13 +56,16 @@ class ConsumeQueue:
             self.append(position, BLANK_SIZE, 0)
 
     def flush(self) -> None:
-        if self._pending:
-            with self.segments.files.postponing(self.segments.folder.parents[1]):
-                self.segments.write(self._flushed * ENTRY.size, bytes(self._pending))
-                if self._checksum is not None:
-                    self._checksum = zlib.crc32(self._pending, self._checksum)
-                self._flushed = self.max
-                self._pending.clear()
+        if not self._pending:
+            return
+        try:
+            self.segments.write(self._flushed * ENTRY.size, bytes(self._pending))
+        except OSError as error:
+            return self.segments.files.postpone(self.segments.folder.parents[1], error)
+        if self._checksum is not None:
+            self._checksum = zlib.crc32(self._pending, self._checksum)
+        self._flushed = self.max
+        self._pending.clear()
 
     @property
     def is_flushed(self) -> bool:
@@ -76,19 +79,19 @@ class ConsumeQueue:
             self._checksum = self.segments.checksum(self.segments.first, end * ENTRY.size)
         return self._checksum
 
-    def entries(self, offset: int, count: int) -> list[QueueEntry]:
-        """Up to `count` entries; fewer at the end of a file."""
+    def entries(self, offset: int, count: int) -> list[tuple[int, int, int]]:
+        """Up to `count` entries, each with the fields of a QueueEntry; fewer at the end of a file."""
         if offset >= self._flushed:
             at = (offset - self._flushed) * ENTRY.size
-            data = bytes(self._pending[at : at + count * ENTRY.size])
+            data: bytes | bytearray = self._pending[at : at + count * ENTRY.size]
         else:
             if offset + count > self._flushed:
                 self.flush()
             data = self.segments.read(offset * ENTRY.size, min(count, self._flushed - offset) * ENTRY.size)
-        return list(map(QueueEntry._make, ENTRY.iter_unpack(data)))
+        return list(ENTRY.iter_unpack(data))
 
     def entry(self, offset: int) -> QueueEntry:
-        return next(iter(self.entries(offset, 1)), QueueEntry(0, BLANK_SIZE, 0))
+        return QueueEntry._make(next(iter(self.entries(offset, 1)), (0, BLANK_SIZE, 0)))
 
     def first_from(self, position: int) -> int:
         """The offset of the first message at or after a commitlog position."""

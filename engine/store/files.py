@@ -58,11 +58,28 @@ def written_length(path: Path, at_least: int = 0) -> int:
     return length
 
 
+def _seek_and_read(descriptor: int, size: int, position: int) -> bytes:
+    os.lseek(descriptor, position, os.SEEK_SET)
+    return os.read(descriptor, size)
+
+
+def _seek_and_write(descriptor: int, data: bytes, position: int) -> int:
+    os.lseek(descriptor, position, os.SEEK_SET)
+    return os.write(descriptor, data)
+
+
+# Windows needs two system calls for each.
+read_at: Callable[[int, int, int], bytes] = getattr(os, "pread", _seek_and_read)
+write_at: Callable[[int, bytes, int], int] = getattr(os, "pwrite", _seek_and_write)
+
+
 class OpenFiles:
     """The most recently used files, shared by all stores, so that thousands of queues need few descriptors."""
 
     def __init__(self) -> None:
         self._files: OrderedDict[Path, io.FileIO] = OrderedDict()
+        self._latest_path: Path | None = None
+        self._latest = -1
         self.on_unwritten: Callable[[Path, OSError], None] = lambda path, error: None
         self.last_error: OSError | None = None
         self.room: int | None = None  # how many more bytes may be written
@@ -90,21 +107,28 @@ class OpenFiles:
         try:
             yield
         except OSError as error:
-            self.last_error = error
-            self.on_unwritten(path, error)
+            self.postpone(path, error)
 
-    def at(self, path: Path, position: int) -> io.FileIO:
-        file = self._files.get(path)
-        if file is None:
-            if len(self._files) >= MAX_OPEN:
-                self._files.popitem(last=False)[1].close()
-            file = self._files[path] = io.FileIO(path, "r+")
-        else:
-            self._files.move_to_end(path)
-        file.seek(position)
-        return file
+    def postpone(self, path: Path, error: OSError) -> None:
+        self.last_error = error
+        self.on_unwritten(path, error)
+
+    def descriptor(self, path: Path) -> int:
+        """It is good until the next is asked for."""
+        if path is not self._latest_path:
+            file = self._files.get(path)
+            if file is None:
+                if len(self._files) >= MAX_OPEN:
+                    self._latest_path = None
+                    self._files.popitem(last=False)[1].close()
+                file = self._files[path] = io.FileIO(path, "r+")
+            else:
+                self._files.move_to_end(path)
+            self._latest_path, self._latest = path, file.fileno()
+        return self._latest
 
     def close(self, under: Path) -> None:
+        self._latest_path = None
         for path in [path for path in self._files if path.is_relative_to(under)]:
             self._files.pop(path).close()
 
@@ -152,7 +176,7 @@ class Segments:
         within = offset % self.size
         path = self.paths.get(offset - within)
         try:
-            return self.files.at(path, within).read(size) if path else b""
+            return read_at(self.files.descriptor(path), size, within) if path else b""
         except FileNotFoundError:
             return b""
 
@@ -167,7 +191,7 @@ class Segments:
         while data:
             within = offset % self.size
             path = self.paths.get(offset - within) or self.allocate(offset - within)
-            written = self.files.at(path, within).write(data[: self.size - within])
+            written = write_at(self.files.descriptor(path), data[: self.size - within], within)
             offset, data = offset + written, data[written:]
 
     def truncate(self, offset: int) -> None:
@@ -183,7 +207,7 @@ class Segments:
                 scratch.replace(path)
             while left > 0:
                 zeros = bytes(min(left, 1 << 18))
-                self.files.at(path, within + left - len(zeros)).write(zeros)
+                write_at(self.files.descriptor(path), zeros, within + left - len(zeros))
                 left -= len(zeros)
 
     def delete(self, start: int) -> None:

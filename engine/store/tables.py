@@ -4,6 +4,7 @@ A save moves the previous content to NAME.bak, and a load falls back to it, or w
 (ConfigManager). Fields that this engine does not know are written back as they were read.
 """
 
+from collections import deque
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -30,8 +31,10 @@ class TableFile(Generic[B]):
         self.from_backup = False
         self.unwritten = False  # the disk refused the last save
         self._plain: dict[str, Any] = {}
+        self._staged: deque[B] = deque(maxlen=2)  # of many saves, only the file and its .bak are left
 
     def load(self) -> B:
+        self.save_staged()
         if self.unwritten:
             return self.save(self.content)
         self.content, self.problem, self._plain = self.kind(), "", {}
@@ -80,8 +83,20 @@ class TableFile(Generic[B]):
     def encode(self, content: B) -> bytes:
         return fastjson.dumps(_with_unknown(content, self._plain), pretty=True)
 
+    def stage(self, content: B) -> None:
+        """A save that `save_staged` will make."""
+        self.content = content
+        self._staged.append(content)
+
+    def save_staged(self) -> None:
+        staged = list(self._staged)
+        self._staged.clear()
+        for content in staged:
+            self.save(content)
+
     def save(self, content: B, *, keep_unknown: bool = True) -> B:
         """A disk that refuses is reported, and the broker goes on from memory (ConfigManager.persist)."""
+        self.save_staged()
         self._plain = self._plain if keep_unknown else {}
         self.content, self.unwritten, data = content, True, self.encode(content)
         with self.files.postponing(self.path):
