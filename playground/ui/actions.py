@@ -40,7 +40,7 @@ ACTIONS = (
     _runs("restart", "r", "broker restart {}", "on_broker"),
     _runs("reload", "f5", "conf reload", "line"),
     Action("pause", "space", "pause", "clock pause"),
-    _runs("step", "full_stop", "clock step", "line"),
+    Action("step", "full_stop", "step", "clock step"),
     _runs("skip", "greater_than_sign", "advance", "form"),
     Action("faster", "plus,equals_sign", "speed(1)", "clock speed"),
     Action("slower", "minus", "speed(-1)", "clock speed"),

@@ -104,7 +104,7 @@ class MainScreen(Screen[None]):
         if session.runner.giving_way:
             return self._quick_frames.resume()
         events = session.backend.events.last_number
-        state = (session.backend.clock.now // 1000, events, session.runner.paused, session.runner.speed)
+        state = (session.backend.clock.now // self.view.RESOLUTION, events, session.runner.paused, session.runner.speed)
         if self._chores:
             self._chores.pop(0)()
         elif state != self._shown and now >= self._next_snapshot:
@@ -321,6 +321,9 @@ class MainScreen(Screen[None]):
 
     def action_pause(self) -> None:
         self.app.run_line("clock resume" if self._clock_to_be()[0] else "clock pause")
+
+    def action_step(self) -> None:
+        self.app.run_line(self.view.step_line())
 
     def action_speed(self, direction: int) -> None:
         speeds = [speed for speed in SPEEDS[::direction] if (speed - self._clock_to_be()[1]) * direction > 0]

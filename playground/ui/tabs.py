@@ -24,6 +24,7 @@ TABS = {  # with what each needs of a cluster
     "doctor": Needs.REQUESTS,
     "labs": Needs.FILES,
     "groups": Needs.REQUESTS,
+    "replicas": Needs.REQUESTS,
 }
 
 
@@ -67,6 +68,7 @@ class View(Frame):
     """A tab's content. It shows one cluster: after an undo, a load or a change of lab, a new view is made."""
 
     OWN_KEYS: ClassVar[tuple[tuple[str, str], ...]] = ()  # for the help page, each with its entry in keys.toml
+    RESOLUTION: ClassVar[int] = 1000  # it gets a new snapshot when the clock has moved so far, or for an event
     app: "Mqplay"
 
     def on_resize(self) -> None:
@@ -78,6 +80,10 @@ class View(Frame):
     def hints(self) -> tuple[Hint, ...]:
         """Most useful first."""
         return ()
+
+    def step_line(self) -> str:
+        """The command that goes on to the next thing that this tab shows."""
+        return "clock step"
 
     def enter(self) -> None:
         """Called each time the tab is turned to."""

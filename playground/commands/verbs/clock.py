@@ -1,9 +1,11 @@
 """Moving the clock."""
 
+from engine.snapshot.rounds import progress_of
 from playground.language import kinds
 from playground.language.catalogue import Journalled, Kind, Needs, Result, arg, command
 from playground.session.session import Session
 from playground.text.formats import date
+from playground.text.problems import unknown
 from playground.text.words import t
 
 SPEEDS = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 100.0, 1000.0)
@@ -15,7 +17,7 @@ SPEED = Kind(
 )
 
 
-def _reading(session: Session, key: str) -> Result:
+def _reading(session: Session, key: str, **more: str) -> Result:
     clock = session.backend.clock
     data = {
         "now": clock.now,
@@ -23,7 +25,7 @@ def _reading(session: Session, key: str) -> Result:
         "paused": session.runner.paused,
         "speed": session.runner.speed,
     }
-    return Result(data, t(key, **data))
+    return Result(data, t(key, **data, **more))
 
 
 @command(
@@ -39,8 +41,33 @@ async def advance(session: Session, span: int) -> Result:
     return _reading(session, "results.time_now")
 
 
-@command("clock step", takes_a_moment=False, needs=Needs.CLOCK, journalled=Journalled.AS_TIME, in_labs=True)
-async def step(session: Session) -> Result:
+async def _step_replicas(session: Session, name: str) -> Result:
+    cluster, began = session.cluster, session.cluster.clock.now
+    hosts = [host for host in cluster.hosts.values() if host.conf().broker_name == name]
+    if not hosts:
+        raise unknown("errors.no_such.broker", name, session.snapshot().serving)
+    session.runner.paused = True
+
+    def look() -> list[object]:
+        return [progress_of(host.replica_status(), cluster.clock.now) for host in hosts]
+
+    before = look()
+    await cluster.driver.run(began + LONGEST_STEP, lambda: look() != before)
+    key = "replicas.nothing_stepped" if look() == before else "replicas.stepped"
+    return _reading(session, key, name=name, span=f"{(cluster.clock.now - began) / 1000:g}s")
+
+
+@command(
+    "clock step",
+    arg("replicas", kinds.BROKER_NAME, None),
+    takes_a_moment=False,
+    needs=Needs.CLOCK,
+    journalled=Journalled.AS_TIME,
+    in_labs=True,
+)
+async def step(session: Session, replicas: str | None) -> Result:
+    if replicas is not None:
+        return await _step_replicas(session, replicas)
     cluster = session.cluster
     session.runner.paused = True
     seen = cluster.events.last_number

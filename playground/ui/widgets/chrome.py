@@ -83,16 +83,21 @@ class HeaderBar(Bar):
 
 
 class TabBar(Bar):
-    def draw(self, index: int, width: int) -> Row:
+    def _tabs(self, gap: str) -> Row:
         tabs: Row = []
         for number, name in enumerate(TABS, 1):
             if name not in self.app.tabs:
                 continue
             inks = ("primary", "bold underline primary") if name == self.app.main.tab else ("muted", "")
-            key = f" {self.app.remapped(str(number))} "
+            key = f"{gap}{self.app.remapped(str(number))} "
             has_edits = name == "config" and bool(self.app.drafts.kept or self.app.drafts.unsaved())
             mark = ("*", "bold primary") if has_edits else (" ", "")
             tabs += self._turns_to(name, [(key, inks[0]), (t(f"ui.tab.{name}"), inks[1]), mark])
+        return tabs
+
+    def draw(self, index: int, width: int) -> Row:
+        if width_of(tabs := self._tabs(" ")) + len("◷ 30s ") > width:
+            tabs = self._tabs("")
         upcoming: Row = []
         for timer in self.app.snapshot.timers[:3]:
             part = (f" {timer.node} {t(f'ui.timer.{timer.label}')} {countdown(timer.left)} ", "muted")

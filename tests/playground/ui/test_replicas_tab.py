@@ -1,0 +1,97 @@
+"""The Replicas tab, and stepping from one thing between replicas to the next."""
+
+import dataclasses
+
+import pytest
+
+from engine.snapshot.replicas import Run
+from playground.text import words
+from playground.ui.views.replicas.tiles import Scale
+from tests.screen import at_the_screen
+
+GROUP = """cluster add --dledger preferredLeaderId=n0 {}
+topic create Orders -b broker-a
+advance 45s
+send Orders -n 4
+advance 2s"""
+
+
+def row_of(person, text):
+    return next(" ".join(line.strip("│ ").split()) for line in person.sees.splitlines() if text in line)
+
+
+def text_of(row):
+    return "".join(text for text, _ in row)
+
+
+async def test_a_partition_is_watched_with_the_mouse_from_the_election_to_the_cut_tail(tmp_path):
+    async with at_the_screen(tmp_path, GROUP.format("")) as person:
+        person.app.animation_level = "none"
+        await person.click("Replicas")
+        assert row_of(person, "★ broker-a-n0") == "★ broker-a-n0 leader 2 ▐2▌▐2▌▐2▌▐2▌┃"
+        await person.click("i cut off")
+        assert ": link cut broker-a-n0 broker-a-n2" in person.sees and "≠ n0–n1 cut" in person.sees
+        await person.run("send Orders")
+        for _ in range(20):
+            if "· term 3 ·" in person.sees and "no master" not in row_of(person, "· term 3 ·"):
+                break
+            await person.click(". step")
+        assert ": clock step broker-a" in person.sees
+        votes = [line for line in person.sees.splitlines() if "vote for me term 3" in line]
+        assert "✗" in votes[0] and "not ready" in votes[0] and "✓" in votes[-1] and "n0 not reached" in votes[-1]
+        await person.run("advance 40s", "send Orders -n 3", "advance 1s")
+        assert row_of(person, "● broker-a-n0").endswith("▐2▌┃2!▐2!") and "! 2 will be cut off" in person.sees
+        await person.click("i heal links")
+        await person.run("advance 3s")
+        assert row_of(person, "2 cut off").endswith("╳2 ╳2 2 cut off") and "cut your tail" in person.sees
+        assert row_of(person, "broker-a-n0 ").endswith("▐2▌▐3▌▐3▌▐3▌┃")
+        await person.run("undo")
+        assert "╳2" not in person.sees and "! 2 will be cut off" in person.sees
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+async def test_five_replicas_and_a_second_group_fit_the_smallest_screen(tmp_path, language):
+    words.set_language(language)
+    script = GROUP.format("--replicas 5 --masters 2") + "\nbroker freeze broker-a-n3\nbroker kill broker-a-n4"
+    async with at_the_screen(tmp_path, script, size=(80, 24)) as person:
+        await person.press("8")
+        assert f"8 {words.t('ui.tab.replicas')}" in person.sees
+        assert all(f"{mark} n{n} " in person.sees for n, mark in enumerate("★●●◐○"))
+        assert person.sees.count("▐2▌▐2▌▐2▌▐2▌┃") == 5 and words.t("replicas.kind.heartbeat") in person.sees
+        await person.click(" ← ")
+        await person.press("x")
+        assert ": broker kill broker-b-n0" in person.sees and words.t("replicas.no_master") in person.sees
+
+
+async def test_without_replicas_it_offers_some_and_turns_to_them(tmp_path):
+    async with at_the_screen(tmp_path, size=(80, 24)) as person:
+        await person.press("8", "x", "i", "right", "enter")
+        assert "There is no broker yet" in person.sees
+        await person.run("broker add lone")
+        assert "lone has no replica" in person.sees
+        await person.click("cluster add --masters 1 --slaves 1")
+        await person.run("topic create Orders -b broker-a", "link delay broker-a broker-a-s 2s", "send Orders")
+        assert "master and slave" in person.sees and "B behind" in person.sees and "on its way" in person.sees
+        await person.press(".")
+        assert "2s later" in person.sees and "behind" not in person.sees
+
+
+async def test_what_a_source_cannot_see_is_not_made_up(tmp_path):
+    async with at_the_screen(tmp_path, GROUP.format("")) as person:
+        app = person.app
+        await person.press("8")
+        first, second, third = (dataclasses.replace(b, replication=None) for b in app.snapshot.brokers)
+        real = dataclasses.replace(
+            app.snapshot, source="cluster", brokers=(first, second, dataclasses.replace(third, store=None))
+        )
+        app.session.snapshot = lambda: real
+        await person.press("8")
+        assert row_of(person, "★ broker-a-n0").endswith("B ▌") and row_of(person, "● broker-a-n2").endswith("? unknown")
+        assert "does not tell" in person.sees and "in sync" not in person.sees and "· term" not in person.sees
+
+
+def test_one_entry_of_difference_shows_in_a_log_of_millions():
+    longer, shorter = [Run(1, 0, 2_000_000), Run(2, 2_000_000, 3_000_001)], [Run(1, 0, 2_000_000)]
+    scale = Scale([*longer, *shorter], [3_000_000], 32, counts_entries=True)
+    assert text_of(scale.log(longer, 3_000_000, None)) == " ▐1 ×2.0M▌▐1▌▐2×1000k▌▐2▌▐2▌┃2▌"
+    assert text_of(scale.log(shorter, 2_000_000, None)) == " ▐1 ×2.0M▌▐1▌┃"
