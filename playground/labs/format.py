@@ -69,6 +69,7 @@ class LabManifest(Struct, frozen=True, forbid_unknown_fields=True):
     minutes: Annotated[int, Meta(ge=1, le=600)] = 10
     tracks: tuple[ShippedTrack, ...] = ()
     rocketmq: Version = Version.V4_9  # of the servers that its setup adds
+    tab: Literal["cluster", "messages", "store", "groups", "replicas"] | None = None  # that the screen turns to
     keep: Goals = ()  # no step's goals count while one of these is broken
     strict: bool = False  # a weakness that `lab check` finds is a failure, and not only a warning
 

@@ -219,8 +219,8 @@ class LessonPanel(View):
         before = self._play
         if before is None or before.lab.name != play.lab.name:
             self.app.selection.topic = page.main_topic(play.lab) or self.app.selection.topic
-            if self.app.main.tab == "labs":
-                self.app.main.call_later(self.app.main.action_tab, "cluster")
+            if play.lab.manifest.tab or self.app.main.tab == "labs":
+                self.app.main.call_later(self.app.main.action_tab, play.lab.manifest.tab or "cluster")
         elif play is before and play.step is None:
             self.app.main.feed.say(t("labs.ui.finished", title=play.lab.title), "result")
         elif play is before and play.lab.steps[self._step].goals:

@@ -1,8 +1,9 @@
 """The Replicas tab, and stepping from one thing between replicas to the next."""
 
-import dataclasses
+
 
 import pytest
+from msgspec.structs import replace
 
 from engine.snapshot.replicas import Run
 from playground.text import words
@@ -37,8 +38,7 @@ async def test_a_partition_is_watched_with_the_mouse_from_the_election_to_the_cu
                 break
             await person.click(". step")
         assert ": clock step broker-a" in person.sees
-        votes = [line for line in person.sees.splitlines() if "vote for me term 3" in line]
-        assert "✗" in votes[0] and "not ready" in votes[0] and "✓" in votes[-1] and "n0 not reached" in votes[-1]
+        assert "▶✗" in row_of(person, "n2: already voted") and "▶✓" in row_of(person, "vote for me term 3")
         await person.run("advance 40s", "send Orders -n 3", "advance 1s")
         assert row_of(person, "● broker-a-n0").endswith("▐2▌┃2!▐2!") and "! 2 will be cut off" in person.sees
         await person.click("i heal links")
@@ -80,9 +80,9 @@ async def test_what_a_source_cannot_see_is_not_made_up(tmp_path):
     async with at_the_screen(tmp_path, GROUP.format("")) as person:
         app = person.app
         await person.press("8")
-        first, second, third = (dataclasses.replace(b, replication=None) for b in app.snapshot.brokers)
-        real = dataclasses.replace(
-            app.snapshot, source="cluster", brokers=(first, second, dataclasses.replace(third, store=None))
+        first, second, third = (replace(b, replication=None) for b in app.snapshot.brokers)
+        real = replace(
+            app.snapshot, source="cluster", brokers=(first, second, replace(third, store=None))
         )
         app.session.snapshot = lambda: real
         await person.press("8")

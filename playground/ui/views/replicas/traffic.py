@@ -65,7 +65,7 @@ def _words(scene: Scene, one: Round, ink: str, width: int) -> Row:
     for receiver, exchange in scene.rounds[one].items():
         if answer := _answer(exchange):
             who.setdefault(answer, []).append(scene.short(receiver))
-    answers = [(f"  {','.join(names)} {text}", its_ink) for (text, its_ink), names in who.items()]
+    answers = [(f"  {','.join(names)}: {text}", its_ink) for (text, its_ink), names in who.items()]
     kind = t(f"replicas.kind.{one.kind}")
     epoch = (f" {scene.epoch_text(one.epoch)}", epoch_ink(one.epoch))
     brief = [(kind, ink), (f" {one.epoch or ''}", epoch[1])]
