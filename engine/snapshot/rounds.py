@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from engine.snapshot.replicas import ReplicaGroup, ReplicaStatus, Transfer, TransferKind
 
+_TO_ALL = (TransferKind.VOTE, TransferKind.HEARTBEAT)  # so a round of these that lacks a receiver is half forgotten
+
 
 class Stage(StrEnum):
     LOST = auto()
@@ -77,8 +79,10 @@ def rounds_of(group: ReplicaGroup, now: int) -> dict[Round, dict[str, Exchange]]
             exchange = Exchange(request, answer, _stage(request, answer, now))
             rounds[Round(request.sent_at, asker, kind, request.epoch)].setdefault(asked, exchange)
 
+    everyone = {(one.sender, one.kind): len(rounds[one]) for one in sorted(rounds, key=lambda one: len(rounds[one]))}
+    whole = [one for one in rounds if one.kind not in _TO_ALL or len(rounds[one]) == everyone[one.sender, one.kind]]
     latest: dict[object, Round] = {}
-    for one in sorted(rounds, key=lambda one: (one.sent_at, list(TransferKind).index(one.kind))):
+    for one in sorted(whole, key=lambda one: (one.sent_at, list(TransferKind).index(one.kind))):
         outcomes = ((to, e.stage, e.answer and e.answer.refusal, e.travelling) for to, e in rounds[one].items())
         latest.pop(alike := (one.sender, one.kind, one.epoch, *outcomes), None)
         latest[alike] = one

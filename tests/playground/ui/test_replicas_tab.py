@@ -1,7 +1,5 @@
 """The Replicas tab, and stepping from one thing between replicas to the next."""
 
-
-
 import pytest
 from msgspec.structs import replace
 
@@ -60,7 +58,7 @@ async def test_five_replicas_and_a_second_group_fit_the_smallest_screen(tmp_path
         assert person.sees.count("▐2▌▐2▌▐2▌▐2▌┃") == 5 and words.t("replicas.kind.heartbeat") in person.sees
         await person.click(" ← ")
         await person.press("x")
-        assert ": broker kill broker-b-n0" in person.sees and words.t("replicas.no_master") in person.sees
+        assert f"broker-b · {words.t('replicas.no_master')}" in person.sees and "○ n0" in person.sees
 
 
 async def test_without_replicas_it_offers_some_and_turns_to_them(tmp_path):
@@ -81,9 +79,7 @@ async def test_what_a_source_cannot_see_is_not_made_up(tmp_path):
         app = person.app
         await person.press("8")
         first, second, third = (replace(b, replication=None) for b in app.snapshot.brokers)
-        real = replace(
-            app.snapshot, source="cluster", brokers=(first, second, replace(third, store=None))
-        )
+        real = replace(app.snapshot, source="cluster", brokers=(first, second, replace(third, store=None)))
         app.session.snapshot = lambda: real
         await person.press("8")
         assert row_of(person, "★ broker-a-n0").endswith("B ▌") and row_of(person, "● broker-a-n2").endswith("? unknown")

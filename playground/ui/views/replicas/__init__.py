@@ -47,7 +47,7 @@ class ReplicasTab(View):
         ("x", "kill_replica"),
         ("i", "isolate"),
         ("w", "why_replicas"),
-        ("enter", "menu"),
+        ("enter", "replica_menu"),
         ("←", "previous_name"),
         ("→", "next_name"),
     )

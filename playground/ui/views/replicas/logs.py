@@ -17,13 +17,13 @@ from playground.ui.widgets.clicks import clickable
 from playground.ui.widgets.lines import Item, ItemListing, Lines
 from playground.ui.widgets.spans import Row, Span, clip, first_fitting, fit, fit_name, shorten, state_mark, width_of
 
-NARROW, LONGEST_NAME, ROLE = 60, 22, 10
+NARROW, LONGEST_NAME, ROLE, SHORT_TIMER, LONG_TIMER = 60, 22, 10, 11, 22  # cells
 
 
 def timer_row(timer: Countdown, width: int) -> Row:
     left = f"{timer.left / 1000:.1f}s" if 100 <= timer.left < 9950 else span(timer.left)
     label = t(key) if has(key := f"replicas.countdown.{timer.label}") else timer.label
-    row: Row = [(fit(label, ROLE), "muted")] * (width >= 22)
+    row: Row = [(fit(label, ROLE), "muted")] * (width >= LONG_TIMER)
     cells = max(width - width_of(row) - 5, 0)
     share = min(timer.left / max(timer.span, 1), 1)
     full, half = divmod(round(share * cells * 2), 2)
@@ -46,8 +46,9 @@ class Logs(ItemListing):
             return []
         self.title(self._headline(scene), self._faults(scene, width))
         identities = self._identities(scene, width)
-        timer_width = 0 if self.rows_each > 1 or not any(p.countdowns for p in scene.parties.values()) else 12
-        self._left = max(map(width_of, identities.values())) + timer_width * (width >= NARROW) + 1
+        self._left = max(map(width_of, identities.values())) + 1
+        if width >= NARROW:  # the timer stands beside the name, or under it with its label
+            self._left = self._left + SHORT_TIMER + 1 if self.rows_each == 1 else max(self._left, LONG_TIMER + 4)
         replicas = scene.group.replicas
         runs = [run for replica in replicas for run in (*(runs_of(replica) or ()), *scene.cut_of(replica))]
         marks = [at for r in replicas if r.status and (at := r.status.committed) is not None]
@@ -57,7 +58,7 @@ class Logs(ItemListing):
             timers = scene.parties[name].countdowns
             left = [identity, *([("  ", ""), *timer_row(timer, self._left - 4)] for timer in timers)]
             if self.rows_each == 1:
-                left = [identity + (timer_row(timers[0], timer_width - 1) if timers and width >= NARROW else [])]
+                left = [identity + (timer_row(timers[0], SHORT_TIMER) if timers and width >= NARROW else [])]
             right = list(self._log_rows(scene, scene.replicas[name], scale, width - self._left))
             rows = [[*clip(a or [], self._left), *(b or [])] for a, b in zip_longest(left, right)]
             rows = (rows + [[]] * self.rows_each)[: max(self.rows_each, len(right) - 1)]
@@ -91,7 +92,8 @@ class Logs(ItemListing):
 
     def _identities(self, scene: Scene, width: int) -> dict[str, Row]:
         parties = [scene.parties[name] for name in scene.replicas]
-        names = [party.name if width >= NARROW + 16 * (self.rows_each == 1) + 12 else party.short for party in parties]
+        is_roomy = width >= NARROW + SHORT_TIMER * (2 if self.rows_each == 1 else 1)
+        names = [party.name if is_roomy else party.short for party in parties]
         name_width = min(max(map(cell_len, names)), LONGEST_NAME, width // 4)
         epoch_width = max(len(str(party.epoch or "")) for party in parties)
         rows = {}
