@@ -21,6 +21,9 @@ main()
 OTHER_FEATURES = (
     "engine.gateway.grpc.",
     "engine.inspect",
+    "engine.controller.",
+    "engine.broker.replication.controlled.",
+    "engine.protocol.controller",
     "playground.labs.audit",
     "playground.labs.format",
     "playground.labs.library",

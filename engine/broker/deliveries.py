@@ -60,6 +60,7 @@ class AcknowledgedSend(NamedTuple):
     date: int
     node: str
     epoch: int
+    setting: str = ""  # that let it be acknowledged before every replica had it, as key=value
 
 
 @dataclass

@@ -70,6 +70,7 @@ class SnapshotBuilder:
             acls=self._acls(),
             proxies=tuple(map(cluster.proxies.view, cluster.proxies.plans)),
             proxy_file=cluster.proxies.file_view(),
+            controllers=tuple(map(cluster.controllers.view, cluster.controllers.plans)),
             rocketmq=cluster.plan.rocketmq,
             skipped=cluster.deliveries.skipped(),
         )

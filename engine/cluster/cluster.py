@@ -17,6 +17,7 @@ from engine.client.producer import Producer, ProducerTally
 from engine.client.proxy_consumer import ProxyConsumer
 from engine.client.proxy_producer import ProxyProducer
 from engine.cluster import memory, preflight
+from engine.cluster.controllers import Controllers
 from engine.cluster.counting import DeliveryCounter
 from engine.cluster.host import Host
 from engine.cluster.proxies import Proxies
@@ -25,6 +26,7 @@ from engine.cluster.running import RunningCluster, restore_running
 from engine.conf import acl
 from engine.events.base import Event
 from engine.events.consuming import Rebalanced
+from engine.events.controller import RoleTaken, SyncStateChanged
 from engine.events.nodes import BrokerRegistered, NodeChange, NodeChanged, NodeKind, StartCause, StartFailed
 from engine.events.settings import Fallback, FileUnusable
 from engine.events.storage import ReplicaChanged
@@ -71,8 +73,10 @@ class Cluster:
         self.producers = NodeRegistry(NodeKind.PRODUCER, plan.producers, self._launch_producer, self.events)
         self.consumers = NodeRegistry(NodeKind.CONSUMER, plan.consumers, self._launch_consumer, self.events)
         self.proxies = Proxies(self)
+        self.controllers = Controllers(self)
         self.registries: list[NodeRegistry[Any, Any]] = [
             self.name_servers,
+            self.controllers,
             self.proxies,
             self.producers,
             self.consumers,
@@ -127,17 +131,19 @@ class Cluster:
         return {at for host in self.hosts.values() for at in preflight.addresses_of(host.conf())} | {
             *self.name_server_addresses(),
             *map(self.proxies.address, self.proxies.plans),
+            *self.controllers.addresses(),
         }
 
     # Files
 
     def conf_files(self) -> list[WatchedFile[Any]]:
-        return [self.acl, self.proxies.file, *(host.file for host in self.hosts.values())]
+        return [self.acl, self.proxies.file, self.controllers.file, *(host.file for host in self.hosts.values())]
 
     def reload(self) -> None:
         """Takes up whatever has changed on disk."""
         self._reload_acl()
         self.proxies.reload()
+        self.controllers.reload()
         for host in self.hosts.values():
             host.reload()
             host.reload_tables()
@@ -199,6 +205,8 @@ class Cluster:
         restore_events(self.history, self.events)
         self._reload_acl()
         self.proxies.file.reload()
+        self.controllers.file.reload()
+        self.controllers.discover()
         if problem := self.home.history_problem:
             self.home.history_problem = ""
             self.events.emit(FileUnusable(HISTORY, problem, Fallback.SKIPPED))
@@ -212,6 +220,7 @@ class Cluster:
     async def _go_on(self, remembered: memory.Memory, running: RunningCluster) -> None:
         self.clock.uptime, self.clock.skipped, self.login = running.uptime, running.skipped, remembered.login
         self.proxies.remembered = {name: proxy.conf for name, proxy in running.proxies.items()}
+        self.controllers.remembered = running.controller_conf
         hosts = list(self.discover(remembered))
         states = self._states()
         with self.events.muted(Event):
@@ -238,16 +247,19 @@ class Cluster:
                     self.clock.now = store.last_stored
         states = self._states()
         awake = [name for name, state in states.items() if state is not NodeState.STOPPED]
-        hosts = sorted((self.hosts[name] for name in awake if name in self.hosts), key=lambda host: host.role.is_slave)
-        with self.events.muted(NodeChanged, BrokerRegistered, Rebalanced, ReplicaChanged):
-            for name in filter(self.plan.name_servers.__contains__, awake):
-                self.name_servers.start(name)
+        masters = self.controllers.renew_masters(awake)
+        hosts = [self.hosts[name] for name in awake if name in self.hosts]
+        hosts.sort(key=lambda host: host.role.is_slave and host.name not in masters)
+        with self.events.muted(NodeChanged, BrokerRegistered, Rebalanced, ReplicaChanged, RoleTaken, SyncStateChanged):
+            for registry in self.registries[:2]:
+                for name in filter(registry.plans.__contains__, awake):
+                    registry.start(name)
             for host in hosts:
                 host.start()
                 await self.driver.settle()
             self._restore_faults_among({host.name: states[host.name] for host in hosts if host.elects})
             await self.await_masters(hosts)
-            for registry in self.registries[1:]:
+            for registry in self.registries[2:]:
                 for name in filter(registry.plans.__contains__, awake):
                     if isinstance(client := registry.start(name), Producer):
                         remembered.restore_routes(client)

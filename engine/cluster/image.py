@@ -90,7 +90,7 @@ def capture(cluster: Cluster, *, running: bool = True, unedited: Collection[str]
 
 
 def _small_files(home: Home) -> dict[str, bytes]:
-    paths = [home.path / "lab.json", *home.conf.glob("*"), *home.stores.glob(f"*/{MANIFEST}")]
+    paths = [home.path / "lab.json", *home.conf.glob("*"), *home.stores.glob("*/*")]
     paths += home.stores.glob(f"*/dledger-*/{TERM_FILE}")
     named = (
         (path.relative_to(home.path).as_posix(), path) for path in sorted([*paths, *home.stores.glob("*/config/*")])

@@ -35,7 +35,10 @@ def check_conf(conf: BrokerConf) -> None:
             f'The Name Server Address[{names}] illegal, please set it as follows, "127.0.0.1:9876;192.168.0.1:9876"'
         )
         raise StartError(StartCause.VALUE, message, "namesrvAddr")
-    if conf.broker_role == "SLAVE" and conf.broker_id <= 0:
+    if conf.enable_controller_mode and conf.enable_d_leger_commit_log:
+        message = "The config enableControllerMode and enableDLegerCommitLog cannot both be true."
+        raise StartError(StartCause.VALUE, message, "enableControllerMode", "false")
+    if not conf.enable_controller_mode and conf.broker_role == "SLAVE" and conf.broker_id <= 0:
         raise StartError(StartCause.SLAVE_ID, "Slave's brokerId must be > 0", "brokerId", "1")
     if conf.enable_d_leger_commit_log and (mistake := mistake_in(conf.membership)):
         raise StartError(StartCause.VALUE, mistake[1], mistake[0])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from engine.broker.broker import Broker
 from engine.broker.memory import RunningBroker, remember_broker, restore_broker
@@ -18,13 +18,15 @@ from engine.client.memory import (
     restore_consumer,
     restore_producer,
 )
+from engine.conf.controller import ControllerConf
 from engine.events.nodes import StartFailed
-from engine.home.plan import ADMIN
+from engine.home.plan import ADMIN, CONTROLLER
 from engine.namesrv.memory import NameServerMemory, remember_name_server, restore_name_server
 from engine.protocol.bodies import MessageQueue
 from engine.protocol.errors import Malformed
 from engine.protocol.record import Record
 from engine.proxy.memory import ProxyMemory, remember_proxy, restore_proxy
+from engine.runtime.loading import on_first_use
 from engine.runtime.memory import (
     ChannelMemory,
     ChannelNumbers,
@@ -38,6 +40,9 @@ from engine.runtime.memory import (
     routine_timers,
 )
 from engine.runtime.node import Node
+
+with on_first_use():
+    from engine.controller import memory as controller_memory
 
 if TYPE_CHECKING:
     from engine.cluster.cluster import Cluster
@@ -59,6 +64,8 @@ class RunningCluster(Struct, kw_only=True):
     timers: list[TimerMemory]
     channels: list[ChannelMemory]
     proxies: dict[str, ProxyMemory] = {}
+    controller_conf: ControllerConf | None = None
+    controllers: dict[str, Raw] = {}
 
 
 def _nodes(cluster: "Cluster") -> dict[str, Node]:
@@ -71,7 +78,7 @@ def _brokers(cluster: "Cluster") -> Iterator[tuple[str, Broker]]:
 
 def remember_running(cluster: "Cluster") -> RunningCluster:
     """It shares the nodes' own tables, so it has to be encoded before the cluster goes on."""
-    nodes, clock = _nodes(cluster), cluster.clock
+    nodes, clock, controllers = _nodes(cluster), cluster.clock, cluster.controllers
     numbers, timers = ChannelNumbers(clock, nodes.values()), routine_timers(clock, nodes.values())
     return RunningCluster(
         uptime=clock.uptime,
@@ -80,7 +87,8 @@ def remember_running(cluster: "Cluster") -> RunningCluster:
         connections=cluster.network.connection_count,
         unpowered=sorted(cluster.network.unpowered),
         failures={name: host.failure for name, host in cluster.hosts.items() if host.failure}
-        | cluster.proxies.failures,
+        | cluster.proxies.failures
+        | ({CONTROLLER: controllers.failure} if controllers.failure else {}),
         nodes={name: remember_node(node, numbers) for name, node in nodes.items()},
         name_servers={name: remember_name_server(node, numbers) for name, node in cluster.name_servers.nodes.items()},
         brokers={name: remember_broker(broker, numbers) for name, broker in _brokers(cluster)},
@@ -90,6 +98,10 @@ def remember_running(cluster: "Cluster") -> RunningCluster:
             for name, node in cluster.consumers.nodes.items()
         },
         proxies={name: remember_proxy(node, numbers) for name, node in cluster.proxies.nodes.items()},
+        controller_conf=controllers.conf() if controllers.nodes else None,
+        controllers={
+            name: controller_memory.remember_controller(node, numbers) for name, node in controllers.nodes.items()
+        },
         admin=remember_client(cluster.admin),
         timers=list(remember_timers(timers)),
         channels=numbers.memories,
@@ -110,10 +122,14 @@ def restore_running(cluster: "Cluster", memory: RunningCluster) -> None:
     for name, failure in memory.failures.items():
         if name in cluster.proxies.plans:
             cluster.proxies.failures[name] = failure
+        elif name in cluster.controllers.plans:
+            cluster.controllers.failure = failure
         else:
             cluster.hosts[name].failure = failure
     for name, proxy in cluster.proxies.nodes.items():
         restore_proxy(proxy, memory.proxies[name], channels)
+    for name, controller in cluster.controllers.nodes.items():
+        controller_memory.restore_controller(controller, memory.controllers[name], channels)
     for name, server in cluster.name_servers.nodes.items():
         restore_name_server(server, memory.name_servers[name], channels)
     for name, broker in _brokers(cluster):

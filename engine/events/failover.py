@@ -116,6 +116,7 @@ class AcknowledgedLost(Trouble, frozen=True):
     acknowledged_in: int  # its epoch
     first_at: int
     last_at: int
+    allowed_by: tuple[str, ...] = ()  # under a controller: the settings, as key=value
 
     @property
     def affected(self) -> int:

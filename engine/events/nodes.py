@@ -12,6 +12,7 @@ class NodeKind(StrEnum):
     PRODUCER = auto()
     CONSUMER = auto()
     PROXY = auto()
+    CONTROLLER = auto()
 
 
 class NodeChange(StrEnum):

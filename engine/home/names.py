@@ -8,7 +8,8 @@ from engine.home.plan import NODE_NAME
 _TABLES = "topics|subscriptionGroup|consumerOffset|delayOffset"
 _STORE = f"store/{NODE_NAME.pattern}"
 EDITABLE = re.compile(
-    rf"conf/(?:{NODE_NAME.pattern}\.conf|plain_acl\.yml|rmq-proxy\.json)|{_STORE}/config/(?:{_TABLES})\.json"
+    rf"conf/(?:{NODE_NAME.pattern}\.conf|plain_acl\.yml|rmq-proxy\.json|controller\.properties)"
+    rf"|{_STORE}/config/(?:{_TABLES})\.json"
 )
 _LEDGER = f"dledger-{MEMBER_ID.pattern}"
 SEGMENT = re.compile(rf"{_STORE}/(?:commitlog|{_LEDGER}/data)/0[0-8][0-9]{{18}}")
@@ -16,7 +17,7 @@ QUEUE_FILE = re.compile(rf"{_STORE}/(?:consumequeue/[%|+a-zA-Z0-9_-]+/[0-9]{{1,1
 INDEX_FILE = re.compile(rf"{_STORE}/index\.sqlite(?:-wal|-shm)?")
 _OTHER = re.compile(
     rf"playground\.toml|(?:history|memory|lab)\.json|{_STORE}/(?:playground\.json|config/(?:{_TABLES})\.json\.bak)"
-    rf"|{_STORE}/(?:{_LEDGER}/currterm|config/timercheck)"
+    rf"|{_STORE}/(?:{_LEDGER}/currterm|config/timercheck|epochFileCheckpoint|brokerIdentity|controller\.json)"
     rf"|{_STORE}/config/(?:consumerOrderInfo|messageRequestMode)\.json(?:\.bak)?"
 )
 _REBUILT = re.compile(rf"{_STORE}/(?:abort|checkpoint|consumequeue/.*|{_LEDGER}/(?:checkpoint|index/.*))")

@@ -15,7 +15,7 @@ FORMAT = 1
 EPOCH = 1_735_725_600_000  # 2025-01-01 10:00 UTC: where a script's clock starts, so that runs repeat
 LAST_DATE = 253_000_000_000_000
 NODE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
-ADMIN = "mqadmin"
+ADMIN, CONTROLLER = "mqadmin", "controller"
 
 
 class NameServerPlan(Struct):
@@ -30,6 +30,10 @@ class BrokerPlan(Struct):
 
 class ProxyPlan(Struct):
     ip: str = "127.0.0.1"  # of its machine
+    state: NodeState = NodeState.RUNNING
+
+
+class ControllerPlan(Struct):
     state: NodeState = NodeState.RUNNING
 
 
@@ -57,6 +61,7 @@ class Plan(Struct):
     producers: dict[str, ProducerPlan] = {}
     consumers: dict[str, ConsumerPlan] = {}
     proxies: dict[str, ProxyPlan] = {}
+    controllers: dict[str, ControllerPlan] = {}
 
 
 def first_plan() -> Plan:
@@ -72,12 +77,22 @@ def plan_bytes(plan: Plan) -> bytes:
 
 def checked(plan: Plan) -> Plan:
     """Holds a file to the limits that the commands keep. Raises ValueError."""
-    names = [*plan.name_servers, *plan.brokers, *plan.proxies, *plan.producers, *plan.consumers, ADMIN]
+    names = [
+        *plan.name_servers,
+        *plan.brokers,
+        *plan.proxies,
+        *plan.controllers,
+        *plan.producers,
+        *plan.consumers,
+        ADMIN,
+    ]
+    if plan.controllers.keys() - {CONTROLLER}:
+        raise ValueError(f"a home has one controller, and its name is {CONTROLLER!r}")
     for name in names:
         if not NODE_NAME.fullmatch(name) or names.count(name) > 1:
             raise ValueError(f"the name {name!r} is not allowed, or is used twice")
-    nodes: list[NameServerPlan | ProxyPlan | BrokerPlan | ProducerPlan | ConsumerPlan]
-    nodes = [*plan.name_servers.values(), *plan.proxies.values()]
+    nodes: list[NameServerPlan | ProxyPlan | ControllerPlan | BrokerPlan | ProducerPlan | ConsumerPlan]
+    nodes = [*plan.name_servers.values(), *plan.proxies.values(), *plan.controllers.values()]
     for node in (*nodes, *plan.brokers.values(), *plan.producers.values(), *plan.consumers.values()):
         if node.state not in (NodeState.RUNNING, NodeState.FROZEN, NodeState.STOPPED):
             raise ValueError(f"`state` must be running, frozen or stopped, not {node.state}")

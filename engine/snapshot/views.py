@@ -33,6 +33,7 @@ from engine.protocol.names import MASTER_ID
 from engine.runtime.network import Link
 from engine.runtime.process import NodeState
 from engine.snapshot.containers import ContainedBroker, Container
+from engine.snapshot.controllers import ControllerView
 from engine.snapshot.disk import StallView
 from engine.snapshot.pop import PopView
 from engine.snapshot.progress import Failures, GroupProgress, ListenerView
@@ -208,7 +209,7 @@ class BrokerView(Struct, frozen=True):
     def is_elected(self) -> bool:
         """Whether its role comes from an election, and not from its conf."""
         is_so = self.replication is not None and self.replication.mode is not Mode.MASTER_SLAVE
-        return is_so or self.conf.is_on("enableDLegerCommitLog")
+        return is_so or self.conf.is_on("enableDLegerCommitLog") or self.conf.is_on("enableControllerMode")
 
     @property
     def rank(self) -> tuple[bool, int, int]:
@@ -356,6 +357,7 @@ class Snapshot(Struct, frozen=True, dict=True):
     skipped: Mapping[str, tuple[Skipped, ...]] = field(default_factory=dict)  # by group
     proxies: tuple[ProxyView, ...] = ()
     proxy_file: ProxyFileView | None = None
+    controllers: tuple[ControllerView, ...] = ()
     deployed_proxies: tuple[DeployedProxy, ...] = ()
 
     def proxy(self, name: str) -> ProxyView | None:

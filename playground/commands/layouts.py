@@ -28,3 +28,9 @@ def dledger_groups(names: Sequence[str], replicas: int, taken: Collection[str], 
         for member in peers:
             layout[f"{name}-{member}"] = group | {"dLegerPeers": peers_text(peers), "dLegerSelfId": member} | settings
     return layout
+
+
+def controlled_groups(names: Sequence[str], replicas: int, settings: dict[str, str]) -> Layout:
+    """As RocketMQ's own sample has them. The controller gives the role and the id."""
+    group = {"brokerId": "-1", "brokerRole": "SLAVE", "enableControllerMode": "true", "allAckInSyncStateSet": "true"}
+    return {f"{name}-n{n}": {"brokerName": name} | group | settings for name in names for n in range(replicas)}

@@ -24,14 +24,23 @@ def _one_target(arguments: Mapping[str, Any]) -> None:
         raise Problem(t("errors.one_target"))
 
 
+def _controller_address(session: Session, word: str) -> str:
+    addresses = {controller.name: controller.address for controller in session.snapshot().controllers}
+    if word not in addresses and ":" not in word:
+        raise Problem(t("controller.needs_address", word=word))
+    return addresses.get(word, word)
+
+
 def subcommand(name: str, *params: Param, **traits: Any) -> Callable[[Subcommand], Subcommand]:
-    """Declares a generator that runs on the admin client. `-n` is added, and `-b` may be a name."""
+    """Declares a generator that runs on the admin client. `-n` is added, and `-b` and `-a` may be names."""
 
     def declare(steps: Subcommand) -> Subcommand:
         async def run(session: Session, namesrv: str | None, **arguments: Any) -> Result:
             admin, usual = session.backend.admin, session.backend.admin.name_servers
             if arguments.get("address") is not None:
                 arguments["address"] = session.backend.address_of(arguments["address"])
+            if "controller" in arguments:
+                arguments["controller"] = _controller_address(session, arguments["controller"])
             if namesrv is not None and not namesrv.startswith("$"):  # `-n $NS`, pasted from a runbook
                 addresses = {server.name: server.address for server in session.snapshot().name_servers}
                 chosen = [addresses.get(word, word) for word in namesrv.split(";")]
@@ -41,7 +50,7 @@ def subcommand(name: str, *params: Param, **traits: Any) -> Callable[[Subcommand
             finally:
                 admin.name_servers = usual
 
-        check = _one_target if BROKER in params and CLUSTER in params else None
+        check = _one_target if BROKER in params and CLUSTER in params else traits.pop("check", None)
         command(f"mqadmin {name}", *params, _NAME_SERVER, check=check, needs=Needs.REQUESTS, in_labs=True, **traits)(
             run
         )

@@ -7,6 +7,15 @@ import msgspec
 from engine.events.applications import RequestRefused
 from engine.events.base import Event, Level
 from engine.events.consuming import DuplicateDelivered, PullFailed, Rebalanced, StartedFrom
+from engine.events.controller import (
+    ControllerConfChanged,
+    ControllerMissed,
+    MasterElected,
+    MasterNotElected,
+    RoleTaken,
+    SyncStateChanged,
+    SyncStateStuck,
+)
 from engine.events.failover import AcknowledgedLost, ElectionFailed, LeaderElected, QuorumMissed
 from engine.events.nodes import PowerLost
 from engine.events.proxy import ProxyConfChanged, ProxyRefused
@@ -25,6 +34,7 @@ from playground.text.words import has, language, listed, t
 
 # The field, if an event has one, that chooses among its wordings.
 _VARIANT_FIELDS = ("change", "cause", "step", "repair", "fallback", "status", "running", "from_start")
+_NODE_LISTS = ("in_sync", "alive", "allowed_by")
 
 
 class Noticed(Event, frozen=True):
@@ -97,6 +107,8 @@ def words_of(event: Event) -> dict[str, Any]:
             words[name] = f"{value.broker_name} q{value.queue_id}"
         elif value and isinstance(value, tuple) and isinstance(value[0], MessageQueue):
             words[name] = queues_text(value)
+        elif name in _NODE_LISTS:
+            words[name] = listed(value) or t("events.nobody")
         elif name == "message":
             words[name] = value.partition("\n")[0].rstrip(", ").removeprefix("CODE: 17  DESC: ").removeprefix(WRAPPED)
         elif name == "problem" and has(f"app.file_problem.{value}"):
@@ -106,7 +118,7 @@ def words_of(event: Event) -> dict[str, Any]:
             words["title"] = event.titles.get(language(), event.title)
         case Rebalanced():
             words |= _rebalance_words(event) | {"count": len(event.members)}
-        case ConfChanged():
+        case ConfChanged() | ControllerConfChanged():
             words |= {"effect": t(f"app.effect.{event.effect}")}
             words |= {name: t("app.unset") for name in ("old", "new") if words[name] is None}
         case TopicChanged(new=new) if new is not None:
@@ -125,6 +137,8 @@ def words_of(event: Event) -> dict[str, Any]:
             words |= {"copies": len(event.holders), "holders": listed(event.holders)}
         case AcknowledgedLost():
             words["messages"] = len(event.ids)
+        case SyncStateChanged():
+            words["who"] = listed(event.left or event.joined)
         case SendRetried():
             words |= {"code": event.attempts[0].code}
     return words
@@ -148,6 +162,18 @@ def wording_key(area: str, event: Event) -> str | None:
             variants = ["forgotten"]
         case ProxyRefused() if event.fault.cause is FaultCause.PROXY_SILENT:
             variants = ["silent"]
+        case MasterElected(is_unclean=True):
+            variants = ["unclean"]
+        case MasterNotElected() if event.wanted:
+            variants = ["wanted"]
+        case RoleTaken():
+            variants = ["master" if event.is_master else "replaced" if event.was_master else "slave"]
+        case SyncStateStuck():
+            variants = ["unanswered" if event.code is None else "refused"]
+        case ControllerMissed(has_role=True):
+            variants = ["has_role"]
+        case AcknowledgedLost() if event.allowed_by:
+            variants = ["allowed"]
         case PowerLost(is_copied=True):
             variants = ["copied"]
         case ConfChanged():

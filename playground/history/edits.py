@@ -38,7 +38,7 @@ def read_small(path: Path) -> bytes:
 def edited_files(cluster: Cluster) -> Iterator[tuple[str, bytes, bytes]]:
     """Each file that is not as the cluster last saw it: its name, what it held, and what it holds."""
     known = {path: b"" for path in sorted(cluster.home.conf.glob("*.conf")) if path.stem not in cluster.names()}
-    known |= {file.path: file.data for file in (cluster.acl, cluster.proxies.file)}
+    known |= {file.path: file.data for file in (cluster.acl, cluster.proxies.file, cluster.controllers.file)}
     for host in cluster.hosts.values():
         known[host.file.path] = host.file.data
         known |= {table.path: table.data for table in host.tables.all if host.store and len(table.data) <= MAX_BYTES}

@@ -134,7 +134,7 @@ def _groups(snapshot: Snapshot) -> Iterable[str]:
 
 def _nodes(snapshot: Snapshot) -> Iterable[str]:
     everyone = (snapshot.brokers, snapshot.name_servers, snapshot.proxies, snapshot.producers, snapshot.consumers)
-    return [node.name for nodes in everyone for node in nodes]
+    return [node.name for nodes in (*everyone, snapshot.controllers) for node in nodes]
 
 
 TEXT = Kind("TEXT")
@@ -158,6 +158,7 @@ BROKER = Kind("BROKER", str, lambda s: [broker.name for broker in s.brokers])
 BROKER_NAME = Kind("BROKER_NAME", str, lambda s: list(s.serving))
 NAME_SERVER = Kind("NAMESRV", str, lambda s: [server.name for server in s.name_servers])
 PROXY = Kind("PROXY", str, lambda s: [proxy.name for proxy in s.proxies])
+CONTROLLER = Kind("CONTROLLER", str, lambda s: [controller.name for controller in s.controllers])
 PRODUCER = Kind("PRODUCER", str, lambda s: [producer.name for producer in s.producers])
 CONSUMER = Kind("CONSUMER", str, lambda s: [consumer.name for consumer in s.consumers])
 NODE = Kind("NODE", str, _nodes)

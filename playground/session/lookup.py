@@ -35,6 +35,11 @@ def require_started(host: Host) -> None:
         raise MqError(ClientError.UNSPECIFIED, t("errors.did_not_start", name=host.name, message=host.failure.message))
 
 
+def require_controller_started(cluster: Cluster) -> None:
+    if failure := cluster.controllers.failure:
+        raise MqError(ClientError.UNSPECIFIED, t("errors.did_not_start", name=failure.node, message=failure.message))
+
+
 def require_group(snapshot: Snapshot, group: str) -> None:
     if group not in (known := list(kinds.GROUP.options(snapshot))):
         raise unknown("errors.no_such.group", group, known)

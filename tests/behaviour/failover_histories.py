@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from engine.events.consuming import MessageConsumed
 from engine.events.failover import AcknowledgedLost
 from engine.events.sending import MessageSent
+from engine.events.storage import ReplicaState
 from playground.language.parser import parse
 
 GROUP = "broker-a"
@@ -25,6 +26,7 @@ class Setup:
     faults: tuple[str, ...] = CRASHES  # "wipe", and "blackout" for a power cut of all, may be added
     others: dict[str, str] = field(default_factory=dict)  # more nodes to disturb, each with its kind
     cures: tuple[str, ...] = ()  # doctor rules whose fixes it may need in the end, as the real one would
+    last_resort: tuple[str, ...] = ()  # commands, if it has no master once every fault is mended
     flush_span: str = "10ms"  # passes before a power cut, if nothing is to be lost
 
 
@@ -38,7 +40,27 @@ def dledger(rng):
     )
 
 
-MODES: dict[str, Callable[[random.Random], Setup]] = {"dledger": dledger}
+def controller(rng):
+    """allAckInSyncStateSet keeps what was acknowledged, as long as only members of the set are elected."""
+    replicas, is_safe = rng.choice([2, 2, 3]), rng.random() < 0.6
+    risks = [
+        "allAckInSyncStateSet=false",
+        "allAckInSyncStateSet=false inSyncReplicas=2",
+        "enableElectUncleanMaster=true",
+    ]
+    settings = [
+        rng.choice(["", "minInSyncReplicas=2"] if is_safe else [*risks, f"{risks[0]} {risks[2]}", ""]),
+        rng.choice(["", "", "notifyBrokerRoleChanged=false"]),
+        rng.choice(["", "", "haMaxTimeSlaveNotCatchup=4000 haHousekeepingInterval=8000"]),
+        "flushDiskType=SYNC_FLUSH" if is_safe else "",
+    ]
+    script = f"cluster add --controller --replicas {replicas} mappedFileSizeCommitLog=4096 {' '.join(settings)}"
+    faults = (*CRASHES, "elect") if is_safe else (*CRASHES, "elect", "wipe", "blackout")
+    last_resort = () if is_safe else ("controller set enableElectUncleanMaster=true",)  # the set's one member was wiped
+    return Setup(script, is_safe, faults, {"controller": "controller"}, last_resort=last_resort)
+
+
+MODES: dict[str, Callable[[random.Random], Setup]] = {"dledger": dledger, "controller": controller}
 
 
 class History:
@@ -102,6 +124,8 @@ class History:
                 store = self.play.cluster.hosts[node].store
                 if not (self.setup.keeps_acknowledged and store and store.flushed < store.log.end):
                     self.do(f"broker powercut {node}")
+            case "elect":
+                self.do(f"mqadmin electMaster -bn {GROUP} -b {rng.randint(1, len(hosts))}")
             case "blackout":
                 self.do("send T -n 2", *(f"broker powercut {name}" for name in hosts))
             case "wipe" if kind == "broker":
@@ -119,6 +143,12 @@ class History:
         for link in list(cluster.network.links.values()):
             if self.rng.random() < share:
                 self.do("link heal {} {}".format(*link.between))
+
+    def rebuild_diverged(self):
+        """As on real servers, nothing else helps a slave that has no epoch in common with its master."""
+        for name, host in self.play.cluster.hosts.items():
+            if host.broker and host.broker.replication.copying is ReplicaState.DIVERGED:
+                self.do(f"broker kill {name}", f"broker wipe {name}", f"broker start {name}")
 
     def go_back_and_forth(self):
         """Everything that the nodes hold in memory has to come through this."""
@@ -141,7 +171,11 @@ class History:
             else:
                 self.do(f"advance {self.rng.choice(SPANS)}")
         self.mend(1)
-        self.do("advance 2m", f"topic create T -b {GROUP} -r 2 -w 2", "advance 35s")
+        self.do("advance 1m")
+        if not self.play(f"show replicas {GROUP}")["master"]:
+            self.do(*self.setup.last_resort, "advance 1m")
+        self.rebuild_diverged()
+        self.do("advance 1m", f"topic create T -b {GROUP} -r 2 -w 2", "advance 35s")
         for _ in range(2):
             self.do("send T", "advance 10s", *(f"fix {rule}" for rule in self.setup.cures), "advance 40s")
 

@@ -5,10 +5,16 @@ from engine.broker.replication.master_slave import MasterSlave
 from engine.broker.replication.status import Role
 from engine.broker.replication.strategy import Replication
 from engine.conf.settings import BrokerConf
+from engine.runtime.loading import on_first_use
+
+with on_first_use():
+    from engine.broker.replication.controlled import replica
 
 
 def strategy_for(conf: BrokerConf) -> type[Replication]:
-    return DLedger if conf.enable_d_leger_commit_log else MasterSlave
+    if conf.enable_d_leger_commit_log:
+        return DLedger
+    return replica.Controlled if conf.enable_controller_mode else MasterSlave
 
 
 def role_at_start(conf: BrokerConf) -> Role:

@@ -5,10 +5,13 @@ import string
 
 from engine.cluster.cluster import Cluster
 from engine.cluster.preflight import free_port
+from engine.conf.controller import DEFAULTS
 from engine.conf.document import ConfDocument
-from engine.conf.keys import KEYS
+from engine.conf.keys import KEYS, VERSION_KEY
 from engine.events.nodes import NodeChange, NodeChanged, NodeKind
 from engine.home.plan import NameServerPlan
+from engine.protocol.codes import Version
+from engine.runtime.loading import on_first_use
 from engine.runtime.network import canonical
 from engine.runtime.node import LOOPBACK
 from engine.store.files import write_atomically
@@ -22,7 +25,11 @@ from playground.session.session import Session
 from playground.text.problems import Problem
 from playground.text.words import listed, t
 
+with on_first_use():
+    from playground.commands.verbs import controllers
+
 BROKER_SETTINGS = Settings(tuple(KEYS))
+CONTROLLER_KEYS = tuple(key for key in DEFAULTS if key not in KEYS)
 
 
 def free_broker_names(taken: list[str]) -> list[str]:
@@ -88,8 +95,9 @@ async def broker_add(session: Session, name: str, settings: dict[str, str]) -> R
     opt("--slaves", kinds.integer(0, 64), 0),
     switch("--sync"),
     switch("--dledger"),
+    switch("--controller"),
     opt("--replicas", kinds.integer(1, 9)),
-    settings=BROKER_SETTINGS,
+    settings=Settings((*KEYS, *CONTROLLER_KEYS)),
     needs=Needs.FAULTS,
     in_labs=True,
 )
@@ -99,19 +107,32 @@ async def cluster_add(
     slaves: int,
     sync: bool,
     dledger: bool,
+    controller: bool,
     replicas: int | None,
     settings: dict[str, str],
 ) -> Result:
     cluster = session.cluster
     names = free_broker_names([*cluster.names(), *(host.conf().broker_name for host in cluster.hosts.values())])
-    if (slaves or sync) if dledger else replicas:
+    if (slaves or sync) if dledger or controller else replicas:
         raise Problem(t("failover.other_layout"))
-    if dledger:
+    if dledger and controller:
+        raise Problem(t("controller.not_both"))
+    own = {key: settings[key] for key in settings if key in CONTROLLER_KEYS and controller}
+    if controller:
+        if settings.get(VERSION_KEY) == Version.V4_9:
+            raise Problem(t("controller.needs_5"))
+        values = {"controllerAddr": controllers.address_for(cluster, own)}
+        values |= {VERSION_KEY: Version.V5_3.value} if cluster.plan.rocketmq is Version.V4_9 else {}
+        values |= {key: value for key, value in settings.items() if key not in own}
+        plans = layouts.controlled_groups(names[: masters or 1], replicas or 2, values)
+    elif dledger:
         plans = layouts.dledger_groups(names[: masters or 1], replicas or 3, cluster.addresses_in_use(), settings)
     else:
         plans = layouts.masters_and_slaves(names[: masters or 2], slaves, sync, settings)
     for name in plans:
         require_free(cluster, name)
+    if controller:
+        controllers.provide(cluster, own)
     for name, values in plans.items():
         _create(cluster, name, values)
         require_started(cluster.hosts[name])

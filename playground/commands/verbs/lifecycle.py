@@ -6,11 +6,12 @@ from typing import Any
 
 from engine.cluster.registry import NodeRegistry
 from engine.events.nodes import NodeChange, NodeChanged, NodeKind
+from engine.home.plan import CONTROLLER
 from engine.protocol.codes import ClientError
 from engine.protocol.errors import MqError
 from playground.language import kinds
 from playground.language.catalogue import Needs, Result, Run, arg, command
-from playground.session.lookup import host_named, require_member, require_started
+from playground.session.lookup import host_named, require_controller_started, require_member, require_started
 from playground.session.session import Session
 from playground.text.problems import Problem
 from playground.text.words import t
@@ -19,6 +20,7 @@ NODE_KINDS = {
     NodeKind.BROKER: kinds.BROKER,
     NodeKind.NAMESRV: kinds.NAME_SERVER,
     NodeKind.PROXY: kinds.PROXY,
+    NodeKind.CONTROLLER: kinds.CONTROLLER,
     NodeKind.PRODUCER: kinds.PRODUCER,
     NodeKind.CONSUMER: kinds.CONSUMER,
 }
@@ -56,6 +58,10 @@ async def start(kind: NodeKind, session: Session, name: str) -> Result:
         require_started(host)
     elif kind is NodeKind.PROXY:
         await _start_proxy(session, name)
+    elif kind is NodeKind.CONTROLLER:
+        session.cluster.controllers.reload()
+        _registry(session, kind, name).start(name)
+        require_controller_started(session.cluster)
     else:
         _registry(session, kind, name).start(name)
     if kind is NodeKind.CONSUMER and (consumer := session.cluster.consumers.nodes[name]).running:
@@ -102,12 +108,25 @@ async def remove(kind: NodeKind, session: Session, name: str) -> Result:
         text = t("results.removed_to", name=name, folder=await cluster.remove_host(name))
     else:
         _registry(session, kind, name).remove(name)
+        if kind is NodeKind.CONTROLLER:
+            text = t("results.removed_to", name=name, folder=cluster.controllers.set_aside())
         cluster.history.producers.pop(name, None)
         cluster.history.consumers.pop(name, None)
         cluster.history.ledgers.pop(f"@{name}", None)
     for pair in [pair for pair in cluster.network.links if name in pair]:
         del cluster.network.links[pair]
     return Result({"name": name, "state": "removed"}, text)
+
+
+async def _on_process(run: Run, kind: NodeKind, session: Session, name: str) -> Result:
+    """With enableControllerInNamesrv, whatever befalls the name server or the controller befalls both."""
+    process = {NodeKind.NAMESRV: session.cluster.controllers.name_server(), NodeKind.CONTROLLER: CONTROLLER}
+    result = await run(kind, session, name)
+    if process[NodeKind.NAMESRV] and process.pop(kind, None) == name and run is not remove:
+        [(other, other_name)] = process.items()
+        with suppress(Problem):  # that one was not running
+            await run(other, session, other_name)
+    return result
 
 
 VERBS: dict[str, Run] = {
@@ -122,7 +141,10 @@ VERBS: dict[str, Run] = {
 for _kind, _names in NODE_KINDS.items():
     for _verb, _run in VERBS.items():
         _needs = Needs.CLIENTS if _kind in (NodeKind.PRODUCER, NodeKind.CONSUMER) else Needs.FAULTS
-        _declare = command(
-            f"{_kind} {_verb}", arg("name", _names), destructive=_run is remove, needs=_needs, in_labs=True
+        _name = arg("name", _names, CONTROLLER) if _kind is NodeKind.CONTROLLER else arg("name", _names)
+        _declare = command(f"{_kind} {_verb}", _name, destructive=_run is remove, needs=_needs, in_labs=True)
+        _declare(
+            partial(_on_process, _run, _kind)
+            if _kind in (NodeKind.NAMESRV, NodeKind.CONTROLLER)
+            else partial(_run, _kind)
         )
-        _declare(partial(_run, _kind))

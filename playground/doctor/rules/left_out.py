@@ -16,7 +16,6 @@ _SWITCHES = {
     "configManagerVersion": ("rocksdb", "v2"),
     "popConsumerKVServiceEnable": ("rocksdb", "true"),
     "inBrokerContainer": ("container", "true"),
-    "enableControllerMode": ("controller", "true"),
     "authenticationEnabled": ("auth", "true"),
     "authorizationEnabled": ("auth", "true"),
     "enableCompaction": ("compaction", "true"),

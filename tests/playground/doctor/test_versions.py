@@ -20,7 +20,6 @@ def titles(play):
         TIERED,
         "storeType=defaultRocksDB",
         "inBrokerContainer=true",
-        "enableControllerMode=true",
         "authenticationEnabled=true",
         "enableCompaction=true",
     ],

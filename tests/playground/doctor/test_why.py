@@ -166,6 +166,6 @@ def test_every_kind_of_event_has_causes_and_fixes_that_parse(tmp_path, language)
         for kind in Event.kinds()
         if kind.LEVEL > Level.TRAFFIC
         and kind.__module__ not in ("engine.events.external", "engine.events.applications", Noticed.__module__)
-        and kind.__module__ != "engine.events.failover"  # test_dledger.py has those
+        and kind.__module__ not in ("engine.events.failover", "engine.events.controller")  # they have their own tests
     }
     assert engine_kinds - {type(entry.event).__name__ for entry in entries} <= NOT_PROVOKED

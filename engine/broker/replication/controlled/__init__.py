@@ -1,0 +1,1 @@
+"""A broker under a controller (enableControllerMode)."""

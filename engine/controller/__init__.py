@@ -1,0 +1,1 @@
+"""The controller of RocketMQ 5, which says who the master of each brokerName is."""
