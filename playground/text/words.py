@@ -70,16 +70,18 @@ def _entry(key: str) -> dict[str, str]:
     return table
 
 
-class _Formatter(string.Formatter):
-    def format_field(self, value: Any, format_spec: str) -> str:
-        if format_spec.startswith("#"):
-            return f"{value:,} {format_spec[1:]}{'' if value == 1 else 's'}"
-        if format_spec in ("span", "size"):
-            return span(value) if format_spec == "span" else size(value)
-        return plain(format(value, format_spec))
+@cache
+def _parts(text: str) -> list[tuple[str, str | None, str]]:
+    """Each piece of plain text, with the name and the format of the placeholder after it."""
+    return [(literal, name, spec or "") for literal, name, spec, _ in string.Formatter().parse(text)]
 
 
-_FORMATTER = _Formatter()
+def _formatted(value: Any, spec: str) -> str:
+    if spec.startswith("#"):
+        return f"{value:,} {spec[1:]}{'' if value == 1 else 's'}"
+    if spec in ("span", "size"):
+        return span(value) if spec == "span" else size(value)
+    return plain(format(value, spec))
 
 
 def has(key: str) -> bool:
@@ -90,7 +92,9 @@ def t(key: str, /, **values: object) -> str:
     if not (entry := _entry(key)):
         raise KeyError(key)
     text = entry[_language]
-    return _FORMATTER.vformat(text, (), values) if "{" in text else text
+    if "{" not in text:
+        return text
+    return "".join([lead + _formatted(values[name], spec) if name else lead for lead, name, spec in _parts(text)])
 
 
 def plain(text: str) -> str:

@@ -1,7 +1,7 @@
 """Rows of spans, drawn through Textual's Line API: only visible rows are made, and only changed ones repainted."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from collections.abc import Callable, Container, Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from rich.segment import Segment
 from rich.style import Style
@@ -33,11 +33,13 @@ class Lines(ScrollView, can_focus=False):
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
-        self._drawn: dict[int, Row] = {}
+        self._drawn: dict[int, Row | None] = {}  # the rows in view, by index
+        self._row_width = 0
         self._title = ""
         self._caption: Row = []
         self._hovered: tuple[int, range] | None = None  # a line of the view, and the spans under the pointer
-        self._base = Style()
+        self._base: Style | None = None  # slow to work out, and the same for every line
+        self._painted: tuple[object, list[Strip]] | None = None
 
     def count(self, width: int) -> int:
         return 1
@@ -46,38 +48,56 @@ class Lines(ScrollView, can_focus=False):
         return []
 
     def _row(self, index: int, width: int) -> Row:
-        return clip(self.draw(index, width) if index < self.virtual_size.height else [], width)
+        return self.draw(index, width) if index < self.virtual_size.height else []
 
     def _index_at(self, y: int) -> int:
-        return 0 if self.HAS_HEADINGS and y == 0 else y + self.scroll_offset.y
+        return 0 if self.HAS_HEADINGS and y == 0 else y + round(self.scroll_y)
 
     def redraw(self) -> None:
         if not self.is_attached:
             return
-        width, height = self.scrollable_content_region.size
-        size = Size(0, self.count(width))
+        self._row_width, height = self.scrollable_content_region.size
+        size = Size(0, self.count(self._row_width))
         if size != self.virtual_size:
             self.virtual_size = size
-        before = self._drawn
-        self._drawn = {index: self._row(index, width) for index in map(self._index_at, range(height))}
-        for y, (index, row) in enumerate(self._drawn.items()):
-            if before.get(index) != row:
-                self.refresh(Region(0, y, width, 1))
+        self._drawn = {index: self._drawn.get(index) for index in map(self._index_at, range(height))}
+        self.redraw_rows(self._drawn)
+
+    def redraw_rows(self, indexes: Container[int]) -> None:
+        """Enough when it is known that nothing else has changed."""
+        changed = []
+        for y, (index, before) in enumerate(self._drawn.items()):
+            if index in indexes and (row := self._row(index, self._row_width)) != before:
+                self._drawn[index] = row
+                changed.append(Region(0, y, self._row_width, 1))
+        if changed:
+            self.refresh(*changed)
+
+    def refresh(self, *regions: Region, repaint: bool = True, layout: bool = False, recompose: bool = False) -> Self:
+        self._painted = None
+        if not regions:
+            self._base = None
+        return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
+
+    def notify_style_update(self) -> None:
+        self._painted = self._base = None
+        super().notify_style_update()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._base = self.rich_style  # slow to work out, and the same for every line
-        return super().render_lines(crop)
+        """Textual asks for these whenever a neighbour is repainted."""
+        if self._painted is None or self._painted[0] != (crop, self.outer_size):
+            self._row_width = self.scrollable_content_region.width
+            self._painted = (crop, self.outer_size), super().render_lines(crop)
+        return self._painted[1]
 
     def render_line(self, y: int) -> Strip:
-        width, index, ink = self.scrollable_content_region.width, self._index_at(y), self.app.ink
+        width, index, ink = self._row_width, self._index_at(y), self.app.ink
         row = self._drawn.get(index)
-        row = self._row(index, width) if row is None else clip(row, width)
+        row = clip([(plain(text), name) for text, name in (self._row(index, width) if row is None else row)], width)
         if self._hovered and self._hovered[0] == y:
             row = [(text, f"underline {n}" if at in self._hovered[1] else n) for at, (text, n) in enumerate(row)]
-        base = self._base
-        return Strip([Segment(plain(text), base + ink[name]) for text, name in row if text]).adjust_cell_length(
-            width, base
-        )
+        base = self._base = self._base or self.rich_style
+        return Strip([Segment(text, base + ink[name]) for text, name in row if text])
 
     def on_resize(self) -> None:
         self.redraw()
@@ -205,7 +225,7 @@ class Listing(Lines, can_focus=True):
         if not shown or not self.selectable(index):
             return row
         highlight = "bold on_selection" if self.is_active else "on_surface"
-        return [(text, f"{highlight} {ink}") for text, ink in row]
+        return [(text, f"{highlight} {ink}") for text, ink in clip(row, width)]
 
     def redraw(self) -> None:
         super().redraw()

@@ -16,7 +16,7 @@ from engine.snapshot.views import BrokerView, Snapshot
 from playground.text.words import listed, t
 from playground.ui.views.cluster.in_flight import flight_lines, retry_lines
 from playground.ui.views.cluster.motion import FLIGHT, Motion
-from playground.ui.views.cluster.queue_rows import TRUNK, Painter, listener_note
+from playground.ui.views.cluster.queue_rows import TRUNK, Looks, Painter, listener_note
 from playground.ui.views.cluster.topics import open_topic_menu
 from playground.ui.views.cluster.trends import Trends, rate_in
 from playground.ui.widgets.clicks import all_clickable, clickable
@@ -84,6 +84,10 @@ class QueuePanel(Lines, can_focus=True):
         self._head: list[Row] = []  # above the producers' line
         self._line_of: dict[MessageQueue, int] = {}
         self._last_written = 0
+        self._bodies: dict[int, Row] = {}  # the lines that have been drawn, without the producers' line
+        self._dots: set[tuple[int, int]] = set()  # the line and the cell of each message on its way
+        self._looks_now: Callable[[], Looks] = dict
+        self._looks: Looks = {}
         self._inputs: tuple[object, ...] = ()
 
     def action_menu(self) -> None:
@@ -98,8 +102,20 @@ class QueuePanel(Lines, can_focus=True):
         app, was_busy = self.app, self.motion.busy
         self.motion.advance(app.session.backend.events, self.topic, self.group, travel=app.animation_level != "none")
         if was_busy or self.motion.busy:
-            self.redraw()
+            dots, looks = self._dots, self._looks
+            self._follow_motion()
+            restyled = {self._line_of.get(queue, -1) for queue, _ in looks.items() ^ self._looks.items()}
+            for at in restyled:
+                self._bodies.pop(at, None)
+            self.redraw_rows({len(self._head) + at for at in restyled | {at for at, _ in dots ^ self._dots}})
         return self.motion.busy
+
+    def _follow_motion(self) -> None:
+        self._looks, self._dots = self._looks_now(), set()
+        for queue, began in self.motion.flights.items():
+            if (goal := self._line_of.get(queue)) is not None and queue in self.lines[goal].written:
+                travelled = int((self.motion.now - began) / FLIGHT * (goal + TRUNK))
+                self._dots.add((min(travelled, goal), min(max(travelled - goal, 0), TRUNK - 1)))
 
     def count(self, width: int) -> int:
         snapshot, selection = self.app.snapshot, self.app.selection
@@ -107,11 +123,12 @@ class QueuePanel(Lines, can_focus=True):
         if inputs != self._inputs and width > 0:
             self._inputs = inputs
             self._lay_out(snapshot, width)
+            self._follow_motion()
         return len(self._head) + len(self.lines)
 
     def _lay_out(self, snapshot: Snapshot, width: int) -> None:
         topic, group = self.topic, self.group
-        self.lines = []
+        self.lines, self._line_of, self._bodies = [], {}, {}
         if topic is None:
             self.title(t("ui.queues_title"))
             action = "send" if snapshot.brokers else "add_broker"
@@ -135,8 +152,8 @@ class QueuePanel(Lines, can_focus=True):
             self.lines.append(PanelLine(painter.headings))
         for broker, broker_states in by_broker:
             self._add_broker(broker, topic, broker_states, painter, dense)
-        self._line_of = {queue: at for at, line in enumerate(self.lines) for queue in line.written}
-        self._last_written = max(self._line_of.values(), default=0)
+        self._looks_now = painter.cell_looks if dense else painter.row_looks
+        self._last_written = max((at for at, line in enumerate(self.lines) if line.written), default=0)
 
     def _label(self, topic: str, group: str | None, others: int, width: int) -> None:
         room = width - 4 - cell_len(f" · {t('ui.group', group='')}")
@@ -158,6 +175,7 @@ class QueuePanel(Lines, can_focus=True):
         step = painter.cells_per_row if dense else 1
         for start in range(0, len(states), step):
             part = states[start : start + step]
+            self._line_of |= dict.fromkeys([state.queue for state in part], len(self.lines))
             written = tuple(state.queue for state in part if state.queue.queue_id < writes)
             self.lines.append(
                 PanelLine(partial(painter.cells, part) if dense else partial(painter.row, part[0]), written)
@@ -201,16 +219,14 @@ class QueuePanel(Lines, can_focus=True):
     def draw(self, index: int, width: int) -> Row:
         if index < len(self._head):
             return self._head[index]
-        at = index - len(self._head)
-        return [*self._trunk(at), *self.lines[at].draw()] if at < len(self.lines) else []
+        if (at := index - len(self._head)) >= len(self.lines):
+            return []
+        if at not in self._bodies:
+            self._bodies[at] = self.lines[at].draw()
+        return [*self._trunk(at), *self._bodies[at]]
 
     def _trunk(self, at: int) -> Row:
         written, last = bool(self.lines[at].written), self._last_written
         stem = " " if at > last or not last else "╭" if at == 0 else "╰" if at == last else "├" if written else "│"
         cells: Row = [(stem, "border"), ("─" if written or (at == 0 and last) else " ", "border"), (" ", "")]
-        for queue, began in self.motion.flights.items():
-            if (goal := self._line_of.get(queue)) is not None:
-                travelled = int((self.motion.now - began) / FLIGHT * (goal + TRUNK))
-                if min(travelled, goal) == at:
-                    cells[min(max(travelled - goal, 0), TRUNK - 1)] = ("●", "primary")
-        return cells
+        return [("●", "primary") if (at, x) in self._dots else cell for x, cell in enumerate(cells)]

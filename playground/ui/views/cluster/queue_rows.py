@@ -1,11 +1,12 @@
 """Drawing one queue: as a row with a bar, or as a cell of two characters when there are many."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from rich.cells import cell_len
 
+from engine.protocol.bodies import MessageQueue
 from engine.snapshot.queues import QueueState
 from playground.text.words import t
 from playground.ui.views.cluster.motion import Motion, Move
@@ -24,6 +25,8 @@ ROOMY = 56
 MOST_GLOWING = 64  # among cells; when all glow at once, none says anything
 
 SLOW = 10_000  # a message that has been in the listener this long gets a line
+
+Looks = Mapping[MessageQueue, object]  # for each queue in motion, a value that changes whenever its drawing does
 
 
 def _is_hung(state: QueueState) -> bool:
@@ -58,6 +61,7 @@ class Painter:
         self.top = max((state.max for state in self.states), default=0)
         self._marks = {name: owner_mark(index) for name, index in self.members.items()}
         self.roomy = self.width >= ROOMY
+        self.track = 5 if self.roomy else 3  # cells that a queue crosses to its new owner
         self.shows_min = self.roomy or any(state.min for state in self.states)
         self.id_width = 1 + len(str(max((state.queue.queue_id for state in self.states), default=0)))
         self.digits = max(len(compact(self.top)), 6 if self.roomy else 2)
@@ -81,6 +85,18 @@ class Painter:
         figures = self._figures(t("ui.column.min"), t("ui.column.offset"), t("ui.column.max"), (t("ui.column.lag"), ""))
         row: Row = [(" " * (self.id_width + 1 + self.bar_width), ""), *figures, (f" {t('ui.column.owner')}", "")]
         return [(text, "muted") for text, _ in row]
+
+    def _move_looks(self, stages: int) -> Looks:
+        moves = self.motion.moves.items()
+        return {queue: (m.old, m.new, self._stage(m, stages)) for (group, queue), m in moves if group == self.group}
+
+    def _stage(self, move: Move, stages: int) -> int:
+        return int(self.motion.progress(move) * stages) if self.travel else stages
+
+    def row_looks(self) -> Looks:
+        motion, moves = self.motion, self._move_looks(self.track)
+        moving = {*motion.arrivals, *motion.deliveries, *moves}
+        return {queue: (queue in motion.arrivals, motion.delivering(queue), moves.get(queue)) for queue in moving}
 
     def row(self, state: QueueState) -> Row:
         lag: Span = (compact(state.lag), "warning" if state.lag else "muted") if self.group or state.mark else ("", "")
@@ -116,12 +132,12 @@ class Painter:
 
     def _moving(self, move: Move) -> Row:
         """The queue is seen leaving its old owner, and reaching the new one."""
-        track = 5 if self.roomy else 3
-        progress = self.motion.progress(move) if self.travel else 1
+        track = self.track
+        stage = self._stage(move, track)
         old, new = self.mark(move.old), self.mark(move.new)
-        steps = min(int(progress * track), track - 1)
+        steps = min(stage, track - 1)
         arrow = ("·" * steps + "▸").ljust(track)
-        arrived = progress >= 1
+        arrived = stage == track
         room = max((self.owner_width - track - 4 - self.roomy) // (1 + self.roomy), 2)
         leaving: Row = [
             (f"{shorten(move.old, room)} " if move.old and self.roomy else "", "muted"),
@@ -170,10 +186,18 @@ class Painter:
     def cells_per_row(self) -> int:
         return max((self.width - TRUNK - self.id_width - 1) // 2 // 4 * 4, 4)
 
+    @property
+    def _glowing_cells(self) -> Collection[MessageQueue]:
+        return self.motion.arrivals if len(self.motion.arrivals) <= MOST_GLOWING else ()
+
+    def cell_looks(self) -> Looks:
+        glowing, moves = self._glowing_cells, self._move_looks(3)
+        return {**moves, **{queue: (moves.get(queue), True) for queue in glowing}}
+
     def cells(self, states: list[QueueState]) -> Row:
         """Both characters of a cell have one ink, so that a run with one owner is one span, and cheap to paint."""
         moves, group = self.motion.moves, self.group or ""
-        glowing = self.motion.arrivals if len(self.motion.arrivals) <= MOST_GLOWING else {}
+        glowing = self._glowing_cells
         row: Row = [(fit(f"q{states[0].queue.queue_id}", self.id_width + 1), "muted")]
         for state in states:
             shape, ink = MARKS.get(state.mark) or (self.mark(state.owners[0]) if state.owners else ("·", "muted"))
@@ -182,7 +206,7 @@ class Painter:
             if _is_hung(state):
                 shape, ink = "!", "error"
             if moves and (move := moves.get((group, state.queue))):
-                stage = int(self.motion.progress(move) * 3) if self.travel else 3
+                stage = self._stage(move, 3)
                 shape, ink = (
                     self.mark(move.old) if stage < 1 else ("▸", "primary") if stage < 2 else self.mark(move.new)
                 )
