@@ -25,6 +25,7 @@ from playground.ui.actions import action_named, key_label, key_named
 from playground.ui.appearance.settings import Appearance
 from playground.ui.appearance.themes import Ink, shipped_themes
 from playground.ui.drafts import Drafts
+from playground.ui.key_order import KeyOrder
 from playground.ui.listener import ScreenListener
 from playground.ui.main_screen import MainScreen
 from playground.ui.tabs import TABS, Selection
@@ -59,6 +60,7 @@ class Mqplay(App[None]):
         self.theme = "dark"
         for name in built_in:
             self.unregister_theme(name)
+        self._key_order = KeyOrder(self)
         self.main = MainScreen(tab)
         self.appearance = Appearance(self)
         self.greetings += [(problem, "error") for problem in self.appearance.load()]
@@ -94,7 +96,8 @@ class Mqplay(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown):
             self.session.runner.give_way()
-        await super().on_event(event)
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded or self._key_order.admits(event):
+            await super().on_event(event)
 
     def _theme_changed(self, _: object) -> None:
         self.ink = Ink(self.theme_files[self.theme])
