@@ -13,7 +13,9 @@ from engine.broker.replication.status import (
     TransferKind,
 )
 from engine.conf.dledger import Membership, parse_peers
+from engine.protocol.codes import Version
 from engine.runtime.process import NodeState
+from engine.snapshot.controllers import ControllerView
 from engine.snapshot.views import BrokerView, Snapshot
 
 __all__ = [
@@ -27,6 +29,7 @@ __all__ = [
     "Standing",
     "Transfer",
     "TransferKind",
+    "is_controlled",
     "membership_of",
     "replica_group",
     "replica_groups",
@@ -50,10 +53,16 @@ class ReplicaGroup(Struct, frozen=True):
     master: str | None  # of two that both take themselves for it, the one with the later epoch
     epoch: int
     replicas: tuple[ReplicaView, ...]
+    controller: ControllerView | None = None  # that gives them their roles
 
     @property
     def in_sync(self) -> list[str]:
         return [replica.name for replica in self.replicas if replica.in_sync]
+
+
+def is_controlled(broker: BrokerView) -> bool:
+    """4.9 has no controller, and passes over the key."""
+    return broker.conf.is_on("enableControllerMode") and broker.conf.profile.version is not Version.V4_9
 
 
 def _epoch(broker: BrokerView) -> int:
@@ -82,6 +91,7 @@ def replica_group(snapshot: Snapshot, broker_name: str) -> ReplicaGroup | None:
         master.name if master else None,
         _epoch(master) if master else max(map(_epoch, brokers)),
         tuple(map(view, brokers)),
+        next(iter(snapshot.controllers), None) if any(map(is_controlled, brokers)) else None,
     )
 
 

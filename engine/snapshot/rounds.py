@@ -1,13 +1,11 @@
 """What the replicas of one brokerName have asked each other lately, with the answers."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from enum import StrEnum, auto
 from typing import NamedTuple
 
 from engine.snapshot.replicas import ReplicaGroup, ReplicaStatus, Transfer, TransferKind
-
-_TO_ALL = (TransferKind.VOTE, TransferKind.HEARTBEAT)  # so a round of these that lacks a receiver is half forgotten
 
 
 class Stage(StrEnum):
@@ -79,8 +77,10 @@ def rounds_of(group: ReplicaGroup, now: int) -> dict[Round, dict[str, Exchange]]
             exchange = Exchange(request, answer, _stage(request, answer, now))
             rounds[Round(request.sent_at, asker, kind, request.epoch)].setdefault(asked, exchange)
 
-    everyone = {(one.sender, one.kind): len(rounds[one]) for one in sorted(rounds, key=lambda one: len(rounds[one]))}
-    whole = [one for one in rounds if one.kind not in _TO_ALL or len(rounds[one]) == everyone[one.sender, one.kind]]
+    # Everybody is asked for a vote, so a round that lacks somebody is half forgotten.
+    votes = {one: len(asked) for one, asked in rounds.items() if one.kind is TransferKind.VOTE}
+    voters = {one.sender: votes[one] for one in sorted(votes, key=votes.__getitem__)}
+    whole = [one for one in rounds if one not in votes or votes[one] == voters[one.sender]]
     latest: dict[object, Round] = {}
     for one in sorted(whole, key=lambda one: (one.sent_at, list(TransferKind).index(one.kind))):
         outcomes = ((to, e.stage, e.answer and e.answer.refusal, e.travelling) for to, e in rounds[one].items())
@@ -89,11 +89,13 @@ def rounds_of(group: ReplicaGroup, now: int) -> dict[Round, dict[str, Exchange]]
     return {one: rounds[one] for one in latest.values()}
 
 
-def progress_of(status: ReplicaStatus, now: int) -> object:
-    """It differs once something has happened. Trying again to copy to a peer that is out of reach does not count."""
-    sent = [
-        (transfer, (transfer.arrives_at or 0) > now)
-        for transfer in status.transfers
-        if transfer.arrives_at is not None or transfer.kind not in (TransferKind.COMPARE, TransferKind.COPY)
-    ]
+def progress_of(status: ReplicaStatus, now: int, controllers: Collection[str]) -> object:
+    """It differs once something has happened, other than what is repeated every second or faster."""
+
+    def is_routine(transfer: Transfer) -> bool:
+        if transfer.receiver in controllers:
+            return transfer.kind is TransferKind.HEARTBEAT
+        return transfer.arrives_at is None and transfer.kind in (TransferKind.COMPARE, TransferKind.COPY)
+
+    sent = [(transfer, (transfer.arrives_at or 0) > now) for transfer in status.transfers if not is_routine(transfer)]
     return status.standing, status.epoch, status.end, status.committed, status.in_sync, sent

@@ -49,7 +49,10 @@ async def _step_replicas(session: Session, name: str) -> Result:
     session.runner.paused = True
 
     def look() -> list[object]:
-        return [progress_of(host.replica_status(), cluster.clock.now) for host in hosts]
+        controllers = cluster.controllers.plans
+        sets = (cluster.controllers.view(controller).sets.get(name) for controller in controllers)
+        believed = [(known.epoch, known.in_sync, known.alive) for known in sets if known]
+        return [believed, *(progress_of(host.replica_status(), cluster.clock.now, controllers) for host in hosts)]
 
     before = look()
     await cluster.driver.run(began + LONGEST_STEP, lambda: look() != before)

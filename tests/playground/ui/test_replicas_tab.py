@@ -41,10 +41,26 @@ async def test_a_partition_is_watched_with_the_mouse_from_the_election_to_the_cu
         assert row_of(person, "● broker-a-n0").endswith("▐2▌┃2!▐2!") and "! 2 will be cut off" in person.sees
         await person.click("i heal links")
         await person.run("advance 3s")
-        assert row_of(person, "2 cut off").endswith("╳2 ╳2 2 cut off") and "cut your tail" in person.sees
+        assert row_of(person, "2 cut off").endswith("╳2 ╳2 2 cut off") and "cut the tail" in person.sees
         assert row_of(person, "broker-a-n0 ").endswith("▐2▌▐3▌▐3▌▐3▌┃")
         await person.run("undo")
         assert "╳2" not in person.sees and "! 2 will be cut off" in person.sees
+
+
+async def test_the_controller_has_a_row_and_a_lane_of_its_own(tmp_path):
+    script = "cluster add --controller allAckInSyncStateSet=false\ntopic create Orders -b broker-a\nadvance 45s"
+    async with at_the_screen(tmp_path, f"{script}\nsend Orders", size=(100, 30)) as person:
+        await person.press("8", "i")
+        assert row_of(person, "● controller") == "● controller running 1 master n0 · sync-state set n0,n1"
+        await person.run("send Orders -n 2", "advance 16s")
+        assert row_of(person, "● controller") == "● controller running 2 master n1 · sync-state set n1"
+        assert "still acts as master" in person.sees and row_of(person, "★ broker-a-n0").endswith("!┃")
+        await person.press("i")
+        await person.run("advance 45s")
+        assert "2 cut off" in person.sees and "set n0,n1" in person.sees
+        await person.click("● controller")
+        await person.press("x")
+        assert row_of(person, "○ controller").startswith("○ controller stopped 2 master n1")
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

@@ -17,13 +17,17 @@ from playground.ui.dialogs.menu import Choice, Menu, node_choices
 from playground.ui.tabs import Frame, View
 from playground.ui.views.replicas.logs import Logs
 from playground.ui.views.replicas.ring import MOST_PARTIES, ring_rows
-from playground.ui.views.replicas.scene import Motion, Party, Scene
+from playground.ui.views.replicas.scene import Flights, Party, Scene
 from playground.ui.views.replicas.traffic import traffic_rows
 from playground.ui.widgets.clicks import clickable
 from playground.ui.widgets.lines import Page
 from playground.ui.widgets.spans import Row, paragraph
 
-LAYOUTS = {"dledger": "cluster add --dledger", "slaves": "cluster add --masters 1 --slaves 1"}
+LAYOUTS = {
+    "dledger": "cluster add --dledger",
+    "controller": "cluster add --controller",
+    "slaves": "cluster add --masters 1 --slaves 1",
+}
 BORDERS, FEWEST_ROUNDS, RING_HEIGHT, RING_BESIDE = 2, 3, 13, 112
 
 
@@ -56,7 +60,7 @@ class ReplicasTab(View):
     def __init__(self) -> None:
         super().__init__()
         self.scene: Scene | None = None
-        self.motion = Motion()
+        self.flights = Flights()
         self._replicated: set[str] = set()
 
     def compose(self) -> ComposeResult:
@@ -69,7 +73,7 @@ class ReplicasTab(View):
 
     @property
     def chosen(self) -> Party | None:
-        return self.scene.parties.get(self.app.selection.broker or "") if self.scene else None
+        return self.scene.parties.get(self.logs.chosen) if self.scene else None
 
     def hints(self) -> tuple[Hint, ...]:
         if self.scene is None or (chosen := self.chosen) is None:
@@ -89,7 +93,7 @@ class ReplicasTab(View):
         self.logs.names, self.logs.display = list(snapshot.serving), scene is not None
         room = 0
         if scene is not None:
-            self.motion.follow(scene, travel=self.app.animation_level != "none")
+            self.flights.follow(scene, travel=self.app.animation_level != "none")
             room = self._share_height(scene)
         fits = self.size.width >= RING_BESIDE and room >= RING_HEIGHT
         self.ring.display = fits and scene is not None and 1 < len(scene.parties) <= MOST_PARTIES
@@ -122,7 +126,7 @@ class ReplicasTab(View):
             self.ring.redraw()
 
     def animate_frame(self) -> bool:
-        if is_moving := self.motion.advance():
+        if is_moving := self.flights.advance():
             self._redraw_below()
         return is_moving
 
@@ -132,7 +136,7 @@ class ReplicasTab(View):
         if self.app.snapshot.source != "playground":
             return paragraph((" ", ""), t("replicas.unseen"), "muted", width - 1)
         if scene and (len(scene.parties) > 1 or scene.rounds):
-            return list(traffic_rows(scene, self.motion, width, self.traffic.size.height))
+            return list(traffic_rows(scene, self.flights, width, self.traffic.size.height))
         lead = t("replicas.alone", name=scene.group.broker_name) if scene else t("replicas.none")
         rows = paragraph((" ", ""), lead, "", width - 1)
         for name, line in LAYOUTS.items():
@@ -142,7 +146,7 @@ class ReplicasTab(View):
 
     def _ring_rows(self, width: int) -> list[Row]:
         self.ring.title(t("replicas.ring"))
-        return ring_rows(self.scene, self.motion, width, self.ring.size.height) if self.scene else []
+        return ring_rows(self.scene, self.flights, width, self.ring.size.height) if self.scene else []
 
     # Keys
 
@@ -164,7 +168,7 @@ class ReplicasTab(View):
     def action_kill(self) -> None:
         if party := self.chosen:
             verb = {NodeState.RUNNING: "kill", NodeState.FROZEN: "thaw"}.get(party.state, "start")
-            self.app.run_line(join("broker", verb, party.name))
+            self.app.run_line(join(party.kind, verb, party.name))
 
     def action_isolate(self) -> None:
         if party := self.chosen:
@@ -184,7 +188,7 @@ class ReplicasTab(View):
 
     def on_listing_chosen(self) -> None:
         if self.scene and (party := self.chosen):
-            choices = node_choices("broker", party.name, party.state)
+            choices = node_choices(party.kind, party.name, party.state)
             choices.append(Choice(join("show", "replicas", self.scene.group.broker_name)))
             self.app.push_screen(Menu(party.name, choices))
 

@@ -1,17 +1,17 @@
 """The replicas, one under another: who each is, its timer, and its log."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import zip_longest
 
 from rich.cells import cell_len
 
 from engine.runtime.process import NodeState
-from engine.snapshot.replicas import Countdown, ReplicaView, Run
+from engine.snapshot.replicas import Countdown, ReplicaView, Run, Standing
 from playground.language.parser import join
 from playground.text.formats import countdown, size, span
 from playground.text.words import has, t
-from playground.ui.views.replicas.scene import Scene, epoch_ink, fault_text, runs_of
+from playground.ui.views.replicas.scene import Party, Scene, epoch_ink, fault_text, runs_of
 from playground.ui.views.replicas.tiles import CUT, MARK, STALE, Scale
 from playground.ui.widgets.clicks import clickable
 from playground.ui.widgets.lines import Item, ItemListing, Lines
@@ -40,6 +40,13 @@ class Logs(ItemListing):
         self.names: list[str] = []  # every brokerName
         self.rows_each = 2
         self._left = 0
+        self._picked: tuple[str, str | None] = "", None  # with the broker that was selected then
+
+    @property
+    def chosen(self) -> str:
+        """The selected broker, unless the cursor has since been put on the controller."""
+        (name, then), broker = self._picked, self.app.selection.broker
+        return name if then == broker and self.scene and name in self.scene.parties else broker or ""
 
     def make_items(self, width: int) -> list[Item]:
         if (scene := self.scene) is None:
@@ -59,11 +66,12 @@ class Logs(ItemListing):
             left = [identity, *([("  ", ""), *timer_row(timer, self._left - 4)] for timer in timers)]
             if self.rows_each == 1:
                 left = [identity + (timer_row(timers[0], SHORT_TIMER) if timers and width >= NARROW else [])]
-            right = list(self._log_rows(scene, scene.replicas[name], scale, width - self._left))
+            replica, room = scene.replicas.get(name), width - self._left
+            right = list(self._log_rows(scene, replica, scale, room) if replica else _controller_rows(scene))
             rows = [[*clip(a or [], self._left), *(b or [])] for a, b in zip_longest(left, right)]
             rows = (rows + [[]] * self.rows_each)[: max(self.rows_each, len(right) - 1)]
             items += [Item(rows[0], (name,)), *map(Item, rows[1:])]
-        return items + [Item(_legend(width))] * (self.rows_each > 2)
+        return items + [Item(_legend(width))] * (self.rows_each > 2 and len(scene.parties) > 1)
 
     def _headline(self, scene: Scene) -> str:
         group = scene.group
@@ -91,14 +99,14 @@ class Logs(ItemListing):
         return [*back, *first_fitting(self._left - 6, [(named, "muted")], [(place, "muted")]), *on]
 
     def _identities(self, scene: Scene, width: int) -> dict[str, Row]:
-        parties = [scene.parties[name] for name in scene.replicas]
+        parties = list(scene.parties.values())
         is_roomy = width >= NARROW + SHORT_TIMER * (2 if self.rows_each == 1 else 1)
         names = [party.name if is_roomy else party.short for party in parties]
         name_width = min(max(map(cell_len, names)), LONGEST_NAME, width // 4)
         epoch_width = max(len(str(party.epoch or "")) for party in parties)
         rows = {}
         for party, name in zip(parties, names, strict=True):
-            role, ink = _role(scene.replicas[party.name])
+            role, ink = _role(scene, party)
             epoch = (f"{party.epoch or '':>{epoch_width}} ", f"bold {epoch_ink(party.epoch)}")
             named = (f" {fit_name(name, name_width)} ", "" if party.state is NodeState.RUNNING else "muted")
             rows[party.name] = [party.mark, named, (fit(shorten(role, ROLE), ROLE), ink), *[epoch] * bool(epoch_width)]
@@ -113,8 +121,7 @@ class Logs(ItemListing):
             yield scale.log(runs, status.committed if status else None, scene.stale_from(replica))
         if status and status.cut and (cut := scene.cut_of(replica)):
             yield _captioned(scale.cut(cut), (t("replicas.cut", count=status.cut.messages), "error"), width)
-        notes = [part for note in _notes(scene, replica) for part in ((" · ", "muted"), note)]
-        yield [("  ", ""), *notes[1:]]
+        yield _joined(_notes(scene, replica))
 
     # The cursor is on the chosen broker, and lights only its name: the tiles keep their own colours.
 
@@ -124,21 +131,45 @@ class Logs(ItemListing):
         return lit[:end] + plain[end:]
 
     def wanted_key(self) -> tuple[str, ...]:
-        return (self.app.selection.broker or "",)
+        return (self.chosen,)
 
     def cursor_moved(self) -> None:
-        self.app.selection.broker = self.key[0]
+        if self.scene and self.key[0] in self.scene.replicas:
+            self.app.selection.broker = self.key[0]
+        self._picked = self.key[0], self.app.selection.broker
 
     def row_clicked(self, index: int, *, again: bool) -> None:
         super().row_clicked(next((at for at in range(index, 0, -1) if self.selectable(at)), 0), again=again)
 
 
-def _role(replica: ReplicaView) -> Span:
-    broker, standing = replica.broker, replica.status and replica.status.standing
-    if broker.state is not NodeState.RUNNING:
-        return t(f"app.state.{broker.state}"), state_mark(broker.state)[1]
-    role = t(f"replicas.standing.{standing or ('master' if broker.is_master else 'slave')}")
-    return role, "bold primary" if broker.is_master else "bold warning" if standing == "candidate" else ""
+def _role(scene: Scene, party: Party) -> Span:
+    replica = scene.replicas.get(party.name)
+    if party.state is not NodeState.RUNNING or replica is None:
+        return t(f"app.state.{party.state}"), state_mark(party.state)[1]
+    standing = (replica.status and replica.status.standing) or (Standing.MASTER if party.is_master else Standing.SLAVE)
+    if standing is Standing.CANDIDATE:
+        return t(f"replicas.candidate.{scene.group.mode}"), "bold warning"
+    return t(f"replicas.standing.{standing}"), "bold primary" if party.is_master else ""
+
+
+def _joined(notes: Iterable[Span]) -> Row:
+    return [("  ", ""), *[part for note in notes for part in ((" · ", "muted"), note)][1:]]
+
+
+def _controller_rows(scene: Scene) -> Iterator[Row]:
+    """What it believes. The replicas may not have heard of that."""
+    known, controller = scene.known, scene.group.controller
+    if known is None or controller is None:
+        yield _joined([(t("replicas.unregistered"), "muted")])
+        return
+
+    def named(nodes: list[str]) -> str:
+        return ",".join(map(scene.short, nodes)) or t("events.nobody")
+
+    master = t("replicas.master", node=scene.short(known.master)) if known.master else t("replicas.no_master")
+    yield _joined([(master, "" if known.master else "error"), (t("replicas.set", nodes=named(known.in_sync)), "")])
+    alive = [(t("replicas.alive", nodes=named(known.alive)), "muted")] * (controller.state is NodeState.RUNNING)
+    yield _joined([*alive, *[("enableElectUncleanMaster", "warning")] * controller.conf.enable_elect_unclean_master])
 
 
 def _captioned(row: Row, caption: Span, width: int) -> Row:

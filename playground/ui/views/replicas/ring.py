@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from engine.runtime.process import NodeState
 from engine.snapshot.rounds import Stage
-from playground.ui.views.replicas.scene import Motion, Party, Scene, epoch_ink
+from playground.ui.views.replicas.scene import Flights, Party, Scene, epoch_ink
 from playground.ui.views.replicas.traffic import ANSWER, LOST, REQUEST
 from playground.ui.widgets.spans import Row, Span, shorten
 
@@ -63,16 +63,19 @@ def _along(one: complex, other: complex, share: float) -> complex:
 
 def _node(canvas: Canvas, party: Party, centre: complex) -> None:
     timer, is_running = next(iter(party.countdowns), None), party.state is NodeState.RUNNING
-    left = timer.left / max(timer.span, 1) if timer else float(is_running)
-    for step in reversed(range(0, 96, 1 if is_running else 6)):
+    left = is_running * (timer.left / max(timer.span, 1) if timer else 1)
+    for step in reversed(range(96)):
         rim = centre + (RADIUS - 0.4) * complex(math.sin(step * math.pi / 48), -math.cos(step * math.pi / 48))
-        canvas.dot(rim, f"bold {epoch_ink(party.epoch)}" if step / 96 < left else "border")
+        if step / 96 < left:
+            canvas.dot(rim, f"bold {epoch_ink(party.epoch)}")
+        elif step % 6 == 0:
+            canvas.dot(rim, "muted")
     canvas.write(centre - 4j, party.mark)
     canvas.write(centre, (shorten(party.short, RADIUS - 1), "bold" if is_running else "muted"))
     canvas.write(centre + 4j, (str(party.epoch or ""), f"bold {epoch_ink(party.epoch)}"))
 
 
-def ring_rows(scene: Scene, motion: Motion, width: int, height: int) -> list[Row]:
+def ring_rows(scene: Scene, flights: Flights, width: int, height: int) -> list[Row]:
     canvas, places = Canvas(width, height), _places(scene, width, height)
     for one, other in combinations(places, 2):
         fault, steps = scene.faults.get(frozenset((one, other))), int(abs(places[other] - places[one])) // 3 + 1
@@ -86,7 +89,7 @@ def ring_rows(scene: Scene, motion: Motion, width: int, height: int) -> list[Row
             canvas.write(sum(places[name] for name in pair) / 2, ("≠", "bold error") if fault.cut else ("~", "warning"))
     for each, exchanges in scene.rounds.items():
         for receiver, exchange in exchanges.items():
-            if (flight := motion.flight(each, exchange)) and {each.sender, receiver} <= places.keys():
+            if (flight := flights.flight(each, exchange)) and {each.sender, receiver} <= places.keys():
                 is_ending = exchange.stage is Stage.LOST and flight.share > 0.35
                 dot = LOST if is_ending else ANSWER if flight.is_answer else REQUEST
                 canvas.write(_along(places[each.sender], places[receiver], flight.share), dot)

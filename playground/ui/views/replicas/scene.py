@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from engine.events.nodes import NodeKind
 from engine.runtime.network import Link
 from engine.runtime.process import NodeState
 from engine.snapshot.replicas import Countdown, ReplicaGroup, ReplicaView, Run
@@ -17,8 +18,9 @@ CUT_SHOWN_FOR = 300_000
 
 
 class Party(NamedTuple):
-    """A node that the replicas talk to, or one of them."""
+    """A replica, or their controller."""
 
+    kind: NodeKind
     name: str
     short: str
     state: NodeState
@@ -57,7 +59,11 @@ class Scene:
         self.replicas = {replica.name: replica for replica in group.replicas}
         self.master = self.replicas.get(group.master or "")
         self.counts_entries = any(replica.status and replica.status.counts_entries for replica in group.replicas)
+        self.known = group.controller.sets.get(group.broker_name) if group.controller else None
         self.parties = {name: self._party(replica) for name, replica in self.replicas.items()}
+        if controller := group.controller:
+            name, epoch = controller.name, self.known.epoch if self.known else 0
+            self.parties[name] = Party(NodeKind.CONTROLLER, name, "ctl", controller.state, epoch, False, ())
         self.rounds = rounds_of(group, snapshot.now)
         self.faults = {
             frozenset(link.between): link
@@ -72,12 +78,16 @@ class Scene:
             for owner in self.group.replicas
             if owner.status and owner.broker.state is NodeState.RUNNING
             for countdown in owner.status.countdowns
-            if (countdown.peer or owner.name) == broker.name
+            if (countdown.peer or owner.name) == broker.name and owner.name in (broker.name, self.group.master)
         ]
+        if self.known and self.group.controller and self.group.controller.state is NodeState.RUNNING:
+            members = (member for member in self.known.members if member.node == broker.name)
+            countdowns += [Countdown("inactive", m.left, m.span) for m in members if m.left is not None]
         soonest = tuple(sorted(countdowns, key=lambda countdown: countdown.left))
         own = broker.name.removeprefix(f"{broker.broker_name}-")
         short = own if len(own) > 1 or own == broker.name else f"…-{own}"
-        return Party(broker.name, short, broker.state, status.epoch if status else 0, broker.is_master, soonest)
+        epoch = status.epoch if status else 0
+        return Party(NodeKind.BROKER, broker.name, short, broker.state, epoch, broker.is_master, soonest)
 
     def short(self, node: str) -> str:
         return self.parties[node].short if node in self.parties else node
@@ -102,7 +112,7 @@ class Scene:
         return None
 
 
-class Motion:
+class Flights:
     """A request on a slow link moves with the cluster's clock. Any other is shown in passing, on the viewer's."""
 
     def __init__(self) -> None:

@@ -57,7 +57,9 @@ class Scale:
     def _label(self, column: Column, epoch: int) -> str:
         count, name, room = column.end - column.start, str(epoch or ""), column.width - 2
         amount = size(count) if not self.counts_entries else f"×{compact(count)}" * (count > 1)
-        labels = [f"{name} {amount}".strip(), *([name + amount, f"{name}…"] if self.counts_entries else []), name]
+        labels = [f"{name} · {amount}" if name else amount, name]
+        if self.counts_entries:
+            labels = [f"{name} {amount}".strip(), name + amount, f"{name}…", name]
         return next(label for label in labels if len(label) <= room).center(room)
 
     def _epochs(self, runs: Sequence[Run]) -> list[int | None]:

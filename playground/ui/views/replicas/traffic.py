@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from engine.snapshot.rounds import Exchange, Round, Stage
 from playground.text.formats import moment
 from playground.text.words import has, t
-from playground.ui.views.replicas.scene import Motion, Scene, epoch_ink
+from playground.ui.views.replicas.scene import Flights, Scene, epoch_ink
 from playground.ui.widgets.spans import Row, Span, clip, first_fitting, shorten, width_of
 
 OUTCOMES: dict[Stage, Span] = {Stage.AGREED: ("✓", "bold success"), Stage.REFUSED: ("✗", "bold warning")}
@@ -19,7 +19,7 @@ def _clock(scene: Scene, date: int, width: int) -> str:
     return f" {moment(date, scene.zone, '%H:%M:%S' if width >= 70 else '%S')}.{date % 1000:03} "
 
 
-def _lanes(scene: Scene, motion: Motion, one: Round, gap: int) -> Row:
+def _lanes(scene: Scene, flights: Flights, one: Round, gap: int) -> Row:
     places = {name: 1 + at * gap for at, name in enumerate(scene.parties)}
     cells: list[Span] = [
         ("│", "border") if x in places.values() else (" ", "") for x in range(max(places.values()) + 3)
@@ -30,7 +30,7 @@ def _lanes(scene: Scene, motion: Motion, one: Round, gap: int) -> Row:
     for receiver, exchange in scene.rounds[one].items():
         if (target := places.get(receiver, origin)) == origin:
             continue
-        step, flight = 1 if target > origin else -1, motion.flight(one, exchange)
+        step, flight = 1 if target > origin else -1, flights.flight(one, exchange)
         tip = target - step
         if flight and not flight.is_answer:
             tip = origin + step + round((tip - origin - step) * flight.share)
@@ -74,7 +74,7 @@ def _words(scene: Scene, one: Round, ink: str, width: int) -> Row:
     return first_fitting(width, *([*head, *tail] for tail in (answers, refusals, []) for head in heads))
 
 
-def traffic_rows(scene: Scene, motion: Motion, width: int, height: int) -> Iterator[Row]:
+def traffic_rows(scene: Scene, flights: Flights, width: int, height: int) -> Iterator[Row]:
     margin = len(_clock(scene, 0, width))
     gaps, longest = max(len(scene.parties) - 1, 1), max(cell_len(party.short) for party in scene.parties.values())
     for_names = min(longest + 3, (width - margin - FEWEST_WORDS) // gaps)
@@ -86,5 +86,5 @@ def traffic_rows(scene: Scene, motion: Motion, width: int, height: int) -> Itera
     yield heading
     for one in list(scene.rounds)[-max(height - 1, 1) :]:
         ink = "bold" if one.sent_at == scene.now else ""
-        row = [(_clock(scene, one.sent_at, width), ink or "muted"), *_lanes(scene, motion, one, gap)]
+        row = [(_clock(scene, one.sent_at, width), ink or "muted"), *_lanes(scene, flights, one, gap)]
         yield row + _words(scene, one, ink, width - width_of(row))
