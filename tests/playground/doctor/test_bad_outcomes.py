@@ -17,7 +17,7 @@ KEYED = "send T -n 3 --sharding-key k --key k"
 
 # name: (story, the fact of `show delivery`, its value, a part of the causes)
 STORIES = {
-    "replayed": (f"{ONE}; send T -n 5; {C1}", "history", 5, "CONSUME_FROM_LAST_OFFSET is never consulted"),
+    "replayed": (f"{ONE}; send T -n 5; {C1}", "history", 5, "CONSUME_FROM_LAST_OFFSET is never used"),
     "new group": (
         f"{ONE} ; conf set broker-a playground.hostMemory=1k; send T -n 9; {C1}",
         "skipped",
@@ -64,7 +64,7 @@ STORIES = {
         f"{ONE}; {C1}; producer add p --resend 1; send T --from p; link drop p broker-a; send T --from p",
         "duplicates",
         1,
-        "sent it again",
+        "sent the message again",
     ),
     "new topic": (f"{A}; {C1}; send T; advance 1m", "late", 1, "pollNameServerInterval"),
     "slow listener": (f"{ONE}; {C1} --rate 0.25; send T -n 4; advance 1m", "late", 2, "waited for the listener"),
@@ -177,7 +177,7 @@ def test_an_offset_that_was_edited_by_hand_is_noticed(play):
 @pytest.mark.parametrize(
     ("send", "cause"),
     [
-        ("send T --delay 19", "past the last"),
+        ("send T --delay 19", "above the highest"),
         ("conf set broker-a 'messageDelayLevel=1s 2s 3s'; send T --delay 3", "needs a restart"),
         ("send T --delay 3 --transaction commit", "cannot have a delay"),
     ],

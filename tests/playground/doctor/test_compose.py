@@ -177,7 +177,7 @@ configs:
         ("misread_line", "base.yml", 15),
         ("version_5", "base.yml", 2),
     ]
-    assert "5.x, and is judged here by the keys of 5.3.3" in found[2]["message"]
+    assert "5.x, and is checked here against the keys of 5.3.3" in found[2]["message"]
 
 
 def test_the_image_decides_how_a_line_is_read(real, capsys):

@@ -82,7 +82,7 @@ def test_writes_are_opened_only_to_queues_that_are_read(play):
 def test_writes_stay_closed_while_they_would_be_stranded(play, story, rule):
     tell(play, story)
     why = play(f"why {rule}")
-    assert not why["fixes"] and "Do not open writes yet" in why["causes"][-1]["text"]
+    assert not why["fixes"] and "Do not allow writes yet" in why["causes"][-1]["text"]
 
 
 def test_a_broker_that_is_opened_for_reads_is_read_from_the_start(play):

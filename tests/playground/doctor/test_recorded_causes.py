@@ -57,7 +57,7 @@ def test_a_finding_that_has_gone_keeps_its_causes(play):
     before = play(f"why {number}")
     after = play(f"fix\nwhy {number}")
     assert before["fixes"] and not before["note"]
-    assert (after["causes"], after["fixes"], after["note"]) == (before["causes"], [], "This is no longer so.")
+    assert (after["causes"], after["fixes"], after["note"]) == (before["causes"], [], "This problem no longer exists.")
 
 
 def test_past_events_follow_a_change_of_language(play):

@@ -62,7 +62,7 @@ async def test_file_force_and_store_stand_side_by_side(tmp_path):
     async with at_the_screen(tmp_path, save="stale-tbw102") as person:
         await person.press("2")
         row = next(line for line in person.sees.splitlines() if "│defaultTopicQueueNums " in line)
-        assert row.split("│")[-2].split()[:7] == ["defaultTopicQueueNums", "16", "16", "4", "⚠", "shadowed", "by"]
+        assert row.split("│")[-2].split()[:7] == ["defaultTopicQueueNums", "16", "16", "4", "⚠", "overridden", "by"]
 
 
 async def test_why_opens_the_file_at_the_line(tmp_path):

@@ -38,7 +38,7 @@ async def test_from_a_moving_cluster_to_a_stale_template_and_its_fix(tmp_path, s
         await person.press("shift+tab", "up", "e", "up", "end", "backspace")
         await person.type("16")
         await person.press("ctrl+s")
-        assert "shadowed" in person.sees
+        assert "overridden" in person.sees
         await person.press("escape", "r", "1")
         await send_to(person, "Later")
         assert write_queues(person, "Later") == {"broker-a": 4}
