@@ -59,7 +59,7 @@ def test_the_real_one_boots_from_an_export_and_the_doctor_knows_it(tmp_path):
         assert "the broker reports 5.3.3" in mqplay("doctor", "--namesrv", real.namesrv, "--interval", "0")
         mqplay("import", "--namesrv", real.namesrv, "--interval", "0", "--home", tmp_path / "live")
         real.stop("broker-a")
-    assert "5.3.3, by the system topics" in mqplay("import", tmp_path / "real", "--home", tmp_path / "files")
+    assert "5.3.3, based on the system topics" in mqplay("import", tmp_path / "real", "--home", tmp_path / "files")
     for home in ("live", "files"):
         with Play(tmp_path / home) as play:
             broker = play("advance 5s") and play.session.snapshot().broker("broker-a")

@@ -24,7 +24,7 @@ def compare(tmp_path, capsys):
 
 def test_the_outcomes_stand_side_by_side_with_the_first_decision_that_differs(compare):
     out = compare(SCRIPT, *QUEUES)
-    assert "They first part at line 3: send T --from p -n 8" in out
+    assert "They first differ at line 3: send T --from p -n 8" in out
     assert any("with 2 queues" in line and "with 4 queues" in line for line in out.splitlines())
     assert any("r2 w2 p6" in line and "r4 w4 p6" in line for line in out.splitlines())
 

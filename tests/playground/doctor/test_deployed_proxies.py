@@ -77,14 +77,14 @@ def test_a_file_alone_is_linted_by_any_name(tmp_path, capsys):
     write(tmp_path, {"prod.txt": '{\n"rocketMQClusterName": "shop",\n"grpcServrPort": 9000\n}'})
     [found] = findings(capsys, tmp_path / "prod.txt")
     assert (found["rule"], found["file"], found["line"]) == ("proxy_misread", str(tmp_path / "prod.txt"), 3)
-    assert "write grpcServerPort in place of grpcServrPort" in found["fix"]
+    assert "replace grpcServrPort with grpcServerPort" in found["fix"]
 
 
 @pytest.mark.parametrize(("content", "severity"), [(STOCK, "info"), ('{"rocketMQClusterName": "shp"}', "warning")])
 def test_the_file_that_every_installation_has_is_only_a_note(tmp_path, capsys, content, severity):
     write(tmp_path, {"conf/broker.conf": conf(brokerClusterName="shop"), "conf/rmq-proxy.json": content})
     assert [(it["rule"], it["severity"]) for it in findings(capsys, tmp_path)] == [("proxy_start_failed", severity)]
-    assert "judged as RocketMQ 5.3.3, since there is a proxy" in mqplay(capsys, "doctor", tmp_path)[1]
+    assert "checked as RocketMQ 5.3.3, since there is a proxy" in mqplay(capsys, "doctor", tmp_path)[1]
 
 
 @pytest.mark.parametrize(("cluster", "state"), [("shop", "running"), ("shp", "failed")])

@@ -158,7 +158,7 @@ def test_files_with_other_names_are_known_by_their_content(tmp_path, capsys):
     files = {"prod.txt": conf(**AUTO), "dump": topics(TBW102=(4, 4, 7)), "notes.md": "# hello\n", "x.json": "{}"}
     paths = [write(tmp_path, files) / name for name in files]
     assert serious(findings(capsys, *paths)) == ["stale_template"]
-    assert mqplay(capsys, "doctor", *paths)[1].count("Left out") == 2
+    assert mqplay(capsys, "doctor", *paths)[1].count("Skipped") == 2
 
 
 def test_one_host_can_be_asserted(tmp_path, capsys):

@@ -145,7 +145,7 @@ def test_taking_an_address_off_the_whitelist_closes_a_broker_that_started_withou
 def test_emptying_the_whitelist_by_hand_says_who_stays_open(play):
     tell(play, ACL, "acl whitelist '*'", "advance 6s")
     play("acl whitelist")
-    assert play.text.startswith("⚠ broker-a lets * in until it restarts")
+    assert play.text.startswith("⚠ broker-a allows * until it restarts")
 
 
 def test_a_misspelt_whitelist_is_not_switched_on(play):

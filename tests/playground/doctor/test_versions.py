@@ -44,14 +44,14 @@ def test_an_upgrade_switches_plain_acl_off_and_is_told_so(play):
     assert play("producer add p\nsend T --from p")["errors"]
     play("conf set a playground.rocketmq=5.3\nbroker restart a")
     assert not play("send T --from p")["errors"]
-    assert any("keeps nobody out" in title for title in titles(play))
+    assert any("blocks nobody" in title for title in titles(play))
 
 
 @pytest.mark.parametrize(
     ("folder", "line", "flag", "said", "status"),
     [
         ("conf", "", [], "4.9.8, since nothing shows", 0),
-        ("conf", "timerMaxDelaySec=60", [], "5.3.3, by the keys", 0),
+        ("conf", "timerMaxDelaySec=60", [], "5.3.3, based on the keys", 0),
         ("conf", "timerMaxDelaySec=60", ["--rocketmq", "4.9"], "4.9.8, as --rocketmq says", 1),
         ("rocketmq-all-5.3.3-bin-release/conf", "aclEnable=true", [], "5.3.3, by the folder", 1),
     ],
@@ -61,4 +61,4 @@ def test_the_doctor_says_which_version_it_judges_by(tmp_path, capsys, folder, li
     conf.parent.mkdir(parents=True)
     conf.write_text(f"brokerName=a\nnamesrvAddr=192.0.2.1:9876\nbrokerIP1=192.0.2.2\n{line}\n")
     assert cli.run(["doctor", str(conf), *flag]) == status
-    assert f"a: judged as RocketMQ {said}" in capsys.readouterr().out
+    assert f"a: checked as RocketMQ {said}" in capsys.readouterr().out

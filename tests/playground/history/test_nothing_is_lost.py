@@ -251,7 +251,7 @@ def test_checkpoints_keep_to_their_disk_and_old_marks_are_replayed(play, monkeyp
     early = outcome(play)
     play("send A\n" * 38)
     assert disk_used(play.session.home.checkpoints, shared=False) <= 300_000
-    assert "checkpoints take" in play.session.take_notices()[0]
+    assert "the checkpoints up to mark" in play.session.take_notices()[0]
     play("rewind 3")
     assert outcome(play) == early
 

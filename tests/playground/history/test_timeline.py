@@ -198,7 +198,7 @@ def test_outside_clients_are_owned_up_to(play):
     assert play("undo") == {"mark": 2, "label": "send Orders", "kept": "before-rewind-1", "gaps": []}
     play("send Orders")
     shutil.rmtree(play.session.home.checkpoints)
-    assert "out of reach" in play.refused("undo").message
+    assert "You cannot rewind to mark" in play.refused("undo").message
 
 
 def test_the_journal_is_bounded_and_survives_a_torn_line(play, monkeypatch):

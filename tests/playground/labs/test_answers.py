@@ -34,7 +34,7 @@ def test_a_choice_is_made_by_its_number_or_its_words():
 def test_after_the_offered_fix_the_number_on_the_screen_is_right_and_so_is_the_one_before(play):
     play("lab open 4\nlab answer 2\nwhy Orders\nfix")
     assert 'It is not "8"' in play.refused("lab answer 8").message
-    assert play("lab answer 16 queues")["done"] >= 2 and "when you looked" not in play.text
+    assert play("lab answer 16 queues")["done"] >= 2 and "at the time you looked" not in play.text
     play("lab restart\nwhy Orders\nfix\nlab answer 2\nlab answer 4")
     assert "It is 16 now" in play.text
 

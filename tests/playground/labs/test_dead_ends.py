@@ -3,11 +3,11 @@
 import pytest
 
 LOST = {
-    "a send has failed": (9, "mqadmin updateTopic -b broker-a -t Orders -r 8 -w 8\nadvance 30s", "Not one send fails"),
-    "the store was wiped": (4, "broker stop broker-a\nbroker wipe broker-a\nbroker start broker-a", "gone for good"),
-    "old orders got texts": (14, "consumer add s -g sms -t Orders\nadvance 5s", "No old order gets a text"),
-    "the checks ran out": (18, "advance 20m", "run out of checks"),
-    "the cleaner came": (21, "advance 90s", "gone for good"),
+    "a send has failed": (9, "mqadmin updateTopic -b broker-a -t Orders -r 8 -w 8\nadvance 30s", "No send fails"),
+    "the store was wiped": (4, "broker stop broker-a\nbroker wipe broker-a\nbroker start broker-a", "lost permanently"),
+    "old orders got texts": (14, "consumer add s -g sms -t Orders\nadvance 5s", "No old order gets an SMS"),
+    "the checks ran out": (18, "advance 20m", "used all its checks"),
+    "the cleaner came": (21, "advance 90s", "lost permanently"),
     "the report caught up": (22, "broker kill broker-a\nadvance 5m", "report has caught up"),
     "the stranger got in": (23, "acl whitelist 127.0.0.1\nadvance 10s", "never gets in"),
 }

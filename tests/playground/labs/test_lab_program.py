@@ -105,7 +105,7 @@ def test_a_draft_of_a_broken_playground_passes_the_check(mqplay, tmp_path, start
     status, text = mqplay("check", tmp_path / "mine", "--quick")
     assert status == 0, text
     assert "delivery.T.groups.g.missing" in (tmp_path / "mine" / "lab.toml").read_text("utf-8")
-    with pytest.raises(Problem, match="already there"):
+    with pytest.raises(Problem, match="already exists"):
         mqplay("new", tmp_path / "mine")
 
 

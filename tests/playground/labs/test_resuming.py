@@ -31,7 +31,7 @@ def test_two_labs_are_played_in_turn(play, tiny):
 @pytest.mark.parametrize("then", ["lab restart", "lab answer 8\nmqadmin updateTopic -b b -t T -r 8 -w 8\nadvance 1m"])
 def test_an_attempt_that_was_started_over_or_finished_is_not_resumed(play, tiny, then):
     play(f"lab open 1\nlab resume tiny\n{then}\nlab leave")
-    assert "No lab was left half done" in play.refused("lab resume").message
+    assert "There is no unfinished lab" in play.refused("lab resume").message
     assert "lab open tiny" in play.refused(f"lab resume {tiny}").message
 
 

@@ -99,8 +99,8 @@ async def test_an_unsaved_edit_stays_out_of_the_next_lab_and_can_be_brought_back
     async with at_the_screen(tmp_path, "lab open 1\nclock pause") as person:
         await person.press("e", *EDIT)
         await person.run("lab restart", "clock pause")
-        assert EDIT not in editor_text(person) and "conf/broker-a.conf is kept as a draft" in person.sees
-        await person.click("to restore it")
+        assert EDIT not in editor_text(person) and "conf/broker-a.conf is now a draft" in person.sees
+        await person.click("restores it")
         assert EDIT in editor_text(person)
         await person.press("ctrl+s")
         assert EDIT in (tmp_path / "conf/broker-a.conf").read_text()
@@ -115,7 +115,7 @@ async def test_an_undo_says_last_that_it_set_an_edit_aside_and_a_refused_load_le
         await person.run("load bad")
         assert editor_text(person).endswith("x")
         await person.run("undo")
-        assert "is kept as a draft" in person.sees.splitlines()[-3] and "2 Config*" in person.sees
+        assert "is now a draft" in person.sees.splitlines()[-3] and "2 Config*" in person.sees
 
 
 async def test_an_edit_outlives_the_process_and_does_not_write_over_a_newer_file_unasked(tmp_path):
@@ -123,7 +123,7 @@ async def test_an_edit_outlives_the_process_and_does_not_write_over_a_newer_file
         await person.press("e", *EDIT)
     (tmp_path / "drafts/7.json").write_text("{")
     async with at_the_screen(tmp_path, "conf set broker-a fileReservedTime=1") as person:
-        assert "is kept as a draft" in person.sees
+        assert "is now a draft" in person.sees
         await person.press("e", "x", "ctrl+o")
         assert EDIT in editor_text(person) and len(person.app.drafts.kept) == 1  # the x
         await person.press("ctrl+s")

@@ -103,7 +103,7 @@ async def test_keys_are_remapped_in_the_hints_and_under_the_fingers(tmp_path, co
         ('[keys]\nsned = "x"', "send"),
         ('[keys]\nsend = "w"', "send and why would both be on w"),
         ('[keys]\nsend = "contrl+x"', "is not a key"),
-        ('[keys]\nsend = "enter"', "moving about"),
+        ('[keys]\nsend = "enter"', "navigation"),
         ('theme = "ligth"', "light"),
         ("format = 2", "newer"),
         ("theme = ", "settings.toml is not in force"),
