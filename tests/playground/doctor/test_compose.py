@@ -239,7 +239,7 @@ def test_repeats_are_printed_once_and_stay_in_json(real, capsys):
     copied = {"mapedFileSizeCommitLog": 1024, "storePathIndex": "/index", "fileReservedTime": "48 "}
     write(real, {f"broker-{name}.conf": conf(f"broker-{name}", **copied) for name in "abcd"})
     out = mqplay(capsys, "doctor", real)[1]
-    assert out.count("⚠") == 3 and out.endswith("3 warnings; 9 repeats folded in\n")
+    assert out.count("⚠") == 3 and out.endswith("3 warnings; 9 repeats merged\n")
     places = [f"{one['file']}:{one['line']}" for one in findings(capsys, real)]
     assert len(set(places)) == 12 and all(place in out for place in places)
 

@@ -53,7 +53,7 @@ def test_an_upgrade_switches_plain_acl_off_and_is_told_so(play):
         ("conf", "", [], "4.9.8, since nothing shows", 0),
         ("conf", "timerMaxDelaySec=60", [], "5.3.3, based on the keys", 0),
         ("conf", "timerMaxDelaySec=60", ["--rocketmq", "4.9"], "4.9.8, as --rocketmq says", 1),
-        ("rocketmq-all-5.3.3-bin-release/conf", "aclEnable=true", [], "5.3.3, by the folder", 1),
+        ("rocketmq-all-5.3.3-bin-release/conf", "aclEnable=true", [], "5.3.3, based on the folder", 1),
     ],
 )
 def test_the_doctor_says_which_version_it_judges_by(tmp_path, capsys, folder, line, flag, said, status):

@@ -36,7 +36,7 @@ def test_after_the_offered_fix_the_number_on_the_screen_is_right_and_so_is_the_o
     assert 'It is not "8"' in play.refused("lab answer 8").message
     assert play("lab answer 16 queues")["done"] >= 2 and "at the time you looked" not in play.text
     play("lab restart\nwhy Orders\nfix\nlab answer 2\nlab answer 4")
-    assert "It is 16 now" in play.text
+    assert "Now it is 16" in play.text
 
 
 def test_a_number_that_keeps_changing_is_right_as_it_was_seen(play):

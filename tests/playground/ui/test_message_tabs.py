@@ -115,7 +115,7 @@ async def test_no_character_is_lost_between_two_rows_of_bytes(tmp_path, width):
     ("script", "step"),
     [
         ("consumer add c -g g -t T --sql 'n > 5'\nsend T --key k", "! g never got it: it subscribes only to n > 5"),
-        ("consumer add c -g g -t T --tags A\nsend T --key k\nadvance 30s\nconsumer stop c", "takes only A"),
+        ("consumer add c -g g -t T --tags A\nsend T --key k\nadvance 30s\nconsumer stop c", "subscribes only to A"),
         (
             "consumer add c -g g -t T\nconsumer stop c\nsend T --key k\noffset reset g T --to end",
             "! g never got it: an offset reset skipped it",
