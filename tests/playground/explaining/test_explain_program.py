@@ -126,8 +126,8 @@ def test_of_a_huge_file_the_end_is_read_and_of_a_stream_the_beginning(explain, m
     text = f"10:00:00 {DOCKER}\n" + ROUTINE * 100 + FULL_DISK
     for encoding in ("utf-8", "utf-16"):
         assert [(m["id"], m["line"]) for m in explain(text.encode(encoding), "--json")] == [("not_writable", None)]
-        assert "only its last part" in explain.notes
-    assert explain.ids(gzip.compress(text.encode())) == ["broker_unreachable"] and "beginning" in explain.notes
+        assert "only its last 256 MiB" in explain.notes
+    assert explain.ids(gzip.compress(text.encode())) == ["broker_unreachable"] and "only its first" in explain.notes
 
 
 def test_it_says_when_it_knows_none(explain):
