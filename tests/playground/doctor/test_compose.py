@@ -93,7 +93,11 @@ FAULTS = [
     ({"networks": "[other]"}, "container_name_server", "no network"),
     ({"more": DASHBOARD.replace("rmq:", "127.0.0.1:")}, "container_name_server", "dashboard cannot reach"),
     ({"more": DASHBOARD + "    networks: [other]\n"}, "container_name_server", "networks to dashboard"),
-    ({"more": APP.format("ROCKETMQ_NAME_SERVER=rmq:19876")}, "container_name_server", "replace rmq:19876 with namesrv:9876"),
+    (
+        {"more": APP.format("ROCKETMQ_NAME_SERVER=rmq:19876")},
+        "container_name_server",
+        "replace rmq:19876 with namesrv:9876",
+    ),
     ({"more": APP.format("NAMESRV_ADDR=localhost:9876")}, "container_name_server", "app cannot reach"),
     (
         {
