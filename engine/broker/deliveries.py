@@ -18,6 +18,7 @@ class QueueCursor:
     late_to: int = 0  # what is before this has been counted, if it was late
     end: int = 0  # of the queue, when its master last went down
     pulled: bool = False
+    in_flight: tuple[int, ...] = ()  # popped and not acknowledged, when `end` was noted
 
 
 @dataclass(slots=True)

@@ -19,7 +19,11 @@ from engine.protocol.codes import Response
 from engine.protocol.errors import Malformed
 from engine.protocol.names import is_system_group
 from engine.protocol.record import Record
+from engine.runtime.loading import on_first_use
 from engine.runtime.network import Channel, LocalChannel
+
+with on_first_use():
+    from engine.broker.pop import pops
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
@@ -253,19 +257,23 @@ class DeliveryWatch:
 
     def note_ends(self) -> None:
         """Before something that may leave a queue shorter."""
-        for topic, _, queue_id, cursor in self._all_cursors():
+        popping = pops.pops_of(self.broker) if "pop" in self.broker.parts else None
+        in_flight = popping.revival.in_flight() if popping else {}
+        for topic, group, queue_id, cursor in self._all_cursors():
             cursor.end = self.broker.store.bounds(topic, queue_id)[1]
+            cursor.in_flight = tuple(in_flight.get((group, topic, queue_id), ()))
 
     def check_ends(self, cause: MissCause) -> None:
         for topic, group, queue_id, cursor in list(self._all_cursors()):
             end = self.broker.store.bounds(topic, queue_id)[1]
-            if (count := cursor.end - max(cursor.served, end)) > 0:
+            unread = max(cursor.end - max(cursor.served, end), 0)
+            if count := unread + sum(offset >= end for offset in cursor.in_flight):
                 self.broker.emit(MessagesMissed(self.broker.name, group, topic, cause, count))
             if cursor.served > end:
                 cursor.served, cursor.gap_cause, cursor.expired_to = end, MissCause.OFFSET_AHEAD, 0
                 queue = MessageQueue(topic, self.broker.conf.broker_name, queue_id)
                 self.deliveries.account(topic, group).skipped.pop(queue.label, None)
-            cursor.end = 0
+            cursor.end, cursor.in_flight = 0, ()
 
 
 def _takes(subscription: Subscription, record: Record) -> bool:

@@ -172,3 +172,19 @@ def test_the_doctor_finds_a_message_that_keeps_coming_back(play, cluster):
     assert [rule for rule, _ in found(play)] == ["unacknowledged"]
     play("fix unacknowledged\nadvance 10m")
     assert (found(play), play("show delivery T")["groups"]["g"]["handled"]) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    "blow",
+    [
+        "mqadmin deleteTopic -c DefaultCluster -t T",
+        "broker powercut broker-a\nbroker start broker-a",
+        "conf set broker-a playground.diskSize=64k\nsend Filler -n 20 --size 3KiB",
+    ],
+)
+def test_messages_that_are_destroyed_in_flight_count_as_lost(play, blow):
+    play(READY + "conf set broker-a mappedFileSizeCommitLog=16384\nbroker restart broker-a\nadvance 2m")
+    play("consumer add c -g g -t T --proxy px --rate 0\nadvance 2s\nsend T -n 3")
+    assert play("show topic T")["inFlight"] == 3
+    play(f"{blow}\nadvance 3m")
+    assert play("show delivery T")["groups"]["g"]["lost"] == 3

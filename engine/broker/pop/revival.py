@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 from msgspec import Struct, field
 
+from engine.events.delivery import MessagesMissed, MissCause
 from engine.events.pop import MessagesReturned, ReturnCause
 from engine.protocol.errors import Refusal
 from engine.protocol.names import RETRY_PREFIX
@@ -79,6 +80,13 @@ class Revival:
         self._read_to: dict[int, int] = {}
         broker.writer.on_stored[self.topic] = self._read
         broker.replication.on_role.append(self._fit_role)
+
+    def in_flight(self) -> dict[tuple[str, str, int], list[int]]:
+        """By group, topic and queue id."""
+        offsets: dict[tuple[str, str, int], list[int]] = {}
+        for key, checkpoint in self.open.items():
+            offsets.setdefault((key.group, key.topic, key.queue_id), []).extend(checkpoint.offsets)
+        return offsets
 
     def _fit_role(self) -> None:
         broker = self.broker
@@ -186,6 +194,10 @@ class Revival:
             key = self._dates[0][1]
             checkpoint = self.open[key]
             returned: list[Record] = []
+            first_left = self.broker.store.bounds(key.topic, key.queue_id)[0]
+            if expired := sum(offset < first_left for offset in checkpoint.offsets):
+                topic = own_topic(key.topic, key.group)
+                self.broker.emit(MessagesMissed(self.broker.name, key.group, topic, MissCause.EXPIRED, expired))
             self.acknowledge(key, [at for at in checkpoint.offsets if self._revive(key, at, returned)])
             if returned:
                 who = self.broker.name, key.group, own_topic(key.topic, key.group), checkpoint.holder
