@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from engine.protocol.codes import ClientError
 from engine.protocol.errors import MqError
@@ -14,11 +14,17 @@ T = TypeVar("T")
 STEPS_PER_LOOK = 100
 SLICE_SECONDS = 0.012
 LONGEST_DEFERRAL = 0.5  # seconds
+LONG_JUMP = 1.0  # seconds of work, after which it says how far it has come
 LONGEST_WAIT = 7 * 24 * 3_600_000
 
 
 class Interrupted(Exception):
     """The person did not want to wait any longer."""
+
+
+class Progress(NamedTuple):
+    share: float
+    milliseconds_left: int  # of wall time, if the rest goes at the pace so far
 
 
 class Driver:
@@ -28,12 +34,24 @@ class Driver:
         self.rest_until = 0.0  # on time.monotonic; a screen that has a key to answer needs more
         self.interrupted = False
         self.heading_for = 0  # the date that the latest jump ends at
+        self._jumping_since: tuple[int, float] | None = None  # its first date, and then on time.perf_counter
+
+    def progress(self) -> Progress | None:
+        """Of a long jump that is under way."""
+        if self._jumping_since is None:
+            return None
+        date, began = self._jumping_since
+        done, left = self.scheduler.now - date, self.heading_for - self.scheduler.now
+        if (seconds := time.perf_counter() - began) < LONG_JUMP or done <= 0 or left <= 0:
+            return None
+        return Progress(done / (done + left), round(seconds * 1000 * left / done))
 
     async def run(self, until: int, stop: Callable[[], bool] | None = None) -> None:
         """Runs the cluster to a date, or until `stop` holds and its effects have settled."""
         scheduler = self.scheduler
         self.heading_for = until if stop is None else scheduler.now
         deferring_since = slice_began = time.perf_counter()
+        self._jumping_since = scheduler.now, slice_began
         scheduler.is_deferring = True
         try:
             while not scheduler.run(until, STEPS_PER_LOOK, stop):
@@ -46,6 +64,7 @@ class Driver:
                     await self._rest()
                     slice_began = time.perf_counter()
         finally:
+            self._jumping_since = None
             scheduler.is_deferring = False
             scheduler.do_deferred()
 

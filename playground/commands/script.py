@@ -2,6 +2,7 @@
 
 from typing import TextIO
 
+from playground.commands.progress import showing_progress
 from playground.language.script import ScriptLine
 from playground.session.session import Outcome, Session
 from playground.text.printing import print_json
@@ -29,7 +30,8 @@ def error_text(outcome: Outcome) -> str:
 async def run_script(session: Session, steps: list[ScriptLine], out: TextIO, err: TextIO, *, json_lines: bool) -> int:
     """Returns the exit status. Only a failed `expect` ends a script early."""
     for line, call in steps:
-        outcome = await session.execute(call)
+        with showing_progress(session, err):
+            outcome = await session.execute(call)
         notices = session.take_notices()
         if json_lines:
             print_json(_record(line, outcome, notices), out, indent=None)

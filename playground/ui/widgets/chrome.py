@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import partial
 
 from engine.conf.versions import PROFILES
+from playground.commands.progress import jump_progress
 from playground.session.ports import Ports
 from playground.text.formats import countdown, moment
 from playground.text.words import t
@@ -31,7 +32,9 @@ class HeaderBar(Bar):
     def _pace(self) -> Row:
         app, runner = self.app, self.app.session.runner
         if app.running_call is not None:
-            return self._does("cancel", [(f"▶▶ {t('ui.working', key=app.key_for('cancel'))}", "primary")])
+            progress = jump_progress(app.session)
+            text = t("ui.jump.stoppable" if progress else "ui.working", progress=progress, key=app.key_for("cancel"))
+            return self._does("cancel", [(f"▶▶ {text}", "primary")])
         if app.snapshot.source == "cluster":
             writes = app.session.backend.takes_writes
             return [
