@@ -11,7 +11,7 @@ import base64
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -21,6 +21,7 @@ from engine.protocol.errors import Malformed
 
 T = TypeVar("T")
 MAX_DEPTH = 64
+_CONTAINERS = frozenset({dict, list})
 
 _SPACE = r"(?:\s++|/\*.*?\*/|//[^\r\n]*+)*+"
 _SCALAR = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?|(?:true|false|null)\b'
@@ -116,11 +117,12 @@ def _double_quoted(text: str) -> str:
 
 
 def _is_shallow(value: object) -> bool:
-    level = [value]
+    level: list[Iterable[Any]] = [[value]]
     for _ in range(MAX_DEPTH + 1):
-        groups = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
-        if not (level := [item for group in groups for item in group]):
+        nested = [item for group in level for item in group if type(item) in _CONTAINERS and item]
+        if not nested:
             return True
+        level = [item.values() if isinstance(item, dict) else item for item in nested]
     return False
 
 

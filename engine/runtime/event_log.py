@@ -7,8 +7,9 @@ that repeats while it is still recent is counted instead of listed again.
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from engine.events.base import Event, Traffic
 from engine.runtime.scheduler import Scheduler
@@ -29,8 +30,7 @@ class RecordedCause(NamedTuple):
 RecordedCauses = dict[str, tuple[RecordedCause, ...]]  # by language; empty if the event's own fields say it all
 
 
-@dataclass(slots=True, eq=False)
-class LogEntry:
+class LogEntry(Struct, eq=False, gc=False):
     number: int
     time: int
     event: Event

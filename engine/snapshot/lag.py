@@ -133,7 +133,9 @@ def held_offsets(consumers: Iterable[ConsumerView]) -> dict[str, dict[MessageQue
     """By group, each queue's offset as its slowest owner has it. A frozen one counts until another has taken over."""
     held: dict[str, dict[MessageQueue, int]] = {}
     for consumer in sorted(consumers, key=lambda consumer: consumer.state is NodeState.FROZEN):
-        offsets = held.setdefault(consumer.group, {})
+        if (offsets := held.get(consumer.group)) is None:
+            held[consumer.group] = {queue: h.offset for queue, h in consumer.owned.items() if h.offset is not None}
+            continue
         is_replaceable = consumer.state is NodeState.FROZEN and not consumer.broadcasting
         for queue, holding in consumer.owned.items():
             if holding.offset is not None and not (is_replaceable and queue in offsets):
@@ -173,13 +175,17 @@ def _may_pull(broker: BrokerView, topic: str, group: str, members: Sequence[Cons
     return config.consume_enable and (config.consume_broadcast_enable or not any(m.broadcasting for m in members))
 
 
-def _unread(
-    snapshot: Snapshot, topic: str, group: str, members: Sequence[ConsumerView], held: dict[MessageQueue, int]
-) -> Iterator[Unread]:
-    key, broadcasts = f"{topic}@{group}", any(member.broadcasting for member in members)
+@queues.once_a_snapshot
+def _held(snapshot: Snapshot) -> dict[str, dict[MessageQueue, int]]:
+    return held_offsets(snapshot.consumers)
+
+
+def _unread(snapshot: Snapshot, topic: str, group: str, members: Sequence[ConsumerView]) -> Iterator[Unread]:
     for broker in snapshot.serving.values():
-        if topic not in broker.topics or topic not in broker.queues:
+        if topic not in broker.queues or topic not in broker.topics:
             continue
+        key, broadcasts = f"{topic}@{group}", any(member.broadcasting for member in members)
+        held = _held(snapshot).get(group, {})
         saved, progress = broker.offsets.get(key, {}), broker.progress.get(key)
         readable = broker.topics[topic].read_queue_nums if _may_pull(broker, topic, group, members) else 0
         for queue_id, (low, high) in sorted(broker.queues[topic].items()):
@@ -200,7 +206,7 @@ def _pace(snapshot: Snapshot, topic: str, group: str, unread: Sequence[Unread]) 
         if progress is None or progress.arriving is None or progress.consuming is None:
             return None
         arriving, consuming = arriving + progress.arriving, consuming + progress.consuming
-    members = _running(snapshot, group)
+    members = queues.members_of(snapshot, group)
     if any(member.broadcasting for member in members):  # each reads everything, and no broker hears how far
         listeners = [m.listener for m in members if m.listener and topic in m.listener.succeeding]
         rates = [listener.succeeding[topic] + listener.failing[topic] for listener in listeners]
@@ -210,12 +216,12 @@ def _pace(snapshot: Snapshot, topic: str, group: str, unread: Sequence[Unread]) 
 
 def is_counted(snapshot: Snapshot, topic: str) -> bool:
     """On a real cluster, whether its queues have been asked about."""
-    hosts = (broker for broker in snapshot.serving.values() if topic in broker.topics)
-    return snapshot.source != "cluster" or all(topic in broker.queues for broker in hosts)
+    brokers = snapshot.serving.values()
+    return snapshot.source != "cluster" or all(topic in b.queues for b in brokers if topic in b.topics)
 
 
 def _topic_lag(snapshot: Snapshot, topic: str, group: str, unread: tuple[Unread, ...]) -> TopicLag:
-    members = _running(snapshot, group)
+    members = queues.members_of(snapshot, group)
     at_rest = GroupState.OK if members else GroupState.IDLE
     if not unread:
         return TopicLag(topic, at_rest if is_counted(snapshot, topic) else GroupState.UNKNOWN)
@@ -249,6 +255,9 @@ def _retries(snapshot: Snapshot, group: str) -> int | None:
 def _failures(snapshot: Snapshot, group: str, retries: int | None) -> Failures | None:
     """The brokers see what is handed back. Only a consumer knows what it drops, or tries again by itself."""
     seen = [broker.failures[group] for broker in snapshot.serving.values() if group in broker.failures]
+    listeners = [member.listener for member in queues.members_of(snapshot, group) if member.listener]
+    if not (seen or any(listener.failing for listener in listeners)):
+        return None
     seen = [each for each in seen if each.span <= LATE or retries != 0]
     most_tried = max(seen, key=lambda each: each.tries, default=Failures(0, 0, 0))
     by_brokers = Failures(
@@ -258,7 +267,6 @@ def _failures(snapshot: Snapshot, group: str, retries: int | None) -> Failures |
         most_tried.tries,
         most_tried.key,
     )
-    listeners = [member.listener for member in _running(snapshot, group) if member.listener]
     failed = round(sum(sum(listener.failing.values()) for listener in listeners) * 60)
     succeeded = round(sum(sum(listener.succeeding.values()) for listener in listeners) * 60)
     often = next(filter(are_many, (by_brokers, Failures(60_000, failed, failed + succeeded))), None)
@@ -270,21 +278,12 @@ def are_many(failures: Failures) -> bool:
 
 
 @queues.once_a_snapshot
-def _held(snapshot: Snapshot) -> dict[str, dict[MessageQueue, int]]:
-    return held_offsets(snapshot.consumers)
-
-
-@queues.once_a_snapshot
 def _members(snapshot: Snapshot) -> dict[str, list[ConsumerView]]:
     """By group, the stopped ones too."""
     members: dict[str, list[ConsumerView]] = {}
     for consumer in snapshot.consumers:
         members.setdefault(consumer.group, []).append(consumer)
     return members
-
-
-def _running(snapshot: Snapshot, group: str) -> list[ConsumerView]:
-    return [member for member in _members(snapshot).get(group, ()) if member.is_up]
 
 
 def _pop_states(
@@ -303,9 +302,9 @@ def _pop_states(
 
 @queues.once_a_snapshot
 def group_lag(snapshot: Snapshot, group: str) -> GroupLag:
-    members, read, topics = _running(snapshot, group), _topics_read(snapshot).get(group, set()), []
+    members, read, topics = queues.members_of(snapshot, group), _topics_read(snapshot).get(group, set()), []
     for topic in (*sorted(read), names.RETRY_PREFIX + group):
-        unread = tuple(_unread(snapshot, topic, group, members, _held(snapshot).get(group, {})))
+        unread = tuple(_unread(snapshot, topic, group, members))
         if unread or topic in read:
             topics.append(_topic_lag(snapshot, topic, group, unread))
     retries = _retries(snapshot, group)

@@ -37,7 +37,9 @@ def once_a_snapshot(work: Callable[Concatenate[Snapshot, P], T]) -> Callable[Con
         if not latest or latest[0] is not snapshot:
             latest[:] = [snapshot]
             answers.clear()
-        key = tuple(arg.name if isinstance(arg, BrokerView) else arg for arg in (*args, *kwargs.values()))
+        key = (*args, *kwargs.values()) if kwargs else args
+        if key and isinstance(key[0], BrokerView):
+            key = (key[0].name, *key[1:])
         if key not in answers:
             answers[key] = work(snapshot, *args, **kwargs)
         return answers[key]
@@ -45,35 +47,56 @@ def once_a_snapshot(work: Callable[Concatenate[Snapshot, P], T]) -> Callable[Con
     return remembering
 
 
+@once_a_snapshot
+def _named_for_nodes(snapshot: Snapshot) -> set[str]:
+    """The system topics whose names come from a conf."""
+    of_brokers = (name for b in snapshot.brokers for name in (b.cluster, b.broker_name, f"{b.cluster}_REPLY_TOPIC"))
+    return {DEFAULT_SYNCER_TOPIC, *(proxy.conf.heartbeat_syncer_topic_name for proxy in snapshot.proxies), *of_brokers}
+
+
 def is_system(topic: str, snapshot: Snapshot) -> bool:
     """RocketMQ's own topics. Dead letters are not among them: they are the user's messages."""
-    if names.is_system_topic(topic) or topic.startswith(names.RETRY_PREFIX):
-        return True
-    if topic == DEFAULT_SYNCER_TOPIC or any(topic == p.conf.heartbeat_syncer_topic_name for p in snapshot.proxies):
-        return True
-    return any(topic in (b.cluster, b.broker_name, f"{b.cluster}_REPLY_TOPIC") for b in snapshot.brokers)
+    return topic.startswith(names.RETRY_PREFIX) or names.is_system_topic(topic) or topic in _named_for_nodes(snapshot)
 
 
 @once_a_snapshot
 def user_topics(snapshot: Snapshot) -> list[str]:
-    topics = {topic for broker in snapshot.serving.values() for topic in broker.topics}
+    topics = set[str]().union(*(broker.topics for broker in snapshot.serving.values()))
     return sorted(
         (topic for topic in topics if not is_system(topic, snapshot)), key=lambda topic: (topic.startswith("%"), topic)
     )
 
 
 @once_a_snapshot
+def _groups_by_topic(snapshot: Snapshot) -> dict[str, list[str]]:
+    online = [
+        (topic, c.group) for c in snapshot.consumers for topic in (*c.subscriptions, names.RETRY_PREFIX + c.group)
+    ]
+    stored = (key.partition("@") for broker in snapshot.serving.values() for key in broker.offsets)
+    offline = sorted((topic, group) for topic, _, group in stored if group != names.TOOLS_GROUP)
+    groups: dict[str, list[str]] = {}
+    for topic, group in dict.fromkeys(online + offline):
+        groups.setdefault(topic, []).append(group)
+    return groups
+
+
 def groups_of(snapshot: Snapshot, topic: str) -> list[str]:
     """Groups with a member first, then those known only by their offsets."""
-    online = [c.group for c in snapshot.consumers if topic in c.subscriptions or topic == names.RETRY_PREFIX + c.group]
-    stored = [key.partition("@") for broker in snapshot.serving.values() for key in broker.offsets]
-    offline = sorted(group for stored_topic, _, group in stored if stored_topic == topic and group != names.TOOLS_GROUP)
-    return list(dict.fromkeys(online + offline))
+    return _groups_by_topic(snapshot).get(topic, [])
 
 
 @once_a_snapshot
+def online_groups(snapshot: Snapshot) -> dict[str, list[ConsumerView]]:
+    """Each with its members that are up."""
+    groups: dict[str, list[ConsumerView]] = {}
+    for consumer in snapshot.consumers:
+        if consumer.is_up:
+            groups.setdefault(consumer.group, []).append(consumer)
+    return groups
+
+
 def members_of(snapshot: Snapshot, group: str | None) -> list[ConsumerView]:
-    return [consumer for consumer in snapshot.consumers if consumer.group == group and consumer.is_up]
+    return [] if group is None else online_groups(snapshot).get(group, [])
 
 
 @once_a_snapshot

@@ -17,6 +17,7 @@ class Moment:
         self.events = events
         self._take_snapshot = take_snapshot
         self._findings = {} if findings is None else {language(): findings}
+        self._by_identity: dict[str, dict[tuple[str, tuple[str, ...]], Finding]] = {}
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -29,3 +30,11 @@ class Moment:
                 return []
             self._findings[language()] = examine(self.snapshot)
         return list(filter(wanted, self._findings[language()]))
+
+    def finding(self, rule: str, about: tuple[str, ...]) -> Finding | None:
+        """In the language now spoken. Thousands may be new at once, so none is searched for."""
+        if language() not in self._by_identity:
+            if language() not in self._findings and not self.findings(lambda f: (f.rule, f.about) == (rule, about)):
+                return None
+            self._by_identity[language()] = {(found.rule, found.about): found for found in self._findings[language()]}
+        return self._by_identity[language()].get((rule, about))

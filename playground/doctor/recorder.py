@@ -53,7 +53,8 @@ def causes_at(event: Event, moment: Moment, *, late: bool = False) -> RecordedCa
     for code in sorted(LANGUAGES, key=lambda code: code != language()):
         with speaking(code):
             if isinstance(event, Noticed):
-                causes = [cause for finding in moment.findings(event.is_of) for cause in finding.told.causes]
+                found = moment.finding(event.rule, event.about)
+                causes = list(found.told.causes) if found else []
             elif (why := find_causes(event, moment)).has_looked:
                 causes = [*[Cause(t("why.not_recorded"))] * late, *why.causes]
             else:

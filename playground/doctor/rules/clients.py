@@ -65,5 +65,12 @@ def clients_name_servers(snapshot: Snapshot) -> Iterator[Finding]:
     for producer in snapshot.producers:
         topics = {*producer.routes, producer.spec.topic if producer.spec else ""}
         yield from filter(None, [wrong_name_server(snapshot, producer, topics)])
+    is_right: set[object] = set()  # many consumers are set up alike
     for consumer in snapshot.consumers:
-        yield from filter(None, [wrong_name_server(snapshot, consumer, {*consumer.subscriptions})])
+        if consumer.spec and consumer.is_up:
+            setup = consumer.spec.settings.namesrv_addr, consumer.spec.proxy, *consumer.subscriptions
+            if setup not in is_right:
+                if found := wrong_name_server(snapshot, consumer, {*consumer.subscriptions}):
+                    yield found
+                else:
+                    is_right.add(setup)

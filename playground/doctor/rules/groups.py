@@ -1,6 +1,7 @@
 """Consumer groups and their members."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -18,14 +19,6 @@ from playground.doctor.rules import rule
 from playground.text.words import listed, t
 
 
-def _groups(snapshot: Snapshot) -> dict[str, list[ConsumerView]]:
-    groups: dict[str, list[ConsumerView]] = {}
-    for consumer in snapshot.consumers:
-        if consumer.is_up:
-            groups.setdefault(consumer.group, []).append(consumer)
-    return groups
-
-
 def subscription_of(member: ConsumerView) -> str:
     """`A || B` and `B||A` are one subscription."""
     filters = {
@@ -37,7 +30,7 @@ def subscription_of(member: ConsumerView) -> str:
 @rule
 def groups_without_members(snapshot: Snapshot) -> Iterator[Finding]:
     """What the tables alone say. Files never show members."""
-    online, masters = _groups(snapshot), common.masters_up(snapshot)
+    online, masters = queues.online_groups(snapshot), common.masters_up(snapshot)
     reading: dict[str, set[str]] = {}
     for topic, _, group in (key.partition("@") for broker in masters for key in broker.offsets):
         reading.setdefault(group, set()).update([topic] * (not topic.startswith("%")))
@@ -78,15 +71,16 @@ def groups_without_members(snapshot: Snapshot) -> Iterator[Finding]:
 
 @rule
 def group_on_brokers(snapshot: Snapshot) -> Iterator[Finding]:
-    for group, members in _groups(snapshot).items():
+    masters = [broker for broker in common.masters_up(snapshot) if not broker.unknown & {"groups", "conf"}]
+    for group, members in queues.online_groups(snapshot).items():
         read = {topic for member in members for topic in member.subscriptions}
         broadcasts = any(member.broadcasting for member in members)
-        for broker in common.masters_up(snapshot):
-            if not read & broker.topics.keys() or broker.unknown & {"groups", "conf"}:
+        for broker in masters:
+            config = broker.groups.get(group)
+            is_allowed = config and config.consume_enable and (config.consume_broadcast_enable or not broadcasts)
+            if is_allowed or not read & broker.topics.keys():
                 continue
-            config, about = broker.groups.get(group), (group, broker.name, *(member.name for member in members))
-            if config and config.consume_enable and (config.consume_broadcast_enable or not broadcasts):
-                continue
+            about = (group, broker.name, *(member.name for member in members))
             if config is None:
                 new = UpdateGroup(broker.name, topics.new_group(snapshot, group))
                 command = topics.lacking_groups(snapshot, broker).get(group, new)
@@ -148,9 +142,12 @@ def _moves(snapshot: Snapshot, group: str, odd: list[ConsumerView]) -> list[FixC
 
 @rule
 def members_disagree(snapshot: Snapshot) -> Iterator[Finding]:
-    for group, members in _groups(snapshot).items():
-        first = members[0]
-        if odd := [member for member in members if subscription_of(member) != subscription_of(first)]:
+    for group, members in queues.online_groups(snapshot).items():
+        first, *others = members
+        if not others:
+            continue
+        differing = (member for member in others if member.subscriptions != first.subscriptions)
+        if odd := [member for member in differing if subscription_of(member) != subscription_of(first)]:
             moves = _moves(snapshot, group, [member for member in odd if member.spec])
             back = skipped.rewinds(snapshot, group)
             names, wording = listed([m.name for m in odd]), "own_group_and_back" if back else "own_group"
@@ -167,7 +164,7 @@ def members_disagree(snapshot: Snapshot) -> Iterator[Finding]:
                 other=odd[0].name,
                 others=subscription_of(odd[0]),
             )
-        for client_id in dict.fromkeys(member.client_id for member in members):
+        for client_id in (id_ for id_, count in Counter(m.client_id for m in members).items() if count > 1):
             twins = [member for member in members if member.client_id == client_id and not member.broadcasting]
             if len(twins) > 1:
                 renames = [SetClient(NodeKind.CONSUMER, m.name, (f"instanceName={m.name}",)) for m in twins if m.spec]

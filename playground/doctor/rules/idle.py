@@ -1,6 +1,6 @@
 """Consumers that get nothing because of how the queues are shared out."""
 
-import itertools
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from engine.events.nodes import NodeKind
@@ -29,7 +29,7 @@ def _more_queues(snapshot: Snapshot, hosts: list[BrokerView], topic: str, member
     if not serving:
         return None
     reads = [broker.topics[topic].read_queue_nums for broker in serving]
-    count = next(n for n in itertools.count(1) if sum(max(read, n) for read in reads) >= members)
+    count = bisect_left(range(members), members, lo=1, key=lambda n: sum(max(read, n) for read in reads))
     commands = [
         command
         for broker, read in zip(serving, reads, strict=True)
@@ -64,9 +64,10 @@ def _is_draining(snapshot: Snapshot, member: ConsumerView, topic: str) -> bool:
 def _idleness(snapshot: Snapshot, member: ConsumerView, topic: str, members: int) -> Finding | None:
     hosts = [broker for broker in snapshot.serving.values() if topic in broker.topics]
     writes = {broker.broker_name: broker.topics[topic].write_queue_nums for broker in hosts}
-    owned = [queue for queue in member.owned if queue.topic == topic]
-    if any(queue.queue_id < writes.get(queue.broker_name, queue.queue_id + 1) for queue in owned):
-        return None
+    for queue in member.owned:
+        if queue.topic == topic and queue.queue_id < writes.get(queue.broker_name, queue.queue_id + 1):
+            return None
+    owned = any(queue.topic == topic for queue in member.owned)
     if wrong_name_server(snapshot, member, {*member.subscriptions}):
         return None
     server = asked_by(snapshot, member)

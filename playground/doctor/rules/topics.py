@@ -1,7 +1,7 @@
 """Read queues and write queues."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from engine.protocol.bodies import TopicConfig
@@ -13,13 +13,6 @@ from playground.doctor.model import Cause, Finding, Fix, finding, fix
 from playground.doctor.rules import rule
 from playground.text.formats import runs
 from playground.text.words import t
-
-
-def _topics(snapshot: Snapshot) -> Iterator[tuple[BrokerView, str, TopicConfig]]:
-    for topic in queues.user_topics(snapshot):
-        for broker in snapshot.serving.values():
-            if config := broker.topics.get(topic):
-                yield broker, topic, config
 
 
 def _backlogs(snapshot: Snapshot, broker: BrokerView, topic: str, first: int) -> dict[int, int]:
@@ -60,8 +53,18 @@ def _once_used(broker: BrokerView) -> dict[str, set[int]]:
 @rule
 def queue_counts(snapshot: Snapshot) -> Iterator[Finding]:
     used = {b.name: _once_used(b) for b in snapshot.serving.values() if snapshot.source != "playground"}
-    for broker, topic, config in _topics(snapshot):
-        yield from _counts(snapshot, broker, topic, config, used.get(broker.name, {}).get(topic, set()))
+    suspects = {name: _suspects(b, used.get(b.name, {})) for name, b in snapshot.serving.items()}
+    for topic in filter(set[str]().union(*suspects.values()).__contains__, queues.user_topics(snapshot)):
+        for name, broker in snapshot.serving.items():
+            if topic in suspects[name]:
+                was_used = used.get(broker.name, {}).get(topic, set())
+                yield from _counts(snapshot, broker, topic, broker.topics[topic], was_used)
+
+
+def _suspects(broker: BrokerView, used: Iterable[str]) -> set[str]:
+    """A topic with equal counts and no message has nothing to find, and a large cluster has thousands of those."""
+    unequal = {name for name, config in broker.topics.items() if config.read_queue_nums != config.write_queue_nums}
+    return unequal | broker.topics.keys() & {*broker.queues, *(broker.store.waiting if broker.store else ()), *used}
 
 
 def _counts(
