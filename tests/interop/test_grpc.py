@@ -15,7 +15,7 @@ from engine.protocol.messaging import WRAPPED
 from tests.grpc_wire import GrpcPeer, message
 from tests.interop import proxied
 from tests.interop.servers import wait_for
-from tests.wire import Peer
+from tests.wire import Peer, send
 
 GROWING = {"type": "EXPONENTIAL", "exponentialRetryPolicy": {"initial": 1000, "max": 2000, "multiplier": 2}}
 LISTED = {"type": "CUSTOMIZED", "customizedRetryPolicy": {"next": [1000, 1000]}}
@@ -287,6 +287,21 @@ async def test_routes_settings_and_the_queue_of_a_message_group(stage):
             assert [assignment.message_queue.id for assignment in assignments] == ids
         placed = {m.body.decode(): m.system_properties.queue_id for m in (await peer.receive(group, fifo))[1]}
         assert placed == {"a": 0, "order-1": 3, "order-2": 2, "订单": 7, "a long message group": 7}
+
+
+async def test_the_type_and_delivery_time_of_a_remoting_clients_timer(stage):
+    topic, group = await stage.create("DELAY", read=1, write=1), await stage.create_group()
+    for name in ("TIMER_DELAY_SEC", "TIMER_DELAY_MS", "TIMER_DELIVER_MS"):
+        request = send(topic, body=name.encode(), properties=f"{name}\x011")
+        assert (await stage.ask(stage.servers.address("broker-a"), request)).code == 0
+    seen = {}
+    async with GrpcPeer(stage.endpoints) as peer, asyncio.timeout(55):
+        await peer.subscribe(group, topic)
+        while len(seen) < 3:
+            for got in (await peer.receive(group, topic))[1]:
+                system = got.system_properties
+                seen[got.body.decode()] = system.message_type, system.HasField("delivery_timestamp")
+    assert seen == {"TIMER_DELAY_SEC": (3, True), "TIMER_DELAY_MS": (1, False), "TIMER_DELIVER_MS": (3, True)}
 
 
 async def test_a_missing_topic_stays_missing_for_20_s_and_one_more_call(stage):

@@ -116,13 +116,15 @@ def _text(value: str) -> str:
 
 def message_of(record: codec.Record, now: int) -> Fields:
     properties = {_text(name): _text(value) for name, value in record.properties.items()}
+    # GrpcConverter does not know TIMER_DELAY_MS, so such a message is given neither the type nor a delivery time.
+    known = {name: value for name, value in properties.items() if name != "TIMER_DELAY_MS"}
     system: Fields = {
         "tag": properties.get("TAGS"),
         "keys": properties.get("KEYS", "").split(),
         "message_id": _text(record.msg_id),
         "body_digest": {"type": _MD5, "checksum": hashlib.md5(record.body, usedforsecurity=False).hexdigest().upper()},
         "body_encoding": _GZIP if record.sys_flag & codec.COMPRESSED else _IDENTITY,
-        "message_type": MESSAGE_TYPES[message_type(properties)],
+        "message_type": MESSAGE_TYPES[message_type(known)],
         "born_timestamp": time_of(record.born_timestamp),
         "born_host": properties.get("__BORNHOST") or codec.host_text(record.born_host).rpartition(":")[0],
         "store_timestamp": time_of(record.store_timestamp),
