@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shlex
 import signal
 import socket
@@ -9,8 +10,15 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
+import psutil
+
+from engine.protocol import frames
+from engine.protocol.codes import Request
+from engine.protocol.command import Command
+from engine.runtime.tcp import split_address
 from tests.interop import toolchain
 
 ROOT = Path(__file__).parents[2]
@@ -131,9 +139,7 @@ class RocketMq(Servers):
         self.full_disks = set()
         conf = home / "namesrv.properties"
         # Unless told not to scan, a 5.x name server dials itself at the host's outer address (NamesrvController.start).
-        loopback = {"bindAddress": "127.0.0.1"}
-        if self.version != toolchain.SERVER:
-            loopback["scanAvailableNameSrv"] = "false"
+        loopback = {"scanAvailableNameSrv": "false"} if self.is_5 else {}
         conf.write_bytes(_lines({"listenPort": self.namesrv.partition(":")[2], **loopback}))
         self._launch("namesrv", "org.apache.rocketmq.namesrv.NamesrvStartup", "-c", conf)
         if brokers:
@@ -142,20 +148,25 @@ class RocketMq(Servers):
     def pids(self):
         return [process.pid for process in self.processes.values()]
 
-    def _launch(self, name, *arguments):
+    def _launch(self, name, *arguments, source=None, stdin=subprocess.DEVNULL):
+        """`arguments` begin with the main class. `source` is its file, if it is one of ours."""
         # How full this machine's own disk is must not matter.
         full = 0.00001 if name in self.full_disks else 0.999
         disk = [f"-Drocketmq.broker.diskSpace{what}Ratio={full}" for what in ("WarningLevel", "CleanForcibly")]
         disk.append(f"-Ddledger.disk.ratio.clean={full}")
-        command = toolchain.java(self.home, toolchain.jars(self.version), *arguments, flags=[*self.flags, *disk])
+        flags = [*self.flags, *disk, f"-DRMQ_PROXY_HOME={self.home}"]
+        command = toolchain.server(self.home, self.version, *arguments, flags=flags, source=source)
         with (self.home / f"{name}.out").open("wb") as out:
-            self.processes[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=out)
+            self.processes[name] = subprocess.Popen(command, 0, stdin=stdin, stdout=out, stderr=out)
 
     def _await_boot(self, name, words=b"boot success"):
         out, process = self.home / f"{name}.out", self.processes[name]
         wait_for(lambda: words in out.read_bytes() or process.poll() is not None)
         if process.poll() is not None:
             raise DidNotStart(out.read_text())
+        with suppress(psutil.NoSuchProcess):
+            sockets = psutil.Process(process.pid).net_connections("tcp")
+            assert {it.laddr.ip for it in sockets if it.status == psutil.CONN_LISTEN} <= {"127.0.0.1"}, sockets
 
     def _launch_brokers(self, names):
         self._await_boot("namesrv")  # a broker that finds none would try again only after 10 s
@@ -168,8 +179,10 @@ class RocketMq(Servers):
             self._await_boot(name)
 
     def add_with_full_disk(self, name):
+        """Returns whether it will count as full. 5.3 takes no limit under 35%, so there it depends on this disk."""
         self.full_disks.add(name)
         self.add(name)
+        return not self.is_5 or psutil.disk_usage(str(self.home)).percent > 35
 
     def stop(self, name):
         self.processes[name].terminate()
@@ -197,6 +210,23 @@ class RocketMq5(RocketMq):
     version = toolchain.SERVER_5
     is_5 = True
 
+    def start(self, *names):
+        """A broker's first registration may come before it has found the name server. The next is 10 s later."""
+        super().start(*names)
+        for name in names:
+            if not re.search(rb"enable(DLegerCommitLog|ControllerMode)=true", self.conf(name).read_bytes()):
+                wait_for(partial(self._is_registered, name))
+
+    def _is_registered(self, name):
+        reader = frames.FrameReader()
+        with socket.create_connection(split_address(self.namesrv), STOP_TIMEOUT) as connection:
+            connection.sendall(frames.encode(Command(Request.GET_BROKER_CLUSTER_INFO), frames.Encoding.JSON))
+            while (answer := reader.next()) is None:
+                data = connection.recv(1 << 16)
+                assert data, "the name server hung up"
+                reader.feed(data)
+        return f'"{self.address(name)}"'.encode() in answer.body
+
     def add_proxy(self, name="proxy", **settings):
         """Returns its gRPC endpoint. It does not start until a broker of its cluster has registered."""
         self.write_proxy_conf(name, **settings)
@@ -205,7 +235,7 @@ class RocketMq5(RocketMq):
 
     def start_proxy(self, name):
         arguments = ["-pm", "cluster", "-pc", self.proxy_conf(name), "-n", self.namesrv]
-        self._launch(name, f"-DRMQ_PROXY_HOME={self.home}", "org.apache.rocketmq.proxy.ProxyStartup", *arguments)
+        self._launch(name, "org.apache.rocketmq.proxy.ProxyStartup", *arguments)
         self._await_boot(name, b"startup successfully")
 
     def restart_proxy(self, name="proxy"):
@@ -226,7 +256,8 @@ class Mqplay(Servers):
     def __init__(self, home, brokers=()):
         super().__init__(home, brokers)
         port = self.namesrv.partition(":")[2]
-        (home / "playground.toml").write_text(f'format = 1\n[name_servers.ns1]\naddress = "{self.namesrv}"\n')
+        version = 'rocketmq = "5.3"\n' * self.is_5
+        (home / "playground.toml").write_text(f'format = 1\n{version}[name_servers.ns1]\naddress = "{self.namesrv}"\n')
         self.process = subprocess.Popen(
             [sys.executable, "-m", "playground", "serve", "--json", "--lang", "en", "--home", home, "--port", port],
             cwd=ROOT,
@@ -256,6 +287,7 @@ class Mqplay(Servers):
 
     def add_with_full_disk(self, name):
         self.add(name, **{"playground.diskSize": "100MiB", "playground.diskUsedByOthers": "95MiB"})
+        return True
 
     def stop(self, name):
         self.do(f"broker stop {name}")
@@ -280,9 +312,6 @@ class Mqplay(Servers):
 
 class Mqplay5(Mqplay):
     is_5 = True
-
-    def write_conf(self, name, first=b"", **settings):
-        super().write_conf(name, first, **{"playground.rocketmq": "5.3"} | settings)
 
 
 KINDS = {"mqplay": Mqplay, "rocketmq": RocketMq}

@@ -10,7 +10,7 @@ import pytest
 
 from tests.interop import toolchain
 from tests.interop.clients import BuiltIn
-from tests.interop.servers import Mqplay, RocketMq, wait_for
+from tests.interop.servers import Mqplay, Mqplay5, RocketMq, RocketMq5, wait_for
 
 NEVER = 600_000
 BUSY = "busy, start flow control for a while"
@@ -20,13 +20,10 @@ DROPPED = f"broker {BUSY}, period in queue: Nms, size of queue: N"
 class StallingRocketMq(RocketMq):
     def _launch_brokers(self, names):
         self._await_boot("namesrv")
-        classes = toolchain.class_path(toolchain.HERE / "java" / "StallingBroker.java", toolchain.SERVER)
-        disk = [f"-Drocketmq.broker.diskSpace{what}Ratio=0.999" for what in ("WarningLevel", "CleanForcibly")]
+        source = toolchain.HERE / "java" / "StallingBroker.java"
         for name in names:
             arguments = "StallingBroker", "-c", self.conf(name), "-n", self.namesrv
-            command = toolchain.java(self.home, classes, *arguments, flags=[*self.flags, *disk])
-            with (self.home / f"{name}.out").open("wb") as out:
-                self.processes[name] = subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=out, stderr=out)
+            self._launch(name, *arguments, source=source, stdin=subprocess.PIPE)
 
     def stall(self, name):
         self.processes[name].stdin.write(b"stall\n")
@@ -50,6 +47,18 @@ class StallingMqplay(Mqplay):
         self.do(f"broker stall {name} 0s")
 
 
+class StallingRocketMq5(StallingRocketMq, RocketMq5):
+    pass
+
+
+class StallingMqplay5(StallingMqplay, Mqplay5):
+    pass
+
+
+KINDS = {"mqplay": StallingMqplay, "rocketmq": StallingRocketMq}
+KINDS |= {"mqplay-5": StallingMqplay5, "rocketmq-5": StallingRocketMq5}
+
+
 def failures(result):
     """By code and remark. A refusal that the client retried would be wrapped in "Send [3] times, still failed"."""
     remarks = (
@@ -61,9 +70,9 @@ def failures(result):
     )
 
 
-@pytest.mark.parametrize("kind", [StallingMqplay, StallingRocketMq], ids=["mqplay", "rocketmq"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_stalled_disk(kind, java, tmp_path):
-    with kind(tmp_path / "servers") as servers, closing(BuiltIn(tmp_path / "admin", servers.namesrv)) as admin:
+    with KINDS[kind](tmp_path / "servers") as servers, closing(BuiltIn(tmp_path / "admin", servers.namesrv)) as admin:
         limits = {"waitTimeMillsInSendQueue": NEVER, "osPageCacheBusyTimeOutMills": NEVER}
         servers.write_conf("a", sendMessageThreadPoolNums=2, sendThreadPoolQueueCapacity=4, **limits)
         servers.write_conf("b", flushDiskType="SYNC_FLUSH", syncFlushTimeout=NEVER, **limits)

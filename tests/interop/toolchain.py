@@ -133,3 +133,10 @@ def java(home, classes, *arguments, flags=QUICK_JVM):
         (home / "conf" / f"logback_{name}.xml").write_text(LOGBACK.replace("NAME", name))
     properties = [f"-Duser.home={home}", f"-Drocketmq.home.dir={home}", "-Dfile.encoding=UTF-8"]
     return ["java", "-Xmx512m", *flags, *OPENS, *properties, "-cp", classes, *map(str, arguments)]
+
+
+def server(home, version, *arguments, flags, source=None):
+    """The command line of a server that listens on 127.0.0.1 only."""
+    classes = [class_path(file, version) for file in (HERE / "java" / "OnLoopback.java", source) if file]
+    loopback = ["-Djava.net.preferIPv4Stack=true", "--add-opens=java.base/java.net=ALL-UNNAMED"]
+    return java(home, os.pathsep.join(classes), "OnLoopback", *arguments, flags=[*flags, *loopback])
