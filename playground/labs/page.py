@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from playground.labs import library
+from playground.labs import library, on_five
 from playground.labs.format import TRACKS, Lab, LabStep, Section, Track
 from playground.labs.goals import GoalResult
 from playground.labs.progress import Progress
@@ -23,9 +23,13 @@ def numbered_title(lab: Lab) -> str:
     return f"{lab.manifest.number} · {lab.title}" if lab.shipped else lab.title
 
 
+def opening(lab: Lab) -> list[Part]:
+    return [Part("text", lab.lesson.opening.body), *(Part("hint", text) for text in on_five.at_start(lab))]
+
+
 def page(play: OpenLab) -> list[Part]:
     lesson, done = play.lab.lesson, play.attempt.done
-    parts = [Part("title", numbered_title(play.lab)), Part("text", lesson.opening.body)]
+    parts = [Part("title", numbered_title(play.lab)), *opening(play.lab)]
     for index, (section, step) in enumerate(zip(lesson.steps[: done + 1], play.lab.steps, strict=False)):
         heading = f"{index + 1}/{len(lesson.steps)}  {section.heading}"
         parts += [Part("current" if index == done else "heading", heading), Part("text", section.body)]
@@ -102,7 +106,9 @@ def _task(play: OpenLab, step: LabStep) -> Iterator[Part]:
 
 def _closing(play: OpenLab) -> Iterator[Part]:
     closing = play.lab.lesson.closing
-    yield from (Part("current", closing.heading), Part("text", closing.body), Part("met", t("labs.page.finished")))
+    yield from (Part("current", closing.heading), Part("text", closing.body))
+    yield from (Part("hint", text) for text in on_five.at_end(play.lab))
+    yield Part("met", t("labs.page.finished"))
     if following := library.after(play.lab, play.runner.track):
         word = following.manifest.number if following.shipped else following.name
         yield Part("prompt", t("labs.page.next", title=following.title, verb=play.verb_for(following), word=word))
@@ -133,4 +139,4 @@ def listing(labs: list[Lab], progress: Progress, only_track: Track | None = None
         if track.labs:
             key = "labs.track.line" if track.source in TRACKS else "labs.track.own_line"
             lines.append(t(key, track=plain(track.title), labs=names, minutes=minutes))
-    return "\n".join(lines).rstrip()
+    return "\n".join([*lines, *on_five.summary(labs)]).rstrip()

@@ -8,7 +8,7 @@ from playground.commands.verbs.show import shows
 from playground.history import saving, swapping
 from playground.history.journal import JournalHeader
 from playground.history.timeline import Timeline
-from playground.labs import library, page, progress, resuming
+from playground.labs import library, on_five, page, progress, resuming
 from playground.labs.format import SOLUTION, TRACKS, Lab
 from playground.labs.runner import LabRunner, OpenLab
 from playground.language import kinds
@@ -67,7 +67,10 @@ async def _begin(session: Session, lab: Lab) -> Result:
 async def lab_list(session: Session) -> Result:
     runner = session.listener(LabRunner)
     collection, kept = runner.collection(), progress.read_or_empty(session.home.path)
-    data = {lab.name: {"title": lab.title, "progress": page.standing_text(lab, kept)} for lab in collection.labs}
+    data = {
+        lab.name: {"title": lab.title, "progress": page.standing_text(lab, kept), "trapOn53": on_five.verdict(lab)}
+        for lab in collection.labs
+    }
     return Result(data, "\n".join([page.listing(collection.labs, kept, runner.track), *collection.problems]))
 
 

@@ -95,7 +95,7 @@ class LabsTab(View):
         if (lab := self.labs.lab) is None:
             return []
         self.preview.title(lab.name)
-        parts = [page.Part("title", lab.title), page.Part("text", lab.lesson.opening.body)]
+        parts = [page.Part("title", lab.title), *page.opening(lab)]
         return [row_of(line) for line in typeset(parts, width)]
 
     def show(self, snapshot: Snapshot) -> None:

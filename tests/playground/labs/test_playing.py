@@ -113,7 +113,7 @@ def test_opening_a_lab_keeps_the_playground_and_saves_and_undo_take_the_lab_alon
 def test_labs_are_found_by_number_name_and_the_folders_of_the_environment(play, make_lab, monkeypatch):
     monkeypatch.setenv("MQPLAY_LABS", str(make_lab().parent))
     assert play(f"lab open {library.shipped().labs[-1].name}\nlab next")["name"] == "tiny"
-    assert play("lab list")["tiny"] == {"title": "Tiny", "progress": "0/3"}
+    assert play("lab list")["tiny"] == {"title": "Tiny", "progress": "0/3", "trapOn53": None}
     assert "unread-queues" in play.refused("lab open unread-queue").message
     play("lab leave")
     play.reopen()

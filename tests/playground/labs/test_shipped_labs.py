@@ -4,7 +4,8 @@ import pytest
 
 from playground import cli
 from playground.doctor.lessons import LABS
-from playground.labs import library, page
+from playground.labs import library, on_five, page
+from playground.labs.progress import Progress
 from playground.labs.rehearsal import rehearsal
 from playground.labs.typeset import as_text, commands_in
 from playground.language.parser import parse
@@ -67,3 +68,12 @@ def test_a_backlog_from_the_setup_is_missing_from_the_first_moment(play):
 def test_a_number_beside_a_goal_says_what_it_counts(play):
     play("lab open 15\nlab answer 2\nlab answer 1")
     assert "(write queues on broker-b: 4)" in play.text
+
+
+def test_each_lab_of_4_9_says_whether_5_3_has_its_trap():
+    labs = library.shipped().labs
+    older = [lab for lab in labs[1:] if lab.manifest.rocketmq == "4.9" and "five" not in lab.manifest.tracks]
+    assert [lab for lab in labs if on_five.verdict(lab)] == older
+    acl = library.find("acl")
+    assert "does not have" in page.opening(acl)[-1].text and "lets everyone in" in on_five.at_end(acl)[0]
+    assert page.listing(labs, Progress()).endswith("except: 23")
