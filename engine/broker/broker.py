@@ -64,6 +64,8 @@ class Broker(Node):
         self.rules = self.profile.rules
         self.environment = environment
         self.store = environment.store
+        for table in environment.tables.all:
+            table.as_5 = self.profile.knows_5_requests
         self.started_at = self.clock.now
         self.address = self.conf.address
         self.store_host = pack_host(self.address)
@@ -137,6 +139,9 @@ class Broker(Node):
                 self.transactions.check()
             self.replication.stop()
             self.registrar.unregister()
+            if self.rules.saves_tables_at_stop:
+                self.topics.file.save(self.topics.content())
+                self.groups.file.save(self.groups.content())
             self.offsets.save()
             self.delays.save()
             self.store.checkpoint()

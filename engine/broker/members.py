@@ -63,7 +63,10 @@ class Members:
         broker.every(10_000, self.scan)
 
     def on_heartbeat(self, channel: Channel, request: Command) -> Command:
-        heartbeat = request.body_as(Heartbeat)
+        self.hear(channel, request, request.body_as(Heartbeat))
+        return success()
+
+    def hear(self, channel: Channel, request: Command, heartbeat: Heartbeat) -> None:
         member = Member(
             Connection(heartbeat.client_id, channel.remote, request.language, request.version), channel.time()
         )
@@ -73,7 +76,6 @@ class Members:
             self._join(channel, member, data)
         for producer in heartbeat.producer_data_set:
             self.producers.setdefault(producer.group_name, {})[channel] = member
-        return success()
 
     def _tables(self, heartbeat: Heartbeat) -> list[dict[Channel, Member]]:
         groups = [self.groups.get(data.group_name) for data in heartbeat.consumer_data_set]

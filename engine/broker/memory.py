@@ -139,7 +139,7 @@ def remember_broker(broker: Broker, numbers: ChannelNumbers) -> RunningBroker:
         started_at=broker.started_at,
         conf_version=broker.configuration.version,
         topics_version=broker.topics.version,
-        groups=Groups(broker.groups.table, broker.groups.version),
+        groups=broker.groups.content(),
         offsets=broker.offsets.table,
         consumers={
             name: GroupMemory(group.settings, local, group.subscriptions, group.since)
@@ -193,6 +193,7 @@ def restore_broker(
     broker.started_at = memory.started_at
     broker.configuration.version, broker.topics.version = memory.conf_version, memory.topics_version
     broker.groups.table, broker.groups.version = memory.groups.subscription_group_table, memory.groups.data_version
+    broker.groups.forbidden = memory.groups.forbidden_table or {}
     broker.offsets.table, broker.offsets.log.moved_at = memory.offsets, memory.offsets_moved_at
     broker.offsets.log.most_tried = memory.most_tried
     broker.offsets.resets, broker.offsets.pulled = memory.resets, memory.pulled

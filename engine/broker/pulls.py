@@ -64,7 +64,7 @@ class Pulls:
             batch = Batch(Response.PULL_OFFSET_MOVED, "OFFSET_RESET", reset)
         flags: tuple[int, ...] = ()
         if broker.rules.reports_pulls:
-            flags = (broker.topics.table[pull.topic].topic_sys_flag, 0)
+            flags = (broker.topics.table[pull.topic].topic_sys_flag, group.group_sys_flag or 0)
             offsets.pulled.setdefault(f"{pull.topic}@{pull.consumer_group}", {})[pull.queue_id] = batch.next_offset
         broker.stats.pulls["Found" if batch.messages else "Miss"].add(broker.clock.now)
         if first_time:
@@ -144,6 +144,9 @@ class Pulls:
         if online.settings.message_model == BROADCASTING and not group.consume_broadcast_enable:
             message = f"the consumer group[{pull.consumer_group}] can not consume by broadcast way"
             raise Refusal(Response.NO_PERMISSION, message, Reason.BROADCAST_DISABLED)
+        if not self.broker.groups.may_read(pull.consumer_group, pull.topic):
+            message = f"the consumer group[{pull.consumer_group}] is forbidden for topic[{pull.topic}]"
+            raise Refusal(Response.NO_PERMISSION, message, Reason.GROUP_FORBIDDEN)
         if (subscription := online.subscriptions.get(pull.topic)) is None:
             raise Refusal(Response.SUBSCRIPTION_NOT_EXIST, f"the consumer's subscription not exist{FAQ}")
         if subscription.sub_version < pull.sub_version:

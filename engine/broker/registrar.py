@@ -29,7 +29,12 @@ class Registrar:
     def identity(self) -> headers.Register:
         broker, conf = self.broker, self.broker.conf
         return headers.Register(
-            conf.broker_cluster_name, conf.broker_name, broker.role.broker_id, broker.address, conf.ha_address
+            conf.broker_cluster_name,
+            conf.broker_name,
+            broker.role.broker_id,
+            broker.address,
+            conf.ha_address,
+            enable_acting_master=False if broker.profile.knows_5_requests else None,
         )
 
     def name_servers(self) -> Sequence[str]:
@@ -42,7 +47,8 @@ class Registrar:
             return
         table = {only: broker.topics.table[only]} if only else dict(broker.topics.table)
         if permission & (READ | WRITE) != READ | WRITE:
-            table = {name: replace(topic, perm=permission) for name, topic in table.items()}
+            kept = 0 if broker.rules.masks_registered_perm else permission
+            table = {name: replace(topic, perm=topic.perm & permission | kept) for name, topic in table.items()}
         body = Registration(Topics(table, broker.topics.version))
         for address in filter(broker.channel_to, self.name_servers()):
             broker.call(address, Command(Request.REGISTER_BROKER, self.identity, body), TIMEOUT).watch(self._answered)

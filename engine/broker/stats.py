@@ -82,13 +82,16 @@ class Stats:
             low, high = broker.store.bounds(name, queue_id)
             stats = QueueStats(low, high, broker.store.stored_at(name, queue_id, high - 1))
             table[MessageQueue(name, broker.conf.broker_name, queue_id)] = stats
-        return success(body=TopicStats(table))
+        meter = self.puts.get(name, Meter()) if broker.profile.knows_5_requests else None
+        return success(body=TopicStats(table, None if meter is None else self._window(meter, MINUTE).tps))
 
     def on_consume_stats(self, channel: Channel, request: Command) -> Command:
         """Read queues only, so a backlog beyond them does not count as lag."""
         header = request.header_as(headers.Group)
         table, tps = {}, 0.0
-        for topic in self.topics_of(header.consumer_group, header.topic):
+        named = (header.topic_list or "").split(";") if self.broker.profile.knows_5_requests else []
+        listed = [self.broker.topics.table[name] for name in named if name in self.broker.topics.table]
+        for topic in listed if any(named) else self.topics_of(header.consumer_group, header.topic):
             stats = self.consume_stats(header.consumer_group, topic.topic_name, topic.read_queue_nums)
             table.update(stats.offset_table)
             tps += stats.consume_tps
@@ -135,6 +138,17 @@ class Stats:
         spans = (10_000, MINUTE, 10 * MINUTE)
         return " ".join(str(sum((self._window(meter, span).tps for meter in meters.values()), 0.0)) for span in spans)
 
+    def daily_totals(self, counts: Callable[[str], bool]) -> dict[str, int]:
+        """Of the topics that `counts` is true for."""
+        now, totals = self.broker.clock.now, {}
+        midnight = (now + self.broker.clock.zone) % DAY
+        for name, table in (("Put", self.puts), ("Get", self.gets)):
+            meters = [meter for key, meter in table.items() if counts(key.partition("@")[0])]
+            totals[f"msg{name}TotalTodayNow"] = sum(meter.total for meter in meters)
+            for day, span in (("Today", midnight), ("Yesterday", midnight + DAY)):
+                totals[f"msg{name}Total{day}Morning"] = sum(meter.total - meter.within(now, span) for meter in meters)
+        return totals
+
     def on_runtime_info(self, channel: Channel, request: Command) -> Command:
         broker, log, conf = self.broker, self.broker.store.log, self.broker.conf
         puts, size = sum(meter.total for meter in self.puts.values()), log.end - self.log_end_at_start
@@ -162,8 +176,6 @@ class Stats:
             "putMessageFailedTimes": self.failed_puts,
             "remainTransientStoreBufferNumbs": 2**31 - 1,  # which says that there is no such pool
             "putTps": self.tps(self.puts),
-            "msgGetTotalTodayNow": sum(meter.total for meter in self.gets.values()),
-            "msgPutTotalTodayNow": puts,
             "putMessageTimesTotal": puts,
             "putMessageSizeTotal": size,
             "putMessageAverageSize": size / max(puts, 1),
@@ -171,12 +183,7 @@ class Stats:
             "runtime": f"[ {up // DAY} days, {up // HOUR % 24} hours, "
             f"{up // MINUTE % 60} minutes, {up // 1000 % 60} seconds ]",
         }
-        midnight = (broker.clock.now + broker.clock.zone) % DAY
-        for name, meters in (("Put", self.puts), ("Get", self.gets)):
-            for day, span in (("Today", midnight), ("Yesterday", midnight + DAY)):
-                table[f"msg{name}Total{day}Morning"] = sum(
-                    m.total - m.within(broker.clock.now, span) for m in meters.values()
-                )
+        table |= self.daily_totals(lambda topic: True)
         for level, offset in broker.delays.delivered.items():
             table[f"scheduleMessageOffset_{level}"] = f"{offset},{broker.store.bounds(SCHEDULE_TOPIC, level - 1)[1]}"
         for more in self.more:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from engine.broker.timers import TimerWheel
+from engine.protocol.names import is_system_topic
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
@@ -20,6 +21,7 @@ class MoreStatus:
         return {
             **dict.fromkeys(NEVER_BEHIND, 0),
             **dict.fromkeys(("timerEnqueueTps", "timerDequeueTps"), 0.0),
+            **broker.stats.daily_totals(lambda topic: not is_system_topic(topic) and topic not in broker.topics.own),
             "brokerActive": str(broker.role.is_master).lower(),
             "getTransferredTps": broker.stats.tps(broker.stats.gets),
             "timerCongestNum": wheel.waiting().total() if isinstance(wheel, TimerWheel) else 0,

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from engine.events.timers import TimerInThePast, TimerOverridden, TimerRecalled, TimerSet
 from engine.protocol import headers
+from engine.protocol.admin import TimerCount, TimerMetrics
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Malformed, Refusal
@@ -58,7 +59,11 @@ class TimerWheel:
         self._slots: dict[int, list[int]] = {}  # offsets, by due date
         self._dates: list[int] = []
         self._alarm: Timer | None = None
-        broker.handlers |= {Request.RECALL_MESSAGE: self.on_recall, Request.GET_TIMER_CHECK_POINT: self.on_checkpoint}
+        broker.handlers |= {
+            Request.RECALL_MESSAGE: self.on_recall,
+            Request.GET_TIMER_CHECK_POINT: self.on_checkpoint,
+            Request.GET_TIMER_METRICS: self.on_metrics,
+        }
         broker.sends.park_timer = self.park
         broker.writer.on_stored[TIMER_TOPIC] = self._add
         broker.replication.on_role.append(self._fit_role)
@@ -187,6 +192,10 @@ class TimerWheel:
         """By real topic and queue id, without those that have been recalled."""
         cancelled = {timer.key for timer in self.pending.values() if timer.cancels}
         return Counter((t.topic, t.queue_id) for t in self.pending.values() if t.key not in cancelled)
+
+    def on_metrics(self, channel: Channel, request: Command) -> Command:
+        counts, now = Counter(topic for topic, _ in self.waiting().elements()), self.broker.clock.now
+        return success(body=TimerMetrics({topic: TimerCount(count, now) for topic, count in counts.items()}))
 
     def next_dates(self) -> dict[str, int]:
         """When the wheel next comes to a message of each topic."""

@@ -13,6 +13,7 @@ from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Refusal
 from engine.protocol.names import INHERIT, MAX_QUEUES, READ, TEMPLATE_TOPIC, WRITE
+from engine.protocol.pop import retry_topics
 from engine.protocol.reasons import Reason
 from engine.runtime.network import Channel
 
@@ -52,6 +53,12 @@ def topics_at_start(conf: BrokerConf, stored: Topics) -> tuple[dict[str, TopicCo
         table.pop(TEMPLATE_TOPIC, None)
         return table | {name: built_in[name] for name in built_in.keys() & {TEMPLATE_TOPIC}}, TemplateSource.CONF
     return table, TemplateSource.STORED if TEMPLATE_TOPIC in stored.topic_config_table else TemplateSource.CONF
+
+
+def topic_of(header: headers.CreateTopic) -> TopicConfig:
+    """Without `order`, which 4.9 drops."""
+    queues = header.read_queue_nums, header.write_queue_nums
+    return TopicConfig(header.topic, *queues, header.perm, header.topic_filter_type, header.topic_sys_flag)
 
 
 def require_legal(topic: str) -> None:
@@ -143,7 +150,7 @@ class TopicTable:
         broker.registrar.register()
         return self.table[send.topic]
 
-    def _require_changeable(self, topic: str, *, any_name: bool = False) -> None:
+    def require_changeable(self, topic: str, *, any_name: bool = False) -> None:
         require_master(self.broker)
         if not any_name:
             require_legal(topic)
@@ -154,41 +161,39 @@ class TopicTable:
             )
 
     def on_update(self, channel: Channel, request: Command) -> Command:
-        return self.update(request.header_as(headers.CreateTopic))
-
-    def update(self, header: headers.CreateTopic, attributes: dict[str, str] | None = None) -> Command:
-        self._require_changeable(header.topic)
-        names.require_few_queues(header.read_queue_nums, header.write_queue_nums)
-        old = self.table.get(header.topic)
-        new = TopicConfig(
-            header.topic,
-            header.read_queue_nums,
-            header.write_queue_nums,
-            header.perm,
-            header.topic_filter_type,
-            header.topic_sys_flag,
-            header.order and attributes is not None,  # 4.9 drops it
-            attributes,
-        )
-        self._put(header.topic, new)
-        self.broker.emit(TopicChanged(self.broker.name, header.topic, old, new))
-        self.broker.registrar.register(only=header.topic)
+        header = request.header_as(headers.CreateTopic)
+        self.require_changeable(header.topic)
+        self.update(topic_of(header))
         return success()
+
+    def update(self, new: TopicConfig) -> None:
+        names.require_few_queues(new.read_queue_nums, new.write_queue_nums)
+        name, old = new.topic_name, self.table.get(new.topic_name)
+        self._put(name, new)
+        self.broker.emit(TopicChanged(self.broker.name, name, old, new))
+        self.broker.registrar.register(only=name)
 
     def on_delete(self, channel: Channel, request: Command) -> Command:
         """The name server is told by the admin client, not from here."""
         name = request.header_as(headers.Topic).topic
         alone = self.broker.rules.deletes_topic_alone
-        self._require_changeable(name, any_name=alone and bool(name.strip()))
+        self.require_changeable(name, any_name=alone and bool(name.strip()))
+        if not alone:
+            self.clean_unused(*[name] * self._remove(name))
+            return success()
+        groups = [group for topic, group in self.broker.offsets.pairs() if topic == name]
+        retries = [retry for group in groups for retry in retry_topics(name, group) if retry in self.table]
+        for topic in (name, *retries * self.broker.conf.clear_retry_topic_when_delete_topic):
+            existed = self._remove(topic)
+            self.broker.offsets.forget_topic(topic)
+            self._delete_queues([topic] * (existed or topic in self.broker.store.queues))
+        return success()
+
+    def _remove(self, name: str) -> bool:
         if old := self.table.get(name):
             self._put(name, None)
             self.broker.emit(TopicChanged(self.broker.name, name, old, None))
-        if alone:
-            self.broker.offsets.forget_topic(name)
-            self._delete_queues([name] * (bool(old) or name in self.broker.store.queues))
-        else:
-            self.clean_unused(*[name] * bool(old))
-        return success()
+        return old is not None
 
     def clean_unused(self, *deleted: str) -> None:
         """Every queue without a topic goes, as the half messages' is in a broker's first minute (cleanUnusedTopic)."""
@@ -204,5 +209,5 @@ class TopicTable:
     def copy(self, master: Topics) -> None:
         if master.data_version != self.version:
             self.table, self.version = dict(master.topic_config_table), master.data_version
-            self.file.save(master)
+            self.file.save(self.content())
             self.broker.clock.touch()

@@ -107,6 +107,8 @@ class Transactions:
         half = broker.store.log.record_at(header.commit_log_offset)
         if half is None or half.topic != HALF_TOPIC or (real := half.unparked()) is None:
             raise Refusal(Response.SYSTEM_ERROR, "Find prepared transaction message failed")
+        if broker.rules.rejects_late_decisions and not header.from_transaction_check and self._has_lost_immunity(half):
+            raise Refusal(Response.ILLEGAL_OPERATION, "")
         if half.properties.get("PGROUP") != header.producer_group:
             raise Refusal(Response.SYSTEM_ERROR, "The producer group wrong")
         if half.queue_offset != header.tran_state_table_offset:
@@ -125,6 +127,11 @@ class Transactions:
         if not header.from_transaction_check and half.queue_offset < self._progress(HALF_TOPIC):
             self._report_late(half, real.topic, header)
         return success()
+
+    def _has_lost_immunity(self, half: Record) -> bool:
+        """Then only the answer to a check can end it (EndTransactionProcessor.rejectCommitOrRollback)."""
+        text, least = half.properties.get("CHECK_IMMUNITY_TIME_IN_SECONDS"), self.broker.conf.transaction_time_out
+        return bool(text and self.broker.clock.now - half.born_timestamp > max(_immunity(text, least), least))
 
     def _report_late(self, half: Record, topic: str, header: headers.EndTransaction) -> None:
         """Its note names an offset that the checker has passed, and not the copy at the back of the queue."""

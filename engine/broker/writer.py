@@ -7,6 +7,7 @@ from engine.broker.disk import WaitsForDisk
 from engine.broker.pools import HANDOVER, StoreBusy
 from engine.protocol.codes import Response
 from engine.protocol.errors import Malformed, Refusal
+from engine.protocol.reasons import Reason
 from engine.protocol.record import Record
 from engine.runtime.timer import Timer
 
@@ -49,6 +50,8 @@ class Writer:
     def put(self, records: list[Record], packed_size: int = 0) -> None:
         """Stores records for one queue, or refuses them all. A batch counts as packed, its properties included."""
         broker, conf, size = self.broker, self.broker.conf, packed_size or len(records[0].body)
+        if packed_size > conf.max_message_size and broker.rules.fails_on_large_batch:
+            raise Refusal(Response.SYSTEM_ERROR, "message body size exceeded", Reason.LARGE_BATCH)
         if broker.disk.stall or broker.role.is_slave or broker.retention.disk_full or size > conf.max_message_size:
             self.admit(size)
         broker.replication.admit()

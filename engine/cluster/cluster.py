@@ -24,6 +24,7 @@ from engine.cluster.proxies import Proxies
 from engine.cluster.registry import NodeRegistry
 from engine.cluster.running import RunningCluster, restore_running
 from engine.conf import acl
+from engine.conf.versions import PROFILES
 from engine.events.base import Event
 from engine.events.consuming import Rebalanced
 from engine.events.controller import RoleTaken, SyncStateChanged
@@ -90,7 +91,7 @@ class Cluster:
         return [plan.address for plan in self.plan.name_servers.values()]
 
     def _launch_name_server(self, name: str, plan: NameServerPlan) -> NameServer:
-        return NameServer(name, self.network, plan.address)
+        return NameServer(name, self.network, plan.address, PROFILES[self.plan.rocketmq])
 
     def _launch_producer(self, name: str, plan: ProducerPlan) -> Producer:
         tally = self.history.producers.setdefault(name, ProducerTally())

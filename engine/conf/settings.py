@@ -126,6 +126,7 @@ class BrokerConf(StartupConf, frozen=True):
     lite_pull_message_enable: bool
     allow_recall_when_broker_not_writeable: bool
     enable_mixed_message_type: bool
+    clear_retry_topic_when_delete_topic: bool
     validate_system_topic_when_update_topic: bool
     trace_on: bool
     store_reply_message_enable: bool
@@ -145,6 +146,10 @@ class BrokerConf(StartupConf, frozen=True):
     @property
     def profile(self) -> Profile:
         return PROFILES[self.rocketmq]
+
+    @property
+    def slaves_awaited(self) -> int:
+        return self.profile.slaves_awaited(self.broker_role, self.in_sync_replicas)
 
     @property
     def membership(self) -> Membership:

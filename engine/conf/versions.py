@@ -9,7 +9,16 @@ from msgspec import Struct, field
 from engine.conf.document import ConfDocument
 from engine.conf.keys import KEYS_4_9, KEYS_5_3, PLAYGROUND_KEYS, VERSION_KEY, Key, taken_as
 from engine.protocol.codes import FAQ, Response, Version
-from engine.protocol.names import HALF_TOPIC, INHERIT, OP_TOPIC, READ, TIMER_TOPIC, WRITE
+from engine.protocol.names import (
+    BUILT_IN_GROUPS,
+    HALF_TOPIC,
+    INHERIT,
+    OP_TOPIC,
+    READ,
+    TIMER_TOPIC,
+    TRANSACTION_GROUP,
+    WRITE,
+)
 from engine.protocol.reasons import Reason
 
 FIRST_5_CODE = 413  # V5_0_0
@@ -41,6 +50,22 @@ class Rules(NamedTuple):
     slave_takes_changes: bool = False  # to topics and groups
     reads_clean_offset: bool = False  # where 4.9 reads removeOffset, when a group is deleted
     deletes_topic_alone: bool = False  # with its offsets; 4.9 keeps those, and deletes every queue with no topic
+    saves_tables_at_stop: bool = False  # topics and groups, as they then are in memory
+    masks_registered_perm: bool = False  # with brokerPermission, where 4.9 puts that in its place
+    creates_illegal_groups: bool = True  # at their first use
+    counts_replicas: bool = False  # a SYNC_MASTER waits for inSyncReplicas copies, its own among them
+    fails_on_large_batch: bool = False  # with code 1, where 4.9 refuses it with 13
+    rejects_late_decisions: bool = False  # of a transaction whose own immunity time has passed
+
+
+class RouteRules(NamedTuple):
+    """Where a name server decides differently. The defaults are 4.9's."""
+
+    scan_period: int = 10_000
+    unregisters_by_address: bool = False  # or else by brokerName and id
+    takes_topics_from_slave: bool = False  # the one with the lowest id, while there is no master
+    restores_deleted_routes: bool = False  # at a broker's next registration, though nothing has changed there
+    more_settings: Mapping[str, int | bool] = {}
 
 
 class Profile(Struct, frozen=True, eq=False):
@@ -55,9 +80,11 @@ class Profile(Struct, frozen=True, eq=False):
     store_busy_code: int = Response.SYSTEM_ERROR  # of PC_SYNCHRONIZED
     no_quorum_remark: str = "[PC_SYNCHRONIZED]broker busy, start flow control for a while"  # DLedgerCommitLog
     invalid_parameters: frozenset[Reason] = frozenset()  # refusals that have code 29, where 4.9 says 1
-    has_group_policies: bool = False  # a group's consumeMessageOrderly and groupRetryPolicy
+    has_group_policies: bool = False  # a group's consumeMessageOrderly, groupRetryPolicy and forbidden topics
     rules: Rules = field(default_factory=Rules)
+    route_rules: RouteRules = field(default_factory=RouteRules)
     more_topics: tuple[OwnTopic, ...] = ()
+    own_groups: tuple[str, ...] = BUILT_IN_GROUPS
     parts: tuple[str, ...] = ()  # that its broker has beyond the common ones: see `engine.broker.parts`
 
     @property
@@ -68,6 +95,12 @@ class Profile(Struct, frozen=True, eq=False):
     @property
     def knows_5_requests(self) -> bool:
         return self.code >= FIRST_5_CODE
+
+    def slaves_awaited(self, role: str, in_sync_replicas: int) -> int:
+        """How many must have a message before a master of this brokerRole answers its send."""
+        if role != "SYNC_MASTER":
+            return 0
+        return max(in_sync_replicas - 1, 0) if self.rules.counts_replicas else 1
 
     def trimmed(self, key: str, text: str) -> str:
         is_text = key in self.keys and self.keys[key].type not in ("int", "long", "boolean")
@@ -117,6 +150,38 @@ PROFILES = {
             slave_takes_changes=True,
             reads_clean_offset=True,
             deletes_topic_alone=True,
+            saves_tables_at_stop=True,
+            masks_registered_perm=True,
+            creates_illegal_groups=False,
+            counts_replicas=True,
+            fails_on_large_batch=True,
+            rejects_late_decisions=True,
+        ),
+        route_rules=RouteRules(
+            scan_period=5000,
+            unregisters_by_address=True,
+            takes_topics_from_slave=True,
+            restores_deleted_routes=True,
+            more_settings={
+                "clientRequestThreadPoolNums": 8,
+                "clientRequestThreadPoolQueueCapacity": 50_000,
+                "defaultThreadPoolNums": 16,
+                "defaultThreadPoolQueueCapacity": 10_000,
+                "deleteTopicWithBrokerRegistration": False,
+                "enableAllTopicList": True,
+                "enableControllerInNamesrv": False,
+                "enableShutdownGracefully": False,
+                "enableTopicList": True,
+                "needWaitForService": False,
+                "notifyMinBrokerIdChanged": False,
+                "returnOrderTopicConfigToBroker": True,
+                "scanNotActiveBrokerInterval": 5000,
+                "serverNettyWorkerGroupEnable": True,
+                "shutdownWaitTimeSeconds": 30,
+                "supportActingMaster": False,
+                "unRegisterBrokerQueueCapacity": 3000,
+                "waitSecondsForService": 45,
+            },
         ),
         more_topics=(
             OwnTopic("rmq_sys_REVIVE_LOG_{cluster}", "revive_queue_num"),
@@ -125,7 +190,19 @@ PROFILES = {
             OwnTopic(OP_TOPIC),
             OwnTopic(TIMER_TOPIC, switch="timer_wheel_enable"),
         ),
-        parts=("attributes", "timers", "resets", "status", "lite_pull", "pop", "assignment"),
+        own_groups=(*BUILT_IN_GROUPS, TRANSACTION_GROUP),
+        parts=(
+            "attributes",
+            "group_admin",
+            "short_heartbeats",
+            "timers",
+            "resets",
+            "status",
+            "ha_status",
+            "lite_pull",
+            "pop",
+            "assignment",
+        ),
     ),
 }
 DEFAULT = PROFILES[Version.V4_9]

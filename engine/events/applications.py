@@ -41,6 +41,7 @@ class RefusalCause(StrEnum):
     # Its group
     NO_GROUP = auto()
     GROUP_DISABLED = auto()
+    GROUP_FORBIDDEN = auto()
     BROADCAST_DISABLED = auto()
     NO_HEARTBEAT = auto()
     OLD_SUBSCRIPTION = auto()

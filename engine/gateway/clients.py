@@ -96,7 +96,7 @@ class ExternalClients:
                 for producer in heartbeat.producer_data_set:
                     self._producer(connection, producer.group_name)
                 for data in heartbeat.consumer_data_set:
-                    self._consumer(connection, heartbeat.client_id, data)
+                    self._consumer(connection, heartbeat.client_id, data, bool(heartbeat.without_sub))
         elif code == Request.UNREGISTER_CLIENT:
             for kind in (NodeKind.PRODUCER, NodeKind.CONSUMER):
                 self._remove(connection, (kind, fields.get(f"{kind}Group", "")))
@@ -105,7 +105,9 @@ class ExternalClients:
         if is_legal_name(group) and not group.startswith(INNER_PRODUCERS):
             self._add(connection, self.known.get(f"@{group}") or ExternalClient(NodeKind.PRODUCER, f"@{group}", group))
 
-    def _consumer(self, connection: "Inbound | GrpcChannel", client_id: str, data: ConsumerData) -> None:
+    def _consumer(
+        self, connection: "Inbound | GrpcChannel", client_id: str, data: ConsumerData, is_short: bool = False
+    ) -> None:
         group = data.group_name
         client = connection.clients.get((NodeKind.CONSUMER, group))
         if client is None or client.client_id != client_id:
@@ -115,7 +117,8 @@ class ExternalClients:
             names = (f"@{group}.{number}" for number in itertools.count(1))
             name = next(name for name in names if name not in self.known or not self.known[name].connections)
             client = ExternalClient(NodeKind.CONSUMER, name, group, client_id)
-        client.settings = data
+        if not is_short or client.settings is None:
+            client.settings = data
         self._add(connection, client)
         for member in self.known.values():
             if member.group == group:

@@ -7,7 +7,7 @@ from engine.conf.document import settings_in
 from engine.events.applications import IgnoreCause, RequestIgnored
 from engine.gateway.refusals import LONGEST_NAME, subject_of
 from engine.gateway.typos import meant
-from engine.namesrv import configuration as namesrv
+from engine.namesrv.server import NameServer
 from engine.protocol.bodies import ConsumerData
 from engine.protocol.codes import Request
 from engine.protocol.command import Command
@@ -20,6 +20,7 @@ from engine.runtime.node import Node
 # RocketMQ 5's properties, and the one of Alibaba Cloud's service. Each has a unit in ms, or None for a date.
 TIMERS = TIMER_UNITS | {"__STARTDELIVERTIME": None}
 MOST_SETTINGS = 20
+_UPDATES = (Request.UPDATE_BROKER_CONFIG, Request.UPDATE_NAMESRV_CONFIG)
 
 
 def properties_text(request: Command) -> str:
@@ -67,9 +68,9 @@ def in_admin_request(node: Node, client: str, request: Command) -> Iterator[Requ
         topic, value = subject_of(request)[0], request.fields().get("attributes", "")[:LONGEST_NAME]
         if value and "attributes" not in node.parts:
             yield RequestIgnored(node.name, client, IgnoreCause.TOPIC_ATTRIBUTES, topic, name="attributes", value=value)
-    elif request.code in (Request.UPDATE_BROKER_CONFIG, Request.UPDATE_NAMESRV_CONFIG):
-        profile = node.profile if isinstance(node, Broker) else None
-        keys, take = (profile.keys, profile.taken_as) if profile else (namesrv.DEFAULTS, namesrv.taken_as)
+    elif request.code in _UPDATES and isinstance(node, Broker | NameServer):
+        known = node.profile if isinstance(node, Broker) else node.configuration
+        keys, take = known.keys, known.taken_as
         for key, text in list(settings_in(request.body_bytes()).items())[:MOST_SETTINGS]:
             if take(key, text) is None:
                 name, value = key[:LONGEST_NAME], text[:LONGEST_NAME]

@@ -7,7 +7,7 @@ frozen or its answers go unread, and it is dropped when too many of its requests
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -16,14 +16,16 @@ from engine.broker.broker import Broker
 from engine.events.external import ConnectionDropped, DropCause
 from engine.events.nodes import NodeKind
 from engine.gateway.refusals import foreign_protocol
+from engine.namesrv.server import NameServer
 from engine.protocol import frames
-from engine.protocol.admin import BrokerConsumeStats
+from engine.protocol.admin import BrokerConsumeStats, BrokerMembers, MemberGroup
 from engine.protocol.bodies import BrokerData, ClusterInfo, Route, TopicList
 from engine.protocol.codes import REPLICATION_REQUESTS, SEND_REQUESTS, Request, Response
 from engine.protocol.command import RESPONSE_FLAG, Command
 from engine.protocol.errors import Malformed
 from engine.protocol.reasons import Reason
 from engine.protocol.unanswered import LITE_PULL_MESSAGE
+from engine.protocol.writing import written
 from engine.runtime.network import EVERYONE, Link
 from engine.runtime.node import LOOPBACK, ODD_VALUE_ERRORS, Node
 from engine.runtime.tasks import Future
@@ -39,7 +41,8 @@ REQUEST_OVERHEAD = 2048
 LARGEST_NON_SEND = 1 << 20  # its body is parsed, and everyone else waits meanwhile
 ATTEND_SECONDS = 3
 STANDARD_JSON_SINCE = 401  # V4_9_4
-_WithAddresses = Route | ClusterInfo | TopicList | BrokerConsumeStats
+_WithAddresses = Route | ClusterInfo | TopicList | BrokerConsumeStats | BrokerMembers
+_Group = TypeVar("_Group", BrokerData, MemberGroup)
 _ANSWERS = frozenset({Request.CONSUMER_SEND_MSG_BACK, Request.END_TRANSACTION})
 _MAY_WAIT = frozenset({*Request, LITE_PULL_MESSAGE}) - {Request.END_TRANSACTION}
 
@@ -200,14 +203,19 @@ class Inbound(TcpChannel):
         if self.clients:
             self.gateway.clients.answered(self, request, response)
         self.gateway.troubles.answered(self, request, response)
-        if response.body is not None and isinstance(response.body, _WithAddresses):
-            response.body = self._with_real_addresses(response.body, request.version)
-        if isinstance(self.node, Broker):
-            response.version = self.node.profile.code
+        profile = self.node.profile if isinstance(self.node, Broker | NameServer) else None
+        if profile is not None:
+            response.version = profile.code
+        if isinstance(body := response.body, msgspec.Struct):
+            real = self._with_real_addresses(body) if isinstance(body, _WithAddresses) else body
+            response.body = written(real, as_5=True) if profile and profile.knows_5_requests else real
+            if isinstance(body, Route) and request.version >= STANDARD_JSON_SINCE:
+                fields = msgspec.to_builtins(response.body, str_keys=True)
+                response.body = {name: value for name, value in fields.items() if value is not None}
         super().reply(request, response)
 
-    def _with_real_addresses(self, body: _WithAddresses, version: int) -> object:
-        def real(data: BrokerData) -> BrokerData:
+    def _with_real_addresses(self, body: _WithAddresses) -> object:
+        def real(data: _Group) -> _Group:
             addresses = {
                 id_: self.gateway.public(at, self._reached_at, self.peer) for id_, at in data.broker_addrs.items()
             }
@@ -218,10 +226,9 @@ class Inbound(TcpChannel):
             return replace(body, broker_addr=address)
         if isinstance(body, ClusterInfo):
             return replace(body, broker_addr_table={name: real(data) for name, data in body.broker_addr_table.items()})
-        route = replace(body, broker_datas=tuple(map(real, body.broker_datas)))
-        if version < STANDARD_JSON_SINCE:
-            return route
-        return {name: value for name, value in msgspec.to_builtins(route, str_keys=True).items() if value is not None}
+        if isinstance(body, BrokerMembers):
+            return BrokerMembers(real(body.broker_member_group))
+        return replace(body, broker_datas=tuple(map(real, body.broker_datas)))
 
     def send(self, command: Command) -> None:
         frame = frames.encode(command, self.reader.encoding)

@@ -110,6 +110,8 @@ def _cause(node: Node, request: int, code: int, reason: Reason) -> RefusalCause:
         return _of_unsupported(node, request)
     if _BY_REASON.get(reason, RefusalCause.OTHER) is not RefusalCause.OTHER:
         return _BY_REASON[reason]
+    if reason is Reason.LARGE_BATCH:
+        return RefusalCause.MESSAGE_ILLEGAL
     if reason is Reason.TIMER_ILLEGAL:
         return RefusalCause.OTHER
     if request in _LOOKUPS:

@@ -1,5 +1,6 @@
-"""A name server's settings, for getNamesrvConfig and updateNamesrvConfig. Only orderMessageEnable has an effect.
+"""A name server's settings, for getNamesrvConfig and updateNamesrvConfig.
 
+Only orderMessageEnable, enableAllTopicList and enableTopicList have an effect.
 Changes are lost at a restart, as they are on a name server that was started without -c.
 """
 
@@ -42,15 +43,16 @@ BLACK_LIST = frozenset({"configBlackList", "configStorePath", "kvConfigPath", "r
 class NamesrvConfiguration:
     def __init__(self, server: "NameServer") -> None:
         self.server = server
+        self.keys = DEFAULTS | dict(server.rules.more_settings)  # with their defaults
         self.changed: dict[str, str] = {}
         server.handlers |= {Request.GET_NAMESRV_CONFIG: self.on_get, Request.UPDATE_NAMESRV_CONFIG: self.on_update}
 
-    @property
-    def serves_order_conf(self) -> bool:
-        return self.changed.get("orderMessageEnable") == "true"
+    def is_on(self, key: str) -> bool:
+        """What a version has no switch for, it always does."""
+        return self.changed[key] == "true" if key in self.changed else self.keys.get(key) is not False
 
     def on_get(self, channel: Channel, request: Command) -> Command:
-        values = {key: str(value).lower() if isinstance(value, bool) else value for key, value in DEFAULTS.items()}
+        values = {key: str(value).lower() if isinstance(value, bool) else value for key, value in self.keys.items()}
         values |= {"listenPort": self.server.address.rpartition(":")[2]} | self.changed
         return success(body="".join(f"{key}={value}\n" for key, value in values.items()).encode("utf-8", "replace"))
 
@@ -60,18 +62,17 @@ class NamesrvConfiguration:
         if settings.keys() & BLACK_LIST:
             raise Refusal(Response.NO_PERMISSION, "Can not update config in black list.")
         self.changed = self.changed | {
-            key: value for key, text in settings.items() if (value := taken_as(key, text)) is not None
+            key: value for key, text in settings.items() if (value := self.taken_as(key, text)) is not None
         }
         self.server.clock.touch()
         return success()
 
-
-def taken_as(key: str, text: str) -> str | None:
-    match DEFAULTS.get(key):
-        case bool():
-            return str(text.lower() == "true").lower()
-        case int():
-            return str(int(text)) if re.fullmatch(r"[-+]?[0-9]{1,10}", text) and abs(int(text)) < 2**31 else None
-        case str():
-            return text
-    return None
+    def taken_as(self, key: str, text: str) -> str | None:
+        match self.keys.get(key):
+            case bool():
+                return str(text.lower() == "true").lower()
+            case int():
+                return str(int(text)) if re.fullmatch(r"[-+]?[0-9]{1,10}", text) and abs(int(text)) < 2**31 else None
+            case str():
+                return text
+        return None

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from engine.conf.versions import DEFAULT, Profile
 from engine.events.nodes import BrokerRegistered, RouteLoss, RouteRemoved
 from engine.namesrv.configuration import NamesrvConfiguration
+from engine.namesrv.members import MemberRequests
 from engine.protocol import headers
 from engine.protocol.admin import ClusterName
 from engine.protocol.bodies import (
@@ -17,15 +19,15 @@ from engine.protocol.bodies import (
     Route,
     Table,
     TopicList,
+    Topics,
 )
-from engine.protocol.codes import FAQ, Request, Response
+from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Refusal
 from engine.protocol.names import MASTER_ID, READ, WRITE, require_few_queues
 from engine.runtime.network import Channel, Network
 from engine.runtime.node import Node
 
-SCAN_PERIOD = 10_000
 EXPIRY = 120_000
 ORDER_NAMESPACE = "ORDER_TOPIC_CONFIG"
 
@@ -39,9 +41,11 @@ class LiveBroker:
 
 
 class NameServer(Node):
-    def __init__(self, name: str, network: Network, address: str) -> None:
+    def __init__(self, name: str, network: Network, address: str, profile: Profile = DEFAULT) -> None:
         super().__init__(name, network, address.rpartition(":")[0])
         self.address = address
+        self.profile = profile
+        self.rules = profile.route_rules
         self.live: dict[str, LiveBroker] = {}  # by address
         self.brokers: dict[str, BrokerData] = {}  # by brokerName
         self.queues: dict[str, dict[str, QueueData]] = {}  # by topic, then brokerName
@@ -51,7 +55,7 @@ class NameServer(Node):
             Request.UNREGISTER_BROKER: self.unregister_broker,
             Request.GET_ROUTEINFO_BY_TOPIC: self.get_route,
             Request.GET_BROKER_CLUSTER_INFO: self.get_cluster_info,
-            Request.GET_ALL_TOPIC_LIST_FROM_NAMESERVER: lambda *_: success(body=TopicList(tuple(self.queues))),
+            Request.GET_ALL_TOPIC_LIST_FROM_NAMESERVER: self.get_all_topics,
             Request.DELETE_TOPIC_IN_NAMESRV: self.delete_topic,
             Request.WIPE_WRITE_PERM_OF_BROKER: self.change_write_perm,
             Request.ADD_WRITE_PERM_OF_BROKER: self.change_write_perm,
@@ -63,15 +67,18 @@ class NameServer(Node):
             Request.GET_SYSTEM_TOPIC_LIST_FROM_NS: self.get_system_topics,
         }
         self.configuration = NamesrvConfiguration(self)
+        if profile.knows_5_requests:
+            MemberRequests(self)
         self.on_close.append(self._connection_closed)
         self.listen(address)
-        self.every(SCAN_PERIOD, self.scan, first=5000)
+        self.every(self.rules.scan_period, self.scan, first=5000)
 
     def route(self, topic: str) -> Route | None:
         queues = sorted(self.queues.get(topic, {}).items())
         if not queues:
             return None
-        order = self.values.get(ORDER_NAMESPACE, {}).get(topic) if self.configuration.serves_order_conf else None
+        order = self.values.get(ORDER_NAMESPACE, {}).get(topic)
+        order = order if order is not None and self.configuration.is_on("orderMessageEnable") else None
         return Route(tuple(self.brokers[name] for name, _ in queues), tuple(data for _, data in queues), {}, order)
 
     def register_broker(self, channel: Channel, request: Command) -> Command:
@@ -95,27 +102,36 @@ class NameServer(Node):
             self.emit(BrokerRegistered(self.name, channel.peer, who.broker_addr))
         is_news = before is None or before.version != topics.data_version or who.broker_id not in known.broker_addrs
         # Registration only adds and overwrites: a topic that the broker no longer has stays routed.
-        if who.broker_id == MASTER_ID and is_news:
-            self.clock.touch()
-            for name, topic in topics.topic_config_table.items():
-                self.queues.setdefault(name, {})[who.broker_name] = QueueData(
-                    who.broker_name,
-                    topic.read_queue_nums,
-                    topic.write_queue_nums,
-                    topic.perm,
-                    topic.topic_sys_flag,
-                )
+        stands_in = self.rules.takes_topics_from_slave and who.enable_acting_master is not None
+        if who.broker_id == MASTER_ID or (stands_in and who.broker_id == min(addresses)):
+            self._take_topics(who.broker_name, topics, is_news)
         master = self.live.get(addresses.get(MASTER_ID, "")) if who.broker_id != MASTER_ID else None
         reply = headers.Registered(master.identity.broker_addr, master.identity.ha_server_addr) if master else None
         return success(reply or headers.Registered(), Table(self.values.get(ORDER_NAMESPACE, {})))
 
+    def _take_topics(self, broker_name: str, topics: Topics, is_news: bool) -> None:
+        if not (is_news or self.rules.restores_deleted_routes):
+            return
+        for name, topic in topics.topic_config_table.items():
+            if is_news or broker_name not in self.queues.get(name, ()):
+                self.clock.touch()
+                queues = topic.read_queue_nums, topic.write_queue_nums
+                data = QueueData(broker_name, *queues, topic.perm, topic.topic_sys_flag)
+                self.queues.setdefault(name, {})[broker_name] = data
+
     def unregister_broker(self, channel: Channel, request: Command) -> Command:
-        """Goes by name and id, so of two brokers that share them, the one that leaves takes the other's route."""
+        """4.9 goes by name and id, so of two brokers that share them, the one that leaves takes the other's route."""
         who = request.header_as(headers.Register)
         if gone := self.live.pop(who.broker_addr, None):
             self.emit(RouteRemoved(self.name, gone.channel.peer, RouteLoss.UNREGISTERED))
         if data := self.brokers.get(who.broker_name):
-            self._keep_addresses(data, {id_: at for id_, at in data.broker_addrs.items() if id_ != who.broker_id})
+            by_address = self.rules.unregisters_by_address
+            ids = (
+                [id_ for id_, at in data.broker_addrs.items() if at == who.broker_addr]
+                if by_address
+                else [who.broker_id]
+            )
+            self._keep_addresses(data, {id_: at for id_, at in data.broker_addrs.items() if id_ not in ids})
         return success()
 
     def _connection_closed(self, channel: Channel) -> None:
@@ -155,7 +171,8 @@ class NameServer(Node):
     def get_route(self, channel: Channel, request: Command) -> Command:
         topic = request.header_as(headers.Topic).topic
         if (route := self.route(topic)) is None:
-            raise Refusal(Response.TOPIC_NOT_EXIST, f"No topic route info in name server for the topic: {topic}{FAQ}")
+            message = f"No topic route info in name server for the topic: {topic}{self.profile.rules.faq}"
+            raise Refusal(Response.TOPIC_NOT_EXIST, message)
         return success(body=route)
 
     def get_cluster_info(self, channel: Channel, request: Command) -> Command:
@@ -164,7 +181,16 @@ class NameServer(Node):
             clusters.setdefault(data.cluster, []).append(name)
         return success(body=ClusterInfo(dict(self.brokers), clusters))
 
+    def _require_on(self, key: str) -> None:
+        if not self.configuration.is_on(key):
+            raise Refusal(Response.SYSTEM_ERROR, "disable")
+
+    def get_all_topics(self, channel: Channel, request: Command) -> Command:
+        self._require_on("enableAllTopicList")
+        return success(body=TopicList(tuple(self.queues)))
+
     def get_cluster_topics(self, channel: Channel, request: Command) -> Command:
+        self._require_on("enableTopicList")
         cluster = request.header_as(ClusterName).cluster
         names = {name for name, data in self.brokers.items() if data.cluster == cluster}
         return success(body=TopicList(tuple(topic for topic, queues in self.queues.items() if names & queues.keys())))

@@ -2,7 +2,16 @@
 
 from msgspec import field
 
-from engine.protocol.bodies import Body, ConsumeStats, MessageQueue, Subscription
+from engine.protocol.bodies import (
+    Body,
+    ConsumeStats,
+    DataVersion,
+    GroupConfig,
+    MessageQueue,
+    Subscription,
+    TopicConfig,
+    Topics,
+)
 from engine.protocol.headers import Header
 
 
@@ -96,3 +105,88 @@ class TimeSpan(Body, frozen=True):
 
 class TimeSpans(Body, frozen=True):
     consume_time_span_set: tuple[TimeSpan, ...] = ()
+
+
+# Only in RocketMQ 5
+
+
+class AllTopics(Topics, frozen=True):
+    """With the tables of static topics, of which there are none here."""
+
+    mapping_data_version: DataVersion = DataVersion()
+    topic_queue_mapping_detail_map: dict[str, object] = field(default_factory=dict)
+    topic_queue_mapping_info_map: dict[str, object] = field(default_factory=dict)
+
+
+class TopicConfigs(Body, frozen=True):
+    topic_config_list: tuple[TopicConfig, ...]
+
+
+class GroupConfigs(Body, frozen=True):
+    group_config_list: tuple[GroupConfig, ...]
+
+
+class GroupSubscription(Body, frozen=True):
+    group: str
+    topic: str
+    subscription_data: Subscription | None
+
+
+class Readable(Header, frozen=True):
+    """The request, and the answer's body."""
+
+    group: str
+    topic: str
+    readable: bool | None = None
+
+
+class TimerCount(Body, frozen=True):
+    count: int
+    time_stamp: int
+
+
+class TimerMetrics(Body, frozen=True):
+    timing_count: dict[str, TimerCount]  # by topic
+    data_version: DataVersion = DataVersion()
+
+
+class HaConnectionInfo(Body, frozen=True):
+    addr: str
+    slave_ack_offset: int
+    diff: int
+    in_sync: bool
+    transfer_from_where: int
+    transferred_byte_in_second: int = 0
+
+
+class HaClientInfo(Body, frozen=True):
+    master_addr: str | None = None
+    max_offset: int = 0
+    last_read_timestamp: int = 0
+    last_write_timestamp: int = 0
+    master_flush_offset: int = 0
+    transferred_byte_in_second: int = 0
+
+
+class HaStatus(Body, frozen=True):
+    master: bool
+    master_commit_log_max_offset: int = 0
+    in_sync_slave_nums: int = 0
+    ha_connection_info: tuple[HaConnectionInfo, ...] = ()
+    ha_client_runtime_info: HaClientInfo = HaClientInfo()
+
+
+class BrokerInCluster(Header, frozen=True):
+    cluster_name: str
+    broker_name: str
+    broker_addr: str = ""
+
+
+class MemberGroup(Body, frozen=True):
+    cluster: str
+    broker_name: str
+    broker_addrs: dict[int, str]
+
+
+class BrokerMembers(Body, frozen=True):
+    broker_member_group: MemberGroup

@@ -1,6 +1,6 @@
 """The JSON bodies of requests and responses, and of the tables under a store's config/."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from msgspec import Struct, field
 from msgspec.structs import force_setattr
@@ -78,9 +78,16 @@ class RetryPolicy(Body, frozen=True):
     exponential_retry_policy: GrowingPauses | None = None
 
 
+GROUP_FIELDS_SINCE_5 = {
+    "consume_message_orderly": False,
+    "group_retry_policy": RetryPolicy(),
+    "group_sys_flag": 0,
+    "consume_timeout_minute": 15,
+    "attributes": {},
+}
+
+
 class GroupConfig(Body, frozen=True):
-    # What None stands for, in a file that has these fields.
-    DEFAULTS: ClassVar = {"consumeMessageOrderly": False, "groupRetryPolicy": {"type": "CUSTOMIZED"}}
     group_name: str
     consume_enable: bool = True
     consume_from_min_enable: bool = True
@@ -93,11 +100,14 @@ class GroupConfig(Body, frozen=True):
     # Only RocketMQ 5 has these. None stands for the default, so that a plain group is the same in both versions.
     consume_message_orderly: bool | None = None
     group_retry_policy: RetryPolicy | None = None
+    group_sys_flag: int | None = None
+    consume_timeout_minute: int | None = None
+    attributes: dict[str, str] | None = None
 
     def __post_init__(self) -> None:
-        force_setattr(self, "consume_message_orderly", self.consume_message_orderly or None)
-        if self.group_retry_policy == RetryPolicy():
-            force_setattr(self, "group_retry_policy", None)
+        for name, usual in GROUP_FIELDS_SINCE_5.items():
+            if getattr(self, name) == usual:
+                force_setattr(self, name, None)
 
 
 class Topics(Body, frozen=True):
@@ -108,6 +118,7 @@ class Topics(Body, frozen=True):
 class Groups(Body, frozen=True):
     subscription_group_table: dict[str, GroupConfig] = {}
     data_version: DataVersion = DataVersion()
+    forbidden_table: dict[str, dict[str, int]] | None = None  # RocketMQ 5's perm bits that a group lacks, by topic
 
 
 class GroupOffsets(Body, frozen=True):
@@ -217,6 +228,8 @@ class Heartbeat(Body, frozen=True):
     client_id: str = field(name="clientID")
     producer_data_set: tuple[ProducerData, ...] = ()
     consumer_data_set: tuple[ConsumerData, ...] = ()
+    heartbeat_fingerprint: int | None = None  # these two only from RocketMQ 5
+    without_sub: bool | None = None
 
 
 class CheckClient(Body, frozen=True):
@@ -264,6 +277,7 @@ class QueueStats(Body, frozen=True):
 
 class TopicStats(Body, frozen=True):
     offset_table: dict[MessageQueue, QueueStats] = {}
+    topic_put_tps: float | None = None  # only from RocketMQ 5
 
 
 class QueueProgress(Body, frozen=True):

@@ -146,6 +146,14 @@ class Group(Header, frozen=True):
     topic: str | None = None
     client_id: str | None = None
     jstack_enable: bool | None = None
+    topic_list: str | None = None  # RocketMQ 5's, with ; between them
+
+
+class Heard(Header, frozen=True):
+    """RocketMQ 5's answer to a heartbeat."""
+
+    wants_subscriptions: bool = field(name="IS_SUB_CHANGE")
+    takes_short_heartbeats: bool = field(name="IS_SUPPORT_HEART_BEAT_V2", default=True)
 
 
 class ProducerGroup(Header, frozen=True):
@@ -183,6 +191,7 @@ class Register(Header, frozen=True):
     broker_addr: str
     ha_server_addr: str = ""
     compressed: bool = False
+    enable_acting_master: bool | None = None  # any RocketMQ 5 broker says
 
 
 class Registered(Header, frozen=True):

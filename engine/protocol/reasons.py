@@ -18,6 +18,7 @@ class Reason(StrEnum):
     ACL_OTHER = auto()
     ILLEGAL_QUEUE = auto()
     SQL_DISABLED = auto()
+    LARGE_BATCH = auto()
     TIMER_ILLEGAL = auto()
     TIMER_OFF = auto()
     TIMER_CONGESTED = auto()
@@ -29,6 +30,7 @@ class Reason(StrEnum):
     TOPIC_PERMISSION = auto()
     BROKER_PERMISSION = auto()
     GROUP_DISABLED = auto()
+    GROUP_FORBIDDEN = auto()  # for one topic
     BROADCAST_DISABLED = auto()
     TRANSACTIONS_REJECTED = auto()
     NOT_MASTER = auto()
@@ -100,6 +102,7 @@ _REMARKS: dict[int, dict[str, Reason]] = {
     Response.SYSTEM_ERROR: {
         "] is illegal, ": Reason.ILLEGAL_QUEUE,
         "does not support consumer to filter message": Reason.SQL_DISABLED,
+        "message body size exceeded": Reason.LARGE_BATCH,
         "The specified topic ": Reason.ILLEGAL_TOPIC,
         "is conflict with system topic": Reason.SYSTEM_TOPIC,
         "from slave broker": Reason.NOT_MASTER,
@@ -115,6 +118,7 @@ _REMARKS: dict[int, dict[str, Reason]] = {
         "the broker[": Reason.BROKER_PERMISSION,
         "the topic[": Reason.TOPIC_PERMISSION,
         "subscription group no permission": Reason.GROUP_DISABLED,
+        "] is forbidden for topic[": Reason.GROUP_FORBIDDEN,
         "can not consume by broadcast way": Reason.BROADCAST_DISABLED,
     },
 }

@@ -8,12 +8,11 @@ from collections import deque
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import msgspec
-
 from engine.events.nodes import StartCause
 from engine.protocol import fastjson
 from engine.protocol.bodies import Body, DelayOffsets, GroupOffsets, Groups, Topics
 from engine.protocol.errors import Malformed
+from engine.protocol.writing import written
 from engine.store.files import OpenFiles, StartError, write_atomically
 
 B = TypeVar("B", bound=Body)
@@ -30,6 +29,7 @@ class TableFile(Generic[B]):
         self.problem = ""  # why the file itself was not used
         self.from_backup = False
         self.unwritten = False  # the disk refused the last save
+        self.as_5 = False  # written with the fields that RocketMQ 5 adds
         self._plain: dict[str, Any] = {}
         self._staged: deque[B] = deque(maxlen=2)  # of many saves, only the file and its .bak are left
 
@@ -81,7 +81,7 @@ class TableFile(Generic[B]):
         return self.content
 
     def encode(self, content: B) -> bytes:
-        return fastjson.dumps(_with_unknown(content, self._plain), pretty=True)
+        return fastjson.dumps(written(content, self._plain, as_5=self.as_5), pretty=True)
 
     def stage(self, content: B) -> None:
         """A save that `save_staged` will make."""
@@ -107,18 +107,6 @@ class TableFile(Generic[B]):
             write_atomically(self.path, data)
             self.data, self.problem, self.unwritten = data, "", False
         return content
-
-
-def _with_unknown(value: object, plain: object) -> object:
-    if not isinstance(plain, dict):
-        return value
-    if isinstance(value, msgspec.Struct):
-        known = {name: _with_unknown(item, plain.get(name)) for name, item in fastjson.fields_of(value).items()}
-        plain = plain | {name: usual for name, usual in getattr(value, "DEFAULTS", {}).items() if name in plain}
-        return dict(sorted((plain | known).items(), key=lambda pair: str(pair[0])))
-    if isinstance(value, dict):
-        return {key: _with_unknown(item, plain.get(key)) for key, item in value.items()}
-    return value
 
 
 class Tables:

@@ -128,7 +128,7 @@ def _boolean(text: str) -> bool:
 
 
 def _groups(snapshot: Snapshot) -> Iterable[str]:
-    stored = {group for broker in snapshot.brokers for group in broker.groups} - set(names.BUILT_IN_GROUPS)
+    stored = {group for broker in snapshot.brokers for group in broker.groups.keys() - broker.conf.profile.own_groups}
     return sorted(stored | {consumer.group for consumer in snapshot.consumers})
 
 

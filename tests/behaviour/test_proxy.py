@@ -104,8 +104,8 @@ def test_a_fault_on_the_way_is_explained_and_its_first_fix_works(play, fault):
 
 
 def test_what_a_slave_did_not_confirm_is_stored_three_times(play):
-    play(READY + "conf set broker-a brokerRole=SYNC_MASTER\nbroker restart broker-a")
-    assert play.codes("send T --from p --key once") == [50002]
+    play(READY + "conf set broker-a brokerRole=SYNC_MASTER inSyncReplicas=2 slaveTimeout=500")
+    assert play.codes("broker restart broker-a\nsend T --from p --key once") == [50402]
     assert play("message find -t T --key once")["total"] == 3
 
 

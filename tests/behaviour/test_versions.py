@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from engine.protocol import fastjson
 from engine.protocol.codes import Version
 from playground import cli
 from playground.cli.sessions import LISTENERS
@@ -52,3 +55,54 @@ def test_compare_runs_one_script_on_both(tmp_path, capsys):
     assert cli.run(["compare", str(script), "--vs", "5.3", "--json"]) == 0
     outcomes = json.loads(capsys.readouterr().out)["steps"][1]["outcomes"]
     assert [side["transactionCheckInterval"] for side in outcomes] == ["60000", "30000"]
+
+
+def test_a_sync_master_of_5_waits_only_for_the_copies_that_it_is_told_to(play):
+    def statuses():
+        return play("send T --from p")["statuses"]
+
+    play(f"{FIVE}broker add a brokerRole=SYNC_MASTER\ntopic create T -b a\nproducer add p sendMsgTimeout=9000")
+    assert statuses() == {"SEND_OK": 1}
+    play("conf set a inSyncReplicas=2")
+    assert statuses() == {"FLUSH_SLAVE_TIMEOUT": 1}
+    play("broker add s1 brokerName=a brokerId=1 brokerRole=SLAVE\nadvance 1s")
+    assert statuses() == {"SEND_OK": 1}
+    play("conf set a inSyncReplicas=3")
+    assert statuses() == {"FLUSH_SLAVE_TIMEOUT": 1}
+    play("broker add s2 brokerName=a brokerId=2 brokerRole=SLAVE\nadvance 1s")
+    assert statuses() == {"SEND_OK": 1}
+
+
+def test_any_clean_stop_of_5_saves_a_poisoned_template(play):
+    play(f"{FIVE}broker add a\nadvance 2m\nconf set a autoCreateTopicEnable=false\nsend T")
+    play("conf set a autoCreateTopicEnable=true\nbroker restart a")
+    assert "poisoned_template" in play.rules()
+
+
+@pytest.mark.parametrize(("begin", "is_routed"), [("", False), (FIVE, True)])
+def test_only_a_name_server_of_5_takes_topics_from_a_slave(play, begin, is_routed):
+    play(f"{begin}cluster add --masters 1 --slaves 1\ntopic create T -c DefaultCluster\nadvance 15s")
+    play("broker kill broker-a\nnamesrv restart ns1\nadvance 40s")
+    assert bool(play.session.snapshot().route("T")) == is_routed
+
+
+def test_deleting_a_topic_of_5_deletes_its_pop_retry_topics(play):
+    def topics():
+        return play.session.snapshot().broker("a").topics
+
+    play(f"{FIVE}broker add a\nproxy add px\ntopic create T -b a --type NORMAL")
+    play("consumer add c -g g -t T --proxy px --rate 0\nsend T\nadvance 70s\nconsumer stop c")
+    assert "%RETRY%g_T" in topics()
+    play("mqadmin deleteTopic -c DefaultCluster -t T")
+    assert "%RETRY%g_T" not in topics()
+
+
+def test_only_5_writes_its_fields_into_the_tables(play):
+    def group():
+        play("mqadmin updateSubGroup -b a -g g")
+        return fastjson.loads((play.session.home.path / "store/a/config/subscriptionGroup.json").read_bytes())
+
+    play("broker add a")
+    assert "forbiddenTable" not in group() and "groupSysFlag" not in group()["subscriptionGroupTable"]["g"]
+    play("conf set a playground.rocketmq=5.3\nbroker restart a")
+    assert (group()["forbiddenTable"], group()["subscriptionGroupTable"]["g"]["consumeTimeoutMinute"]) == ({}, 15)

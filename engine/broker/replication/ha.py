@@ -52,10 +52,15 @@ class HaMaster:
             raise Refusal(Response.SYSTEM_ERROR, "the slave's commitlog has bytes that the master's does not")
         self.replicas[channel] = Replica(offset, channel.time(), request if offset == log.end else None)
         self.copied = max(self.copied, offset)
-        while self.waiting and self.waiting[0].end <= self.copied:
+        while self.waiting and self._is_copied(self.waiting[0].end):
             done = self.waiting.popleft()
             done.channel.reply(done.request, done.response)
         return None if offset == log.end else self._copy_to(channel, offset)
+
+    def _is_copied(self, end: int) -> bool:
+        if not self.broker.rules.counts_replicas:
+            return end <= self.copied
+        return sum(end <= replica.acknowledged for replica in self.replicas.values()) >= self.broker.conf.slaves_awaited
 
     def _copy_to(self, channel: Channel, offset: int) -> Command:
         self.broker.replication.note_transfer(channel, TransferKind.COPY)
@@ -87,10 +92,11 @@ class HaMaster:
     def reply_once_copied(self, send: StoredSend) -> Command | None:
         """SYNC_MASTER. Whatever the status, the message is stored on the master."""
         broker, (_, _, response, stored_at, end) = self.broker, send
-        if not self.replicas or end - self.copied >= broker.conf.ha_slave_fallbehind_max:
+        is_hopeless = not self.replicas or end - self.copied >= broker.conf.ha_slave_fallbehind_max
+        if is_hopeless and not broker.rules.counts_replicas:  # 5.3 waits for its timeout even then
             response.code = Response.SLAVE_NOT_AVAILABLE
             return response
-        if stored_at < broker.clock.now and end <= self.copied:  # while it waited for a flush
+        if stored_at < broker.clock.now and self._is_copied(end):  # while it waited for a flush
             return response
         self.waiting.append(send)
         if not self.is_timing:

@@ -61,7 +61,7 @@ class MasterSlave(Replication):
         self.master.grew()
 
     def holds_answers(self, asks_to_wait: bool) -> bool:
-        return asks_to_wait and self.role.name == "SYNC_MASTER"
+        return asks_to_wait and self.broker.conf.slaves_awaited > 0
 
     def acknowledge(self, send: StoredSend) -> Command | None:
         return self.master.reply_once_copied(send)

@@ -10,8 +10,7 @@ from engine.cluster.host import Host
 from engine.conf.document import as_typed
 from engine.conf.keys import KEYS
 from engine.conf.lint import lint
-from engine.protocol.bodies import Body, DelayOffsets, Groups
-from engine.protocol.names import BUILT_IN_GROUPS
+from engine.protocol.bodies import Body, DelayOffsets
 from engine.store.files import StartError
 from engine.store.tables import TableFile
 from playground.doctor.conf_lines import misread_text
@@ -108,11 +107,11 @@ def _restore_tables(session: Session, host: Host) -> list[str]:
     if broker is not None:
         made = {
             tables.topics: broker.topics.table.keys() - broker.topics.own,
-            tables.groups: broker.groups.table.keys() - BUILT_IN_GROUPS,
+            tables.groups: broker.groups.table.keys() - broker.profile.own_groups,
         }
         held = {
             tables.topics: broker.topics.content(),
-            tables.groups: Groups(dict(broker.groups.table), broker.groups.version),
+            tables.groups: broker.groups.content(),
             tables.offsets: broker.offsets.content(),
             tables.delays: DelayOffsets(dict(broker.delays.delivered)),
         }

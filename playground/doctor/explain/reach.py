@@ -18,6 +18,7 @@ from engine.runtime.process import NodeState
 from engine.snapshot.views import BrokerView, ProducerView
 from playground.doctor.explain.builder import ExplanationBuilder, explains
 from playground.doctor.fixes import addresses, busy
+from playground.doctor.rules.brokers import waits_for_slave
 from playground.doctor.rules.reach import address_causes, stall_causes
 
 _SEND_KEYS = {
@@ -93,7 +94,7 @@ def explain_try(why: ExplanationBuilder, broker: BrokerView, client: str, topic:
 
 def _stalled_slave(why: ExplanationBuilder, master: BrokerView) -> None:
     family = (b for b in why.snapshot.brokers if b.broker_name == master.broker_name and not b.is_master)
-    slaves = [slave for slave in family if slave.stalled_for and slave.is_up] if master.role == "SYNC_MASTER" else []
+    slaves = [slave for slave in family if slave.stalled_for and slave.is_up] if waits_for_slave(master) else []
     for slave in slaves:
         why.causes += stall_causes(why.snapshot, slave)
         why.offer(busy.wait_for_disk(slave))

@@ -24,7 +24,7 @@ from playground.doctor.explain.reach import explain_try
 from playground.doctor.fixes import common, topics
 from playground.doctor.fixes.commands import AddBroker, Advance, ControlNode, EditAcl, SetClient
 from playground.doctor.model import Fix, fix
-from playground.doctor.rules.brokers import slave_fix
+from playground.doctor.rules.brokers import slave_fix, waits_for_slave
 from playground.doctor.rules.clients import wrong_name_server
 
 TEMPLATE_RULES = ("poisoned_template", "template_needs_restart")
@@ -130,11 +130,13 @@ def explain_failed_try(why: ExplanationBuilder, producer: str, topic: str, attem
         why.because("send.timeout" if code == ClientError.ACCESS_BROKER_TIMEOUT else "send.stale_route")
         family = [b for b in snapshot.brokers if b.broker_name == name]
         for member in family:
-            if member.state is not NodeState.RUNNING and (member is broker or broker.role == "SYNC_MASTER"):
+            if member.state is not NodeState.RUNNING and (member is broker or waits_for_slave(broker)):
                 why.because(f"send.broker_{'frozen' if member.state is NodeState.FROZEN else 'down'}", node=member.name)
                 why.offer(common.revive(NodeKind.BROKER, member.name, member.state))
         why.offer(common.heal(snapshot, broker.name, producer, *(member.name for member in family)))
-    elif code == Response.MESSAGE_ILLEGAL and attempt.reason is not Reason.TIMER_ILLEGAL:
+    elif attempt.reason is Reason.LARGE_BATCH or (
+        code == Response.MESSAGE_ILLEGAL and attempt.reason is not Reason.TIMER_ILLEGAL
+    ):
         why.because("send.too_large", broker, limit=int(broker.conf.in_force["maxMessageSize"]))
     elif code == Response.SERVICE_NOT_AVAILABLE:
         why.consult(["disk_full"], broker.name)

@@ -137,6 +137,18 @@ def _adoption(snapshot: Snapshot, slave: BrokerView) -> Fix | None:
     return common.set_conf(slave, "brokerName", nearest[0], restart=True) if nearest else None
 
 
+def _copies(broker: BrokerView) -> int:
+    return int(broker.conf.in_force.get("inSyncReplicas", 1))
+
+
+def _slaves_awaited(broker: BrokerView) -> int:
+    return broker.conf.profile.slaves_awaited(broker.role, _copies(broker))
+
+
+def waits_for_slave(broker: BrokerView) -> bool:
+    return broker.role == "SYNC_MASTER" if broker.is_elected else _slaves_awaited(broker) > 0
+
+
 @rule
 def replicas(snapshot: Snapshot) -> Iterator[Finding]:
     # One conf alone says nothing of the brokers whose files were not given.
@@ -152,7 +164,13 @@ def replicas(snapshot: Snapshot) -> Iterator[Finding]:
         about, node = (broker.name,), broker.name
         if any(other.state is NodeState.UNREACHABLE for other in family):
             continue
-        if broker.is_up and broker.role == "SYNC_MASTER" and not any(b.is_up and not b.is_master for b in family):
+        slaves, copies = sum(b.is_up and not b.is_master for b in family), _copies(broker)
+        if broker.is_up and broker.role == "SYNC_MASTER" and not _slaves_awaited(broker):
+            mend = common.set_conf(broker, "inSyncReplicas", 2) if slaves or alone else slave_fix(snapshot, broker)
+            yield finding(
+                "sync_master_not_waiting", "warning", about, snapshot, broker, [mend], node=node, copies=copies
+            )
+        if broker.is_up and slaves < _slaves_awaited(broker):
             yield finding(
                 "lone_sync_master",
                 severity,
@@ -160,8 +178,9 @@ def replicas(snapshot: Snapshot) -> Iterator[Finding]:
                 snapshot,
                 broker,
                 [slave_fix(snapshot, broker)],
-                variant=variant,
+                variant="counted" if broker.conf.profile.rules.counts_replicas else variant,
                 node=node,
+                copies=copies,
             )
         if broker.is_up and not broker.is_master and not any(b.is_up and b.is_master for b in family):
             fixes = [common.revive(NodeKind.BROKER, b.name, b.state) for b in family if b.is_master]

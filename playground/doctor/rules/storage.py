@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from engine.conf.retention import FORCED_PERCENT, HOUR
 from engine.home.watched import MISSING
 from engine.protocol.bodies import TopicConfig
-from engine.protocol.names import BUILT_IN_GROUPS, TOOLS_GROUP, is_system_group
+from engine.protocol.names import TOOLS_GROUP, is_system_group
 from engine.snapshot import queues
 from engine.snapshot.views import BrokerView, Expiry, Snapshot
 from playground.doctor.conf_lines import file_problem_text
@@ -95,7 +95,7 @@ def _holds_more(snapshot: Snapshot, broker: BrokerView, table: str) -> bool:
     """Whether it has topics or groups that a start would not make by itself."""
     if table == "topics.json":
         return any(not queues.is_system(topic, snapshot) for topic in broker.topics)
-    return table == "subscriptionGroup.json" and any(group not in BUILT_IN_GROUPS for group in broker.groups)
+    return table == "subscriptionGroup.json" and bool(broker.groups.keys() - broker.conf.profile.own_groups)
 
 
 @rule

@@ -46,6 +46,26 @@ def unrecorded():
     ]
 
 
+def since_5():
+    def written(code, body, **fields):
+        return Command(code, fields, json.dumps(body).encode())
+
+    topic = {"topicName": "New", "readQueueNums": 1, "perm": 6, "attributes": {"+message.type": "FIFO"}}
+    queues = {"brokerName": "broker-a", "readQueueNums": 1, "writeQueueNums": 1, "perm": 6}
+    short = {"clientID": "app", "consumerDataSet": [{"groupName": "g"}], "heartbeatFingerprint": 1, "withoutSub": True}
+    asked = {"group": "billing", "topic": "Orders", "readable": "false", "clusterName": "c", "brokerName": "broker-a"}
+    return [
+        written(Request.UPDATE_AND_CREATE_TOPIC_LIST, {"topicConfigList": [topic]}),
+        written(
+            Request.UPDATE_AND_CREATE_SUBSCRIPTIONGROUP_LIST,
+            {"groupConfigList": [{"groupName": "g", "groupSysFlag": 1}]},
+        ),
+        written(Request.REGISTER_TOPIC_IN_NAMESRV, {"queueDatas": [queues]}, topic="Routed"),
+        written(Request.HEART_BEAT, short),
+        *(Command(code, asked) for code in (61, 343, 345, 353, 901, 904, 907)),
+    ]
+
+
 def spoiled(request, rng):
     fields, body = dict(request.fields()), request.body_bytes()
     values = list(re.finditer(rb'(?<=:)(-?\d+|"[^"]*"|true|false)', body)) if body.startswith(b"{") else []
@@ -60,10 +80,10 @@ def spoiled(request, rng):
     return Command(request.code, fields, body)
 
 
-@pytest.mark.parametrize("seed", range(3))
-async def test_the_cluster_outlives_odd_values(tmp_path, seed):
-    rng, requests = random.Random(seed), [*recorded(), *unrecorded()]
-    async with served(tmp_path, SHOP) as live:
+@pytest.mark.parametrize(("seed", "is_5"), [(0, False), (1, False), (2, False), (3, True)])
+async def test_the_cluster_outlives_odd_values(tmp_path, seed, is_5):
+    rng, requests = random.Random(seed), [*recorded(), *unrecorded(), *since_5() * 20 * is_5]
+    async with served(tmp_path, "begin --rocketmq 5.3\n" * is_5 + SHOP) as live:
         namesrv, broker = await live.peer("ns1"), await live.peer()
         to_namesrv = live.session.cluster.node("ns1").handlers
         for _ in range(6):

@@ -15,6 +15,7 @@ AT = f"{A}; {T} -r 4 -w 4"
 C1, C2 = "consumer add c1 -g g -t T", "consumer add c2 -g g -t T"
 ON, OFF = (f"conf set broker-a autoCreateTopicEnable={value}" for value in ("true", "false"))
 RESTART = "broker restart broker-a"
+SYNC_5 = "playground.rocketmq=5.3 brokerRole=SYNC_MASTER"
 SLAVE = "broker add s brokerName=broker-a brokerRole=SLAVE brokerId=1"
 MANUAL = "autoCreateSubscriptionGroup=false autoCreateTopicEnable=false"
 STRICT = f"cluster add {MANUAL}; topic create T -c DefaultCluster -r 2 -w 2"
@@ -103,6 +104,8 @@ STORIES = {
     ),
     "wrong_name_server/nobody": (AT, "producer add p namesrvAddr=127.0.0.1:1", "producer add p"),
     "silent_broker": (A, "broker freeze broker-a; advance 70s", "advance 70s"),
+    "sync_master_not_waiting": (f"{A} {SYNC_5}; {SLAVE}", "", "conf set broker-a inSyncReplicas=2"),
+    "lone_sync_master/counted": (f"{A} {SYNC_5} inSyncReplicas=2", "", SLAVE),
     "lone_sync_master": (f"{A} brokerRole=SYNC_MASTER", "", SLAVE),
     "orphaned_slave": (f"{A}; {SLAVE}", "broker stop broker-a", ""),
     "orphaned_slave/misnamed": (A, f"{SLAVE} brokerName=broker-a-slave", SLAVE),
