@@ -22,10 +22,10 @@ def java(tmp_path_factory):
         yield clients
 
 
-@pytest.fixture(params=kinds.KINDS)
+@pytest.fixture(params=kinds.KINDS | kinds.KINDS_5)
 def servers(request, tmp_path):
     """A name server, and no broker yet."""
-    with kinds.KINDS[request.param](tmp_path / "servers") as started:
+    with (kinds.KINDS | kinds.KINDS_5)[request.param](tmp_path / "servers") as started:
         yield started
 
 

@@ -196,7 +196,7 @@ def essence(request, response):
 
 def without_known_differences(request, seen, ours):
     """Of 5.3.3: docs/fidelity.md lists them. Positions go because it notes ended transactions in batches."""
-    fields = {k: v for k, v in seen["fields"].items() if k != "msgId" and not k.startswith("IS_")}
+    fields = {k: v for k, v in seen["fields"].items() if k != "msgId"}
     body = None if request.code == Request.QUERY_TOPIC_CONSUME_BY_WHO else seen["body"]
     if request.code in (Request.PULL_MESSAGE, Request.VIEW_MESSAGE_BY_ID, Request.QUERY_MESSAGE):
         body = [(*m[:3], *m[5:-1], [pair for pair in m[-1] if pair[0] != "ORIGIN_MESSAGE_ID"]) for m in body]

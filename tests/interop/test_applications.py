@@ -7,7 +7,7 @@ import pytest
 
 from tests.interop.clients import BuiltIn, cpp_clients, spring_shop
 from tests.interop.pairing import Teller
-from tests.interop.servers import KINDS_5, Mqplay
+from tests.interop.servers import Mqplay
 
 # A consumer may ask before its heartbeat has arrived.
 AT_ANY_START = {"no_heartbeat", "old_subscription"}
@@ -55,7 +55,7 @@ def test_the_spring_boot_starter(servers, tmp_path):
     with closing(spring_shop(tmp_path / "spring", servers.namesrv)) as shop:
         t = Teller(shop, servers, None, None)
         for how in ("send", "batch", "timer", "transaction"):
-            assert shop.call(how, to="Orders:paid", body=how) == "SEND_OK"
+            assert shop.call(how, to="Orders:paid", body=how, seconds=600) == "SEND_OK"
         shop.call("send", to="Orders:other", body="filtered")
         for body in ("good", "bad", "behind"):
             shop.call("orderly", to="Ledger", body=body)
@@ -63,27 +63,21 @@ def test_the_spring_boot_starter(servers, tmp_path):
         # The starter's client, 5.3.2, stops waiting as soon as the request is stored. So this needs no ten minutes.
         assert "timeout" in shop.call("blocking request", to="Orders", body="unanswered", timeout=600_000)["error"]
         assert "error" in shop.call("blocking request", to="Orders", body="unanswered", timeout=3000)
-        t.soon(lambda: shop.call("billed"), ["batch", "batch", "send", "timer", "transaction"])
-        assert shop.call("receive") == []
+        early = [] if servers.is_5 else ["timer"]
+        assert shop.call("timer", to="Orders:paid", body="soon", seconds=2) == "SEND_OK"
+        t.stays(lambda: shop.call("billed"), ["batch", "batch", "send", "soon", *early, "transaction"])
+        if servers.is_5:
+            t.soon(lambda: shop.call("send", to="Orders:other", body="new") and "new" in shop.call("receive"), True)
+        else:
+            assert shop.call("receive") == []
         if isinstance(servers, Mqplay):
             expected = {
-                ("lite_pull", "@polling.1", "Orders"),
                 ("mistyped_topic", "@outside", "Ordres"),
-                ("timer", "@shop", "Orders"),
                 ("no_reply", "@shop", "Orders"),
                 ("failing", "@ledger.1", "Ledger"),
             }
+            if not servers.is_5:
+                expected |= {("lite_pull", "@polling.1", "Orders"), ("timer", "@shop", "Orders")}
             t.soon(lambda: expected - troubles(servers), set())
             assert {cause for cause, *_ in troubles(servers) - expected} <= {"mistyped_topic", *AT_ANY_START}
             t.soon(lambda: "says its trace" in servers.do("message trace send")["steps"][0]["text"], True)
-
-
-@pytest.mark.parametrize("kind", KINDS_5)
-def test_the_starters_timers_and_receive_work_on_5_3(kind, tmp_path):
-    with KINDS_5[kind](tmp_path / "servers") as servers:
-        prepare(servers, tmp_path, "Orders", "Quotes", "Ledger")
-        with closing(spring_shop(tmp_path / "spring", servers.namesrv)) as shop:
-            t = Teller(shop, servers, None, None)
-            assert shop.call("timer", to="Orders:paid", body="timer") == "SEND_OK"
-            t.soon(lambda: shop.call("send", to="Orders:paid", body="now") and bool(shop.call("receive")), True)
-            t.stays(lambda: set(shop.call("billed")), {"now"})

@@ -6,8 +6,10 @@ import time
 
 import pytest
 
-from engine.protocol import fastjson
+from engine.protocol import fastjson, headers
+from engine.protocol.codes import Request
 from tests.interop.servers import DidNotStart
+from tests.wire import pull
 
 ACL = """globalWhiteRemoteAddresses: [{whitelist}]
 accounts:
@@ -56,7 +58,7 @@ def test_the_stale_template(both_clients, servers):
 
         assert (created("stale", 8), t.route("TBW102")) == ("r4 w4 p6", {"broker-a": "r4 w4 p7"})
         for command in ("updateTopic -b @a -r 16 -w 16", "deleteTopic -c DefaultCluster"):
-            refusal = {"code": 1, "message": "The topic[TBW102] is conflict with system topic."}
+            refusal = {"code": 29 if servers.is_5 else 1, "message": "The topic[TBW102] is conflict with system topic."}
             assert t.attempt(f"mqadmin {command} -t TBW102")["error"] == refusal
         t("producer createTopic stale $made 8")
         t.soon(lambda: t.route("$made"), {"broker-a": "r8 w8 p6"})
@@ -85,6 +87,9 @@ def test_the_auto_create_switch(both_clients, servers):
         switch(t, "true")
         assert fresh(t, "p5", "$U") == [17]
         t.servers.restart("broker-a")
+        if servers.is_5:  # every clean stop saves the topics, so it is poisoned already
+            assert (fresh(t, "p6", "$U"), t.route("TBW102")) == ([17], {"broker-a": "r8 w8 p6"})
+            return
         assert fresh(t, "p6", "$U") == []
         switch(t, "false")
         assert fresh(t, "p7", "$V") == [17]
@@ -95,7 +100,7 @@ def test_the_auto_create_switch(both_clients, servers):
 
 
 def test_switching_off_within_a_brokers_first_minute_poisons_the_template(both_clients, servers):
-    """The clean stop creates the half topic, and any change of a topic saves TBW102's perm."""
+    """The clean stop creates the half topic, and any change of a topic saves TBW102's perm. 5.3 saves it anyway."""
     servers.add("broker-a")
 
     @both_clients
@@ -103,7 +108,7 @@ def test_switching_off_within_a_brokers_first_minute_poisons_the_template(both_c
         switch(t, "false")
         assert fresh(t, "p1", "$T") == [17]
         switch(t, "true")
-        assert t.route("RMQ_SYS_TRANS_HALF_TOPIC") == {}
+        assert bool(t.route("RMQ_SYS_TRANS_HALF_TOPIC")) == servers.is_5
         t.servers.restart("broker-a")
         assert (fresh(t, "p2", "$T"), t.route("TBW102")) == ([17], {"broker-a": "r8 w8 p6"})
 
@@ -153,14 +158,51 @@ def test_a_frozen_and_a_killed_broker(both_clients, servers):
         t.soon(lambda: t.route("$T"), {})
 
 
+def test_a_send_that_timed_out_is_stored_all_the_same(both_clients, servers):
+    servers.add("broker-a")
+
+    @both_clients
+    def story(t):
+        t.topic(read=1, write=1)
+        t("send $T\nconsumer add c1 -g $g -t $T")
+        t.gets(c1=1)
+        t.servers.freeze("broker-a")
+        assert t.codes("send $T --key pay-1") == [10002]
+        t.servers.thaw("broker-a")
+        assert t.codes("send $T --key pay-1") == []
+        t.gets(c1=3)
+
+
+def test_a_consumer_that_is_far_behind_goes_to_the_slave_only_if_that_is_on(both_clients, servers):
+    servers.add("broker-a", accessMessageInMemoryMaxRatio=0)
+
+    @both_clients
+    def story(t):
+        def suggested(admin):
+            header = pull(t.fill("$T")).header
+            answer = yield from admin.do(servers.address("broker-a"), Request.PULL_MESSAGE, header)
+            return answer.header_as(headers.Pulled).suggest_which_broker_id
+
+        t.topic(read=1, write=1)
+        t("send $T -n 40")
+        assert t.observer.ask(suggested) == 0
+        t.once(lambda: t("mqadmin updateBrokerConfig -b @a -k slaveReadEnable -v true"))
+        assert t.observer.ask(suggested) == 1
+
+
 def test_a_master_and_its_slave(both_clients, servers):
-    servers.add("broker-a", brokerRole="SYNC_MASTER")
+    servers.add("broker-a", brokerRole="SYNC_MASTER", slaveTimeout=5000)
 
     @both_clients
     def story(t):
         t.topic(read=1, write=1)
         t.topic("$Probe", read=1, write=1)
-        assert t("send $T")["statuses"] == {"SLAVE_NOT_AVAILABLE": 1}
+        assert t("send $T")["statuses"] == {"SEND_OK" if servers.is_5 else "SLAVE_NOT_AVAILABLE": 1}
+        if servers.is_5:
+            t.once(lambda: t("mqadmin updateBrokerConfig -b @a -k inSyncReplicas -v 2"))
+            t("producer add patient sendMsgTimeout=20000")
+            assert t("send $Probe --from patient")["statuses"] == {"FLUSH_SLAVE_TIMEOUT": 1}
+            t("producer stop patient")
         t.servers.add("broker-s", brokerName="broker-a", brokerId=1, brokerRole="SLAVE")
         t.soon(lambda: t("send $Probe")["statuses"], {"SEND_OK": 1})
         t("send $T -n 4\nconsumer add c1 -g $g -t $T")
@@ -193,7 +235,7 @@ def test_brokers_that_do_not_start(servers):
 def test_retention(both_clients, servers):
     hour = time.localtime().tm_hour
     small = {"mappedFileSizeCommitLog": 4096, "mappedFileSizeConsumeQueue": 400, "cleanResourceInterval": 500}
-    servers.add_with_full_disk("broker-f")
+    refused = [14] if servers.add_with_full_disk("broker-f") else []
     servers.add("broker-a", fileReservedTime=0, deleteWhen=f"{(hour + 12) % 24:02d}", diskMaxUsedSpaceRatio=95, **small)
 
     @both_clients
@@ -203,13 +245,13 @@ def test_retention(both_clients, servers):
 
         t.topic(read=1, write=1)
         t.topic("$Full", on="f")
-        t("consumer add c1 -g $g -t $T\nsend $T -n 5")
+        t("send $T -n 5\nconsumer add c1 -g $g -t $T")
         t.gets(c1=5)
         t("consumer stop c1\nsend $T -n 60")
         t.once(lambda: None)
         t("send $T -n 3")
         t.servers.let_pass(62)  # the first cleaning is a minute after the start
-        assert (lowest(), t.codes("send $Full")) == (0, [14])
+        assert (lowest(), t.codes("send $Full")) == (0, refused)
         every_hour = ";".join(f"{hour:02d}" for hour in range(24))
         t.once(lambda: t(f"mqadmin updateBrokerConfig -b @a -k deleteWhen -v '{every_hour}'"))
         segments = servers.store("broker-a") / "commitlog"
@@ -244,6 +286,10 @@ def test_acl(both_clients, servers):
         t.topic("Audit")
         assert refusal("anon", "Audit", "") == []
         t.once(write)
+        if servers.is_5:  # it has no plain ACL
+            t.servers.restart("broker-a")
+            assert refusal("nokey", "Orders", "") == refusal("wrong", "Orders", "accessKey=shop-app secretKey=x") == []
+            return
         t.soon(lambda: t.codes("send Audit --from anon"), [1])
         assert refusal("nokey", "Orders", "") == [(1, "No accessKey is configured")]
         assert refusal("unknown", "Orders", "accessKey=nobody secretKey=x") == [(1, "No acl config for nobody")]

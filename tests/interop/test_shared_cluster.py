@@ -50,6 +50,11 @@ def stored(t, topic):
     return sum(int(row[3]) for row in rows(t(f"mqadmin topicStatus -t {topic}")["output"]))
 
 
+def given_up(t, broker):
+    listed = rows(t("mqadmin topicStatus -t TRANS_CHECK_MAX_TIME_TOPIC")["output"])
+    return sum(int(row[3]) for row in listed if row[0] == broker)
+
+
 @story
 def a_new_broker_has_its_own_topics(t):
     own = {"SELF_TEST_TOPIC": "r1 w1 p6", "TBW102": "r8 w8 p7", "BenchmarkTest": "r1024 w1024 p6"}
@@ -113,6 +118,18 @@ def a_shrink_strands_messages(t):
     assert stored(t, "$T") == 16
     t.topic(read=16, write=8)
     t.gets(c1=32)
+
+
+@story
+def a_growth_that_names_only_the_write_queues(t):
+    t.topic(read=16, write=16, on="ab")
+    t(f"consumer add c1 -g $g -t $T {QUICK}\nmqadmin updateTopic -c DefaultCluster -t $T -w 20")
+    t.soon(lambda: t.route("$T"), {"broker-a": "r8 w20 p6", "broker-b": "r8 w20 p6"})
+    t.owns(c1=[*range(8)] * 2)
+    t("send $T -n 40")
+    t.gets(c1=16)
+    t.topic(read=20, write=20, on="ab")
+    t.gets(c1=40)
 
 
 @story
@@ -224,9 +241,20 @@ def transactions(t):
     t("send $T --from $tx --transaction unknown --on-check commit")
     t.gets(c1=2)
     t("send $T --from $tx --transaction unknown --on-check unknown")
-    t.soon(lambda: t.route("TRANS_CHECK_MAX_TIME_TOPIC"), {"broker-a": "r1 w1 p6"})
-    t.soon(lambda: stored(t, "TRANS_CHECK_MAX_TIME_TOPIC"), 2)  # one from each kind of client
+    t.soon(lambda: t.route("TRANS_CHECK_MAX_TIME_TOPIC").get("broker-a"), "r1 w1 p6")
+    t.soon(lambda: given_up(t, "broker-a"), 2)  # one from each kind of client
     t.gets(c1=2)
+
+
+@story
+def a_check_goes_only_to_the_producer_group_of_the_half(t):
+    t.topic(on="b")
+    t("producer add $new heartbeatBrokerInterval=300\nproducer add $old\nconsumer add c1 -g $g -t $T")
+    t.owns(c1=[0, 1, 2, 3])
+    t("send $T --from $new\nsend $T --from $old --transaction unknown --on-check commit\nproducer stop $old")
+    t.soon(lambda: t.route("TRANS_CHECK_MAX_TIME_TOPIC").get("broker-b"), "r1 w1 p6")
+    t.soon(lambda: given_up(t, "broker-b"), 2)  # one from each kind of client
+    t.gets(c1=1)
 
 
 @story
@@ -242,6 +270,15 @@ def sharding_keys(t):
     t.topic()
     for key, queue in {"order-1": 2, "order-2": 1, "订单": 3, "polygenelubricants": 0}.items():
         assert t.sent(f"send $T --sharding-key {key}") == {f"broker-a:{queue}": 1}
+
+
+@story
+def a_resize_moves_a_sharding_key(t):
+    t.topic()
+    t(f"producer add p {QUICK}")
+    assert t.sent("send $T --from p --sharding-key e") == {"broker-a:1": 1}
+    t.topic(read=8, write=8)
+    t.soon(lambda: t.sent("send $T --from p --sharding-key e"), {"broker-a:5": 1})
 
 
 @story

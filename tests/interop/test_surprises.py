@@ -9,10 +9,12 @@ import pytest
 from engine.protocol import headers
 from engine.protocol.codes import Request
 from engine.protocol.reasons import Reason, classify
-from tests.interop.servers import DidNotStart
+from tests.interop.servers import KINDS, DidNotStart
 from tests.interop.test_restarts import ACL
 
 AGAIN = "- {accessKey: shop-app, secretKey: other-secret, defaultTopicPerm: PUB}\n"
+# Without the last, 5.3 checks a transaction again before it has noted its end.
+QUICK_CHECKS = {"transactionCheckInterval": 1000, "transactionTimeOut": 500, "transactionOpBatchInterval": 50}
 
 
 def test_an_orderly_queue_with_messages_waiting_stays_locked_for_20_s(both_clients, servers):
@@ -32,7 +34,7 @@ def test_an_orderly_queue_with_messages_waiting_stays_locked_for_20_s(both_clien
 
 
 def test_a_half_with_an_immunity_time_is_put_back_until_it_is_given_up(both_clients, servers):
-    servers.add("broker-a", transactionCheckInterval=1000, transactionTimeOut=500, transactionCheckMax=5)
+    servers.add("broker-a", transactionCheckMax=5, **QUICK_CHECKS)
 
     @both_clients
     def story(t):
@@ -41,7 +43,7 @@ def test_a_half_with_an_immunity_time_is_put_back_until_it_is_given_up(both_clie
             return sum(int(row.split()[3]) for row in rows if row)
 
         t.topic()
-        t("producer add $tx heartbeatBrokerInterval=300\nconsumer add c1 -g $g -t $T\nsend $T --from $tx")
+        t("producer add $tx heartbeatBrokerInterval=300\nsend $T --from $tx\nconsumer add c1 -g $g -t $T")
         t.gets(c1=1)
         half = "send $T --from $tx --transaction unknown --on-check commit"
         t(f"{half} --property CHECK_IMMUNITY_TIME_IN_SECONDS=3600\n{half}")
@@ -50,12 +52,12 @@ def test_a_half_with_an_immunity_time_is_put_back_until_it_is_given_up(both_clie
 
 
 def test_a_decision_that_comes_after_a_check_does_not_end_the_checks(both_clients, servers):
-    servers.add("broker-a", transactionCheckInterval=1000, transactionTimeOut=500)
+    servers.add("broker-a", **QUICK_CHECKS)
 
     @both_clients
     def story(t):
         t.topic()
-        t("producer add $tx heartbeatBrokerInterval=300\nconsumer add c1 -g $g -t $T\nsend $T --from $tx")
+        t("producer add $tx heartbeatBrokerInterval=300\nsend $T --from $tx\nconsumer add c1 -g $g -t $T")
         t.gets(c1=1)
         time.sleep(1)  # for the producer's first heartbeat
         t("send $T --from $tx --transaction commit --on-check rollback --takes 4s")
@@ -63,6 +65,19 @@ def test_a_decision_that_comes_after_a_check_does_not_end_the_checks(both_client
         immune = "--property CHECK_IMMUNITY_TIME_IN_SECONDS=7"
         t(f"send $T --from $tx --transaction commit --on-check commit --takes 4s {immune}")
         t.gets(c1=4)
+
+
+def test_a_commit_after_its_own_immunity_time_is_ignored_on_5_3(both_clients, servers):
+    servers.add("broker-a", transactionCheckInterval=3_600_000, transactionTimeOut=500)
+
+    @both_clients
+    def story(t):
+        t.topic()
+        t("send $T\nconsumer add c1 -g $g -t $T")
+        t.gets(c1=1)
+        t("send $T --transaction commit --takes 3s --property CHECK_IMMUNITY_TIME_IN_SECONDS=1")
+        time.sleep(4)
+        t.gets(c1=1 if servers.is_5 else 2)
 
 
 def test_a_client_leaves_a_name_server_that_does_not_answer(both_clients, servers):
@@ -79,6 +94,7 @@ def test_a_client_leaves_a_name_server_that_does_not_answer(both_clients, server
                 t.soon(lambda n=number: t.codes(f"send $T --from $p{n}"), [])
 
 
+@pytest.mark.parametrize("servers", KINDS, indirect=True)  # 5.3 has no plain ACL
 def test_acl_reloads(both_clients, servers):
     def write(whitelist="", more=""):
         servers.acl.write_text(ACL.format(secret="shop-secret", whitelist=whitelist) + more)
@@ -108,7 +124,7 @@ def test_acl_reloads(both_clients, servers):
         t.soon(lambda: refusals("anon"), [Reason.ACL_NO_KEY])
 
 
-def test_unregistering_goes_by_name_and_id(both_clients, servers):
+def test_unregistering_goes_by_name_and_id_or_on_5_3_by_address(both_clients, servers):
     servers.add("broker-a")
     stranger = headers.Register("DefaultCluster", "broker-a", 0, "127.0.0.1:1", "127.0.0.1:2")
 
@@ -116,10 +132,25 @@ def test_unregistering_goes_by_name_and_id(both_clients, servers):
     def story(t):
         def unregister(admin):
             yield from admin.do(servers.namesrv, Request.UNREGISTER_BROKER, stranger)
+            yield admin.sleep(500)  # 5.3 unregisters on another thread
             return (yield from admin.cluster_info()).broker_addr_table
 
         t.topic()
-        assert t.once(lambda: t.observer.ask(unregister)) == {}
+        assert t.once(lambda: t.observer.ask(unregister)).keys() == ({"broker-a"} if servers.is_5 else set())
+
+
+def test_only_5_3_routes_topics_from_a_slave_and_brings_back_a_deleted_route(both_clients, servers):
+    servers.add("broker-a", registerNameServerPeriod=10_000)
+    servers.add("broker-s", brokerName="alone", brokerId=1, brokerRole="SLAVE")
+
+    @both_clients
+    def story(t):
+        t.topic()
+        t.servers.let_pass(11)  # so that all its topics are registered
+        header = headers.Topic(t.fill("$T"))
+        t.observer.ask(lambda admin: admin.do(servers.namesrv, Request.DELETE_TOPIC_IN_NAMESRV, header))
+        t.servers.let_pass(12)
+        assert [bool(t.route("$T")), "alone" in t.route("TBW102")] == [servers.is_5] * 2
 
 
 def test_a_damaged_table_stops_a_broker_only_if_its_bak_is_damaged_too(both_clients, servers):
@@ -153,7 +184,7 @@ def test_live_keys_and_what_max_message_size_counts(both_clients, servers):
 
         t.topic()
         assert t.codes(f"send $T --size 1000 --property note={'x' * 500}") == []
-        assert t.codes("send $T -n 2 --size 490 --batch") == [13]
+        assert t.codes("send $T -n 2 --size 490 --batch") == [1 if servers.is_5 else 13]
         t.soon(all_flushed, True)
         t.once(lambda: t("mqadmin updateBrokerConfig -b @a -k flushIntervalCommitLog -v 600000"))
         t.servers.let_pass(2)

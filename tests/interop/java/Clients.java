@@ -53,6 +53,7 @@ public class Clients {
                 .getMethod("createTopic", String.class, String.class, int.class)
                 .invoke(producers.get(name), "TBW102", o.getString("topic"), o.getIntValue("queues"));
             case "consumer add" -> consumers.put(name, o.getBooleanValue("lite") ? litePull(o) : push(o));
+            case "producer stop" -> producers.remove(name).shutdown();
             case "consumer stop" -> consumers.remove(name).stop.run();
             case "send" -> { return send(o); }
             case "request" -> { return request(o); }

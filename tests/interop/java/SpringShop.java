@@ -67,7 +67,7 @@ public class SpringShop {
             case "send" -> template.syncSend(to, message, 30_000).getSendStatus();
             case "batch" -> template.syncSend(to, List.of(message, message), 30_000).getSendStatus();
             case "orderly" -> template.syncSendOrderly(to, message, "key", 30_000).getSendStatus();
-            case "timer" -> template.syncSendDelayTimeSeconds(to, message, 600).getSendStatus();
+            case "timer" -> template.syncSendDelayTimeSeconds(to, message, o.getLongValue("seconds")).getSendStatus();
             case "transaction" -> template.sendMessageInTransaction(to, message, null).getSendStatus();
             case "blocking request" -> template.<String>sendAndReceive(to, body, String.class, o.getLongValue("timeout"));
             case "request" -> {
