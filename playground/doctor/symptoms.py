@@ -262,7 +262,8 @@ def _copying(snapshot: Snapshot, broker_name: str) -> Verdict:
 
 
 def _running(snapshot: Snapshot, name: str) -> Iterator[Verdict]:
-    for views in (snapshot.brokers, snapshot.name_servers, snapshot.proxies, snapshot.producers, snapshot.consumers):
+    s = snapshot
+    for views in (s.brokers, s.name_servers, s.controllers, s.proxies, s.producers, s.consumers):
         if any(view.name == name and view.state is not NodeState.RUNNING for view in views):
             yield _remains("down", node=name)
 

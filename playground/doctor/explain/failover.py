@@ -17,7 +17,9 @@ from engine.events.storage import StoreRepaired
 from engine.protocol.codes import ClientError, Response
 from engine.protocol.dledger import Code
 from engine.protocol.reasons import Reason
+from engine.runtime.process import NodeState
 from engine.snapshot.replicas import membership_of, replica_group
+from engine.snapshot.views import BrokerView
 from playground.doctor.explain.builder import ExplanationBuilder, explains
 from playground.doctor.fixes import common
 from playground.doctor.model import Cause
@@ -26,7 +28,7 @@ from playground.text.formats import moment
 from playground.text.words import listed, t
 
 # The findings that say why a brokerName has no master, or is about to lose it. Each is about that name.
-MASTERLESS_RULES = ["no_quorum", "electing", "peers_differ"]
+MASTERLESS_RULES = ["no_quorum", "electing", "peers_differ", "no_master"]
 MOST_IDS = 5
 
 
@@ -128,6 +130,11 @@ def explain_masterless(why: ExplanationBuilder, name: str) -> bool:
     return why.consult(MASTERLESS_RULES, name)
 
 
+def _waits_for_copies(broker: BrokerView) -> bool:
+    waits = broker.conf.is_on("allAckInSyncStateSet") or broker.conf.in_force.get("inSyncReplicas", "1") != "1"
+    return waits and broker.is_master and broker.state is NodeState.RUNNING
+
+
 def explain_failover(why: ExplanationBuilder, producer: str, attempt: SendAttempt) -> bool:
     """Returns whether a change of master accounts for this failed try."""
     snapshot, name = why.snapshot, attempt.queue.broker_name
@@ -138,6 +145,10 @@ def explain_failover(why: ExplanationBuilder, producer: str, attempt: SendAttemp
         why.because(f"send.{attempt.reason}")
         if not explain_masterless(why, name):
             why.offer(common.wait("5s"))
+        return True
+    if attempt.reason is Reason.TOO_FEW_IN_SYNC:
+        if not why.consult(["too_few_in_sync"], name):
+            why.because("TooFewInSync", snapshot.serving[name])
         return True
     is_lost = attempt.code in (ClientError.CONNECT_BROKER, ClientError.ACCESS_BROKER_TIMEOUT, ClientError.UNSPECIFIED)
     if attempt.code == Response.TOPIC_NOT_EXIST:
@@ -152,6 +163,10 @@ def explain_failover(why: ExplanationBuilder, producer: str, attempt: SendAttemp
     believed = next((r.name for r in group.replicas if r.broker.address == known.get(0)), None)
     if believed and believed != group.master:
         why.because("send.old_master", node=believed)
+    asked = snapshot.broker(believed or "")
+    has_waited = attempt.code == ClientError.ACCESS_BROKER_TIMEOUT and asked and _waits_for_copies(asked)
+    if has_waited and why.consult(["two_masters", "out_of_sync"], name):
+        why.because("controller.send_waits", asked, node=believed)
     if explain_masterless(why, name):
         return True
     if master is None or believed in (None, master.name):

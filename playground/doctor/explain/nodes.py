@@ -13,7 +13,7 @@ from playground.doctor.model import fix
 @offers(NodeChanged)
 def node_changed(event: NodeChanged, why: ExplanationBuilder) -> None:
     s = why.snapshot
-    for views in (s.brokers, s.name_servers, s.proxies, s.producers, s.consumers):
+    for views in (s.brokers, s.name_servers, s.controllers, s.proxies, s.producers, s.consumers):
         why.offer(*(common.revive(event.kind, view.name, view.state) for view in views if view.name == event.node))
 
 
@@ -22,7 +22,7 @@ def start_failed(event: StartFailed, why: ExplanationBuilder) -> None:
     if event.cause.startswith("proxy"):
         why.consult(["proxy_start_failed"], event.node)
     elif event.cause is not StartCause.CONSUMER:
-        if not why.consult(["start_failed"], event.node):
+        if not why.consult(["start_failed", "controller_down"], event.node):
             why.because("start_refused")
     elif event.reason is Reason.SQL_DISABLED:
         off = [broker for broker in why.snapshot.brokers if not broker.conf.is_on("enablePropertyFilter")]

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from engine.conf.hosts import is_well_formed
 from engine.events.storage import ReplicaState
 from engine.runtime.network import canonical
+from engine.snapshot.replicas import is_controlled
 from engine.snapshot.views import LIKELY_SHARED, BrokerView, Snapshot
 from playground.doctor.fixes import common
 from playground.doctor.fixes.addresses import advertise
@@ -31,7 +32,7 @@ def _change(snapshot: Snapshot, broker: BrokerView, key: str, value: object) -> 
 
 
 def _identity(broker: BrokerView) -> tuple[str, object]:
-    if broker.contained and broker.conf.is_on("enableControllerMode"):
+    if is_controlled(broker):
         return broker.broker_name, broker.name  # the controller gives out the ids
     is_elected = broker.conf.is_on("enableDLegerCommitLog")
     return broker.broker_name, broker.conf.in_force.get("dLegerSelfId") if is_elected else broker.broker_id

@@ -1,0 +1,120 @@
+"""What keeps a controller and its brokers apart, and the fixes that its rules and its events share."""
+
+from typing import NamedTuple
+
+from engine.events.nodes import NodeKind
+from engine.runtime.network import canonical
+from engine.runtime.process import NodeState
+from engine.snapshot.controllers import FILE, ControllerView
+from engine.snapshot.replicas import is_controlled
+from engine.snapshot.views import BrokerView, Snapshot
+from playground.doctor.fixes import common
+from playground.doctor.fixes.commands import Advance, ControlNode, FixCommand, HealLink, SetConf
+from playground.doctor.model import Cause, Fix, fix
+from playground.text.words import t
+
+REJOINING = Advance("45s")  # a slave learns its master's address at its next registration, within 30 s
+SLOWEST_LINK = 1500  # each way: a call has 3 s
+
+
+class SetControllerConf(FixCommand, frozen=True):
+    key: str
+    value: str
+
+    def words(self) -> list[object]:
+        return ["controller", "set", f"{self.key}={self.value}"]
+
+
+class AddController(FixCommand, frozen=True):
+    address: str
+
+    def words(self) -> list[object]:
+        return ["controller", "add", *[f"controllerDLegerPeers=n0-{self.address}"] * bool(self.address)]
+
+
+class Obstacle(NamedTuple):
+    cause: Cause
+    commands: tuple[FixCommand, ...]  # that end it
+
+
+def controlled_groups(snapshot: Snapshot) -> dict[str, list[BrokerView]]:
+    found: dict[str, list[BrokerView]] = {}
+    for broker in filter(is_controlled, snapshot.brokers):
+        found.setdefault(broker.broker_name, []).append(broker)
+    return found
+
+
+def in_file(controller: ControllerView, text: str, key: str) -> Cause:
+    line = controller.document.settings.get(key)
+    return Cause(text, FILE, line.number if line else None, key)
+
+
+def addresses_of(broker: BrokerView) -> frozenset[str]:
+    return frozenset(filter(None, map(canonical, broker.conf.in_force.get("controllerAddr", "").split(";"))))
+
+
+def names_controller(broker: BrokerView, controller: ControllerView) -> bool:
+    return bool(addresses_of(broker) & set(map(canonical, controller.conf.peers.values())))
+
+
+def down(node: BrokerView | ControllerView) -> Obstacle | None:
+    if node.state is NodeState.RUNNING:
+        return None
+    revival = common.revive(
+        NodeKind.BROKER if isinstance(node, BrokerView) else NodeKind.CONTROLLER, node.name, node.state
+    )
+    cause = Cause(t(f"why.member.{'frozen' if node.state is NodeState.FROZEN else 'down'}", node=node.name))
+    return Obstacle(cause, revival.commands if revival else ())
+
+
+def bad_link(snapshot: Snapshot, one: str, other: str) -> Obstacle | None:
+    for link in snapshot.links:
+        if {*link.between} == {one, other} and (link.cut or link.delay >= SLOWEST_LINK):
+            key = "why.member.cut" if link.cut else "why.controller.slow"
+            return Obstacle(Cause(t(key, asking=one, node=other, delay=link.delay)), (HealLink(*link.between),))
+    return None
+
+
+def unheard(snapshot: Snapshot, broker: BrokerView) -> Obstacle | None:
+    """Why the controller gets no heartbeats from this broker."""
+    if (found := down(broker)) or not snapshot.controllers:
+        return found
+    controller = snapshot.controllers[0]
+    if names_controller(broker, controller):
+        return bad_link(snapshot, broker.name, controller.name)
+    right, key = ";".join(controller.conf.peers.values()), "controllerAddr"
+    text = t(
+        "why.controller.elsewhere", node=broker.name, ours=broker.conf.in_force.get(key) or t("app.unset"), theirs=right
+    )
+    change = SetConf(broker.name, key, right), ControlNode("restart", broker.name)
+    return Obstacle(Cause(text, broker.conf.file, broker.conf.line_of(key), key), change)
+
+
+def not_copying(snapshot: Snapshot, master: str, slave: BrokerView) -> Obstacle | None:
+    """Why a slave cannot be in its master's sync-state set."""
+    if slave.stalled_for and slave.state is NodeState.RUNNING:
+        cause = Cause(t("why.controller.stalled", node=slave.name, left=slave.stalled_for))
+        return Obstacle(cause, (Advance(f"{slave.stalled_for}ms"),))
+    return down(slave) or bad_link(snapshot, master, slave.name) or unheard(snapshot, slave)
+
+
+def removing(key: str, obstacles: list[Obstacle], /, **words: object) -> Fix | None:
+    commands = list(dict.fromkeys(command for obstacle in obstacles for command in obstacle.commands))
+    return fix(key, [*commands, REJOINING], **words) if commands else None
+
+
+def wait_for_all(replicas: list[BrokerView]) -> Fix | None:
+    """On every replica, since any of them may become the master."""
+    lax = [broker for broker in replicas if broker.conf.says("allAckInSyncStateSet") != "true"]
+    commands = [SetConf(broker.name, "allAckInSyncStateSet", "true") for broker in lax]
+    return fix("wait_for_all", commands, name=lax[0].broker_name) if lax else None
+
+
+def elect_cleanly() -> Fix:
+    return fix("elect_cleanly", [SetControllerConf("enableElectUncleanMaster", "false")])
+
+
+def need_two(replicas: list[BrokerView]) -> Fix | None:
+    lax = [broker for broker in replicas if broker.conf.says("minInSyncReplicas") in ("0", "1")]
+    commands = [SetConf(broker.name, "minInSyncReplicas", 2) for broker in lax]
+    return fix("need_two", commands, name=lax[0].broker_name) if lax and len(replicas) > 1 else None
