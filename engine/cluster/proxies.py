@@ -13,18 +13,22 @@ from engine.events.proxy import ProxyConfChanged
 from engine.events.settings import Effect, Fallback, FileUnusable
 from engine.home.plan import ProxyPlan
 from engine.home.watched import MISSING, WatchedFile
-from engine.proxy.proxy import Proxy
+from engine.runtime.loading import on_first_use
 from engine.runtime.network import canonical
 from engine.runtime.node import LOOPBACK
 from engine.runtime.process import NodeState
 from engine.runtime.tasks import Future
 from engine.snapshot.proxies import FILE, ProxyFileView, ProxyView
 
+with on_first_use():
+    from engine.proxy import proxy as server
+
 if TYPE_CHECKING:
     from engine.cluster.cluster import Cluster
+    from engine.proxy.proxy import Proxy
 
 
-class Proxies(NodeRegistry[ProxyPlan, Proxy]):
+class Proxies(NodeRegistry[ProxyPlan, "Proxy"]):
     def __init__(self, cluster: "Cluster") -> None:
         super().__init__(NodeKind.PROXY, cluster.plan.proxies, self._launch_proxy, cluster.events)
         self.cluster = cluster
@@ -52,7 +56,7 @@ class Proxies(NodeRegistry[ProxyPlan, Proxy]):
 
     # Starting
 
-    def start(self, name: str) -> Proxy:
+    def start(self, name: str) -> "Proxy":
         """One that cannot start is stopped again, as soon as that is known."""
         if name in self.nodes:
             return self.nodes[name]
@@ -66,11 +70,11 @@ class Proxies(NodeRegistry[ProxyPlan, Proxy]):
             proxy.started.watch(lambda start: None if is_remembered and not start.error else self._booted(proxy, start))
         return proxy
 
-    def _launch_proxy(self, name: str, plan: ProxyPlan) -> Proxy:
+    def _launch_proxy(self, name: str, plan: ProxyPlan) -> "Proxy":
         conf = self.remembered.pop(name, None) or self.file.content.conf
-        return Proxy(name, self.cluster.network, plan.ip, conf, self.cluster.name_server_addresses)
+        return server.Proxy(name, self.cluster.network, plan.ip, conf, self.cluster.name_server_addresses)
 
-    def _preflight(self, proxy: Proxy) -> StartFailed | None:
+    def _preflight(self, proxy: "Proxy") -> StartFailed | None:
         name, conf = proxy.name, proxy.conf
         if self.file.problem:
             return StartFailed(name, StartCause.PROXY_FILE, f"{FILE}: {self.file.problem}")
@@ -85,7 +89,7 @@ class Proxies(NodeRegistry[ProxyPlan, Proxy]):
             return StartFailed(name, StartCause.PROXY_VALUE, message, "grpcServerPort", "8081")
         return None
 
-    def _booted(self, proxy: Proxy, start: Future[None]) -> None:
+    def _booted(self, proxy: "Proxy", start: Future[None]) -> None:
         if start.error is None:
             self._emit(NodeChanged(self.kind, proxy.name, NodeChange.STARTED))
         else:

@@ -25,7 +25,6 @@ from engine.namesrv.memory import NameServerMemory, remember_name_server, restor
 from engine.protocol.bodies import MessageQueue
 from engine.protocol.errors import Malformed
 from engine.protocol.record import Record
-from engine.proxy.memory import ProxyMemory, remember_proxy, restore_proxy
 from engine.runtime.loading import on_first_use
 from engine.runtime.memory import (
     ChannelMemory,
@@ -43,6 +42,7 @@ from engine.runtime.node import Node
 
 with on_first_use():
     from engine.controller import memory as controller_memory
+    from engine.proxy import memory as proxy_memory
 
 if TYPE_CHECKING:
     from engine.cluster.cluster import Cluster
@@ -63,7 +63,7 @@ class RunningCluster(Struct, kw_only=True):
     admin: ClientMemory
     timers: list[TimerMemory]
     channels: list[ChannelMemory]
-    proxies: dict[str, ProxyMemory] = {}
+    proxies: "dict[str, proxy_memory.ProxyMemory]" = {}
     controller_conf: ControllerConf | None = None
     controllers: dict[str, Raw] = {}
 
@@ -97,7 +97,7 @@ def remember_running(cluster: "Cluster") -> RunningCluster:
             name: remember_consumer(node, [timer for timer in timers if timer.owner is node])
             for name, node in cluster.consumers.nodes.items()
         },
-        proxies={name: remember_proxy(node, numbers) for name, node in cluster.proxies.nodes.items()},
+        proxies={name: proxy_memory.remember_proxy(node, numbers) for name, node in cluster.proxies.nodes.items()},
         controller_conf=controllers.conf() if controllers.nodes else None,
         controllers={
             name: controller_memory.remember_controller(node, numbers) for name, node in controllers.nodes.items()
@@ -127,7 +127,7 @@ def restore_running(cluster: "Cluster", memory: RunningCluster) -> None:
         else:
             cluster.hosts[name].failure = failure
     for name, proxy in cluster.proxies.nodes.items():
-        restore_proxy(proxy, memory.proxies[name], channels)
+        proxy_memory.restore_proxy(proxy, memory.proxies[name], channels)
     for name, controller in cluster.controllers.nodes.items():
         controller_memory.restore_controller(controller, memory.controllers[name], channels)
     for name, server in cluster.name_servers.nodes.items():

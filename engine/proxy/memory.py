@@ -1,5 +1,7 @@
 """What a running proxy holds, which is all in memory: its caches, its clients, and the calls that it is serving."""
 
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
 
 from engine.conf.proxy import ProxyConf
@@ -8,12 +10,14 @@ from engine.protocol.bodies import GroupConfig, MessageQueue, Route
 from engine.protocol.messaging import Announcement, Handle, Terms
 from engine.proxy.cache import Cached
 from engine.proxy.clients import KnownClient
-from engine.proxy.proxy import Proxy
 from engine.proxy.relay import Relay
 from engine.proxy.transactions import Half
 from engine.runtime.memory import ChannelNumbers, command_in, is_local
 from engine.runtime.meter import MeterMemory
 from engine.runtime.network import LocalChannel
+
+if TYPE_CHECKING:
+    from engine.proxy.proxy import Proxy
 
 
 class KnownClientMemory(Struct, array_like=True):
@@ -55,7 +59,7 @@ class ProxyMemory(Struct, kw_only=True):
     refusals: int
 
 
-def remember_proxy(proxy: Proxy, numbers: ChannelNumbers) -> ProxyMemory:
+def remember_proxy(proxy: "Proxy", numbers: ChannelNumbers) -> ProxyMemory:
     metadata, transactions = proxy.metadata, proxy.transactions
     opaques = {call.future: opaque for opaque, call in proxy.pending_calls.items()}
     return ProxyMemory(
@@ -98,7 +102,7 @@ def remember_proxy(proxy: Proxy, numbers: ChannelNumbers) -> ProxyMemory:
     )
 
 
-def restore_proxy(proxy: Proxy, memory: ProxyMemory, channels: list[LocalChannel]) -> None:
+def restore_proxy(proxy: "Proxy", memory: ProxyMemory, channels: list[LocalChannel]) -> None:
     """It has been made with `memory.conf`."""
     metadata, transactions = proxy.metadata, proxy.transactions
     metadata.name_server_turn, proxy.turns, proxy.refusals = memory.name_server_turn, memory.turns, memory.refusals

@@ -64,8 +64,7 @@ KEY_LABELS |= {"up": "↑", "down": "↓", "left": "←", "right": "→"} | {f"f
 
 
 def bindings() -> list[BindingType]:
-    """The command bar opens ahead of the queue of keys, so that what is typed straight after `:` reaches it."""
-    return [Binding(a.keys, a.does, id=a.id, show=False, priority=a.id == "command") for a in ACTIONS]
+    return [Binding(a.keys, a.does, id=a.id, show=False) for a in ACTIONS]
 
 
 def action_named(name: str) -> Action:

@@ -30,7 +30,7 @@ from playground.ui.widgets.lesson import LessonPanel
 if TYPE_CHECKING:
     from playground.ui.app import Mqplay
 
-FRAME, CALM_FRAME = 1 / 25, 1 / 5
+FRAME, CALM_FRAME = 1 / 33, 1 / 5
 SNAPSHOT_EVERY = 0.09
 SHARE_OF_TIME = 0.025
 WORK_PER_FRAME = 0.004
@@ -51,8 +51,9 @@ class MainScreen(Screen[None]):
         #middle { layout: horizontal; height: 1fr; }
         #views { width: 1fr; }
         #side { display: none; width: 40%; }
-        Feed { height: 4; }
-        &.-tall Feed { height: 8; }
+        #bottom { height: 6; }
+        &.-tall #bottom { height: 10; }
+        Feed { height: 1fr; }
     }
     """
     app: "Mqplay"
@@ -69,8 +70,9 @@ class MainScreen(Screen[None]):
         self.chrome = (HeaderBar(), TabBar(), Hints())
         self._held = False  # the views are of a cluster that has gone, or is going
         self._changing_views = asyncio.Lock()
-        self._shown: object = None
+        self._shown: tuple[object, int] = None, 0
         self._events_seen = 0
+        self._is_lively = False  # quick frames are running
         self._chores: list[Callable[[], None]] = []
         self._next_snapshot = self._next_examination = 0.0
 
@@ -83,9 +85,7 @@ class MainScreen(Screen[None]):
         with Frame(id="middle"):
             yield Frame(self.view, id="views")
             yield Frame(self.lesson, id="side")
-        yield self.feed
-        yield self.bar
-        yield self.chrome[2]
+        yield Frame(self.feed, self.bar, self.chrome[2], id="bottom")  # or a repaint above would ask for them too
 
     def on_mount(self) -> None:
         self._quick_frames = self.set_interval(FRAME, self._frame)
@@ -94,7 +94,7 @@ class MainScreen(Screen[None]):
         for text, kind in self.app.greetings:
             self.feed.say(text, kind)
         self.app.drafts.remind()
-        self.set_interval(CALM_FRAME, self._frame)
+        self.set_interval(CALM_FRAME, self._calm_frame)
 
     # Drawing
 
@@ -103,20 +103,26 @@ class MainScreen(Screen[None]):
         session, now = self.app.session, time.monotonic()
         if session.runner.giving_way:
             return self._quick_frames.resume()
-        events = session.backend.events.last_number
-        state = (session.backend.clock.now // self.view.RESOLUTION, events, session.runner.paused, session.runner.speed)
+        log, runner = session.backend.events, session.runner
+        events = log.last_number
+        state = (session.backend.clock.now // self.view.RESOLUTION, log.revision, runner.paused, runner.speed)
         if self._chores:
             self._chores.pop(0)()
-        elif state != self._shown and now >= self._next_snapshot:
-            self._shown = state
-            self._chores = [self._take_snapshot, self._examine, self.show]
+        elif (state, events) != self._shown and now >= self._next_snapshot:
+            is_only_traffic, self._shown = state == self._shown[0], (state, events)
+            self._chores = [self._take_snapshot, self._examine, self._show_views if is_only_traffic else self.show]
             while self._chores and time.monotonic() - now < WORK_PER_FRAME:  # a large cluster's take several frames
                 self._chores.pop(0)()
-        if (not self._held and self.view.animate_frame()) or events != self._events_seen or self._chores:
+        self._is_lively = (not self._held and self.view.animate_frame()) or events != self._events_seen
+        if self._is_lively or self._chores:
             self._quick_frames.resume()
         else:
             self._quick_frames.pause()
         self._events_seen = events
+
+    def _calm_frame(self) -> None:
+        if not self._is_lively:
+            self._frame()
 
     def update(self) -> None:
         self._chores = []
@@ -138,14 +144,17 @@ class MainScreen(Screen[None]):
 
     def show(self) -> None:
         """Draws the snapshot at hand, which is enough when only the selection has changed."""
+        self._show_views()
+        for line in self.chrome:
+            line.redraw()
+
+    def _show_views(self) -> None:
         if not self._held:
             self._keep_selection_valid()
             for view in (self.view, self.lesson):
                 if view.is_mounted:
                     view.show(self.app.snapshot)
             self.feed.follow()
-        for line in self.chrome:
-            line.redraw()
 
     def _keep_selection_valid(self) -> None:
         snapshot, selection = self.app.snapshot, self.app.selection

@@ -4,8 +4,10 @@ import statistics
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
+from tests.benchmarks.checkouts import CHECKOUTS, environment
 from tests.benchmarks.figures import Figure, cpu_seconds, peak_mib
 from tests.terminal import Terminal
 
@@ -38,8 +40,15 @@ LOAD = "\n".join(
 )
 
 
-def mqplay(home, *arguments, program=("-m", "playground")):
-    return Terminal([sys.executable, *map(str, program), "--lang", "en", "--home", str(home), *arguments], SIZE)
+def mqplay(checkout, folder, *arguments, program=("-m", "playground")):
+    """On a new home. -P keeps the current folder from hiding the checkout."""
+    options = "--lang", "en", "--home", tempfile.mkdtemp(dir=folder)
+    return Terminal([sys.executable, "-P", *map(str, program), *options, *arguments], SIZE, environment(checkout))
+
+
+def with_baseline(form, values):
+    """This checkout's figure, and after it the baseline's, if there is one."""
+    return form(values[0]) + "".join(f" (baseline: {form(value)})" for value in values[1:])
 
 
 def watch(terminal, seconds):
@@ -72,22 +81,16 @@ def run_command(terminal, line):
     watch(terminal, 0.5)
 
 
-def starter(folder):
-    pairs = [
-        (
-            first_frame(lambda: Terminal([sys.executable, "-c", BARE], SIZE)),
-            first_frame(lambda n=n: mqplay(folder / f"new{n}")),
-        )
-        for n in range(7)
-    ]
-    bare, ours = map(statistics.median, zip(*pairs, strict=True))
-    yield Figure(
-        "First frame, new starter",
-        f"{ours:.2f} s; bare Textual {bare:.2f} s: {ours / bare:.1f}×",
-        "≤ 2.5×",
-        ours <= 2.5 * bare,
-    )
-    with mqplay(folder / "resting") as terminal:
+def first_frames(folder):
+    starts = [partial(Terminal, [sys.executable, "-c", BARE], SIZE), *(partial(mqplay, c, folder) for c in CHECKOUTS)]
+    rounds = [[first_frame(start) for start in starts] for _ in range(7)]
+    bare, *ours = map(statistics.median, zip(*rounds, strict=True))
+    text = with_baseline(lambda took: f"{took:.2f} s, {took / bare:.1f}×", ours) + f"; bare Textual {bare:.2f} s"
+    yield Figure("First frame, new starter", text, "≤ 2.0×", ours[0] <= 2 * bare)
+
+
+def starter_costs(checkout, folder):
+    with mqplay(checkout, folder) as terminal:
         terminal.wait_for("group billing")
         moving = share_of_a_core(terminal)
         memory = peak_mib(terminal.process.pid)
@@ -98,10 +101,16 @@ def starter(folder):
             run_command(terminal, f"producer stop {producer}")
         idle = share_of_a_core(terminal)
         terminal.quit()
-    yield Figure("Starter, peak memory", f"{memory:.0f} MiB", "< 80 MiB", memory < 80)
-    yield Figure("Starter, moving", f"{moving:.1f}% of a core")
-    yield Figure("Starter, paused", f"{paused:.1f}% of a core", "< 2%", paused < 2)
-    yield Figure("Starter, clock running and no traffic", f"{idle:.1f}% of a core", "< 2%", idle < 2)
+    return memory, moving, paused, idle
+
+
+def starter(folder):
+    memory, moving, paused, idle = zip(*(starter_costs(checkout, folder) for checkout in CHECKOUTS), strict=True)
+    share = partial(with_baseline, "{:.1f}% of a core".format)
+    yield Figure("Starter, peak memory", with_baseline("{:.0f} MiB".format, memory), "< 80 MiB", memory[0] < 80)
+    yield Figure("Starter, moving", share(moving), "≤ 8%", moving[0] <= 8)
+    yield Figure("Starter, paused", share(paused), "< 2%", paused[0] < 2)
+    yield Figure("Starter, clock running and no traffic", share(idle), "< 2%", idle[0] < 2)
 
 
 def key_to_paint(terminal):
@@ -116,10 +125,11 @@ def key_to_paint(terminal):
     return took
 
 
-def under_load(folder):
+def keeping_up(checkout, folder):
+    """Frames a second with the speed of the clock, and milliseconds from key to paint: the p95 with the median."""
     (script := folder / "load.mqp").write_text(LOAD)
     paints = folder / "paints"
-    with mqplay(folder / "loaded", "open", str(script), program=("-c", COUNTING, paints)) as terminal:
+    with mqplay(checkout, folder, "open", str(script), program=("-c", COUNTING, paints)) as terminal:
         terminal.wait_for("group big")
         watch(terminal, 8)  # the first message to each queue makes its file
         latencies, windows = [], []
@@ -138,18 +148,20 @@ def under_load(folder):
     inside = [[frame for frame in frames if began <= frame[0] < ended] for began, ended in windows]
     rate = sum(map(len, inside)) / sum(ended - began for began, ended in windows)
     speed = sum(its[-1][1] - its[0][1] for its in inside) / 1000 / sum(its[-1][0] - its[0][0] for its in inside)
-    slow = statistics.quantiles(latencies, n=20)[-1] * 1000
+    return (rate, speed), (statistics.quantiles(latencies, n=20)[-1] * 1000, statistics.median(latencies) * 1000)
+
+
+def under_load(folder):
+    frames, keys = zip(*(keeping_up(checkout, folder) for checkout in CHECKOUTS), strict=True)
     work = "8 brokers, 1,024 queues, 64 consumers, 2,000 messages/s, rebalancing"
-    yield Figure(f"{work}: frames", f"{rate:.1f}/s, with the clock at {speed:.2f}×", "≥ 20/s", rate >= 20)
-    yield Figure(
-        f"{work}: key to paint, p95",
-        f"{slow:.0f} ms (median {statistics.median(latencies) * 1000:.0f})",
-        "< 50 ms",
-        slow < 50,
-    )
+    text = with_baseline("{0[0]:.1f}/s, with the clock at {0[1]:.2f}×".format, frames)
+    yield Figure(f"{work}: frames", text, "≥ 30/s", frames[0][0] >= 30)
+    text = with_baseline("{0[0]:.0f} ms, median {0[1]:.0f}".format, keys)
+    yield Figure(f"{work}: key to paint, p95", text, "< 50 ms", keys[0][0] < 50)
 
 
 def measure():
     with tempfile.TemporaryDirectory() as folder:
+        yield from first_frames(Path(folder))
         yield from starter(Path(folder))
         yield from under_load(Path(folder))

@@ -1,6 +1,5 @@
 """The one place that knows which strategies there are."""
 
-from engine.broker.replication.dledger.member import DLedger
 from engine.broker.replication.master_slave import MasterSlave
 from engine.broker.replication.status import Role
 from engine.broker.replication.strategy import Replication
@@ -9,11 +8,12 @@ from engine.runtime.loading import on_first_use
 
 with on_first_use():
     from engine.broker.replication.controlled import replica
+    from engine.broker.replication.dledger import member
 
 
 def strategy_for(conf: BrokerConf) -> type[Replication]:
     if conf.enable_d_leger_commit_log:
-        return DLedger
+        return member.DLedger
     return replica.Controlled if conf.enable_controller_mode else MasterSlave
 
 

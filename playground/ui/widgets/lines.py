@@ -16,6 +16,7 @@ from textual.style import Style as ContentStyle
 
 from playground.text.words import plain
 from playground.ui.widgets.clicks import ClickTarget, click_of, target_at
+from playground.ui.widgets.painted import PaintedLines
 from playground.ui.widgets.spans import Row, clip
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Lines(ScrollView, can_focus=False):
         self._caption: Row = []
         self._hovered: tuple[int, range] | None = None  # a line of the view, and the spans under the pointer
         self._base: Style | None = None  # slow to work out, and the same for every line
-        self._painted: tuple[object, list[Strip]] | None = None
+        self._painted: PaintedLines | None = None
 
     def count(self, width: int) -> int:
         return 1
@@ -69,14 +70,16 @@ class Lines(ScrollView, can_focus=False):
         for y, (index, before) in enumerate(self._drawn.items()):
             if index in indexes and (row := self._row(index, self._row_width)) != before:
                 self._drawn[index] = row
-                changed.append(Region(0, y, self._row_width, 1))
+                changed.append(y)
         if changed:
-            self.refresh(*changed)
+            left, width = self.content_offset.x, self.outer_size.width  # with the border, so that none need be cut
+            self.refresh(*(Region(-left, y, width, 1) for y in changed))
 
     def refresh(self, *regions: Region, repaint: bool = True, layout: bool = False, recompose: bool = False) -> Self:
-        self._painted = None
         if not regions:
-            self._base = None
+            self._painted = self._base = None
+        elif self._painted:
+            self._painted.changed.update(y for region in regions for y in region.line_range)
         return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
 
     def notify_style_update(self) -> None:
@@ -84,11 +87,10 @@ class Lines(ScrollView, can_focus=False):
         super().notify_style_update()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """Textual asks for these whenever a neighbour is repainted."""
-        if self._painted is None or self._painted[0] != (crop, self.outer_size):
+        if self._painted is None or self._painted.size != self.outer_size:
             self._row_width = self.scrollable_content_region.width
-            self._painted = (crop, self.outer_size), super().render_lines(crop)
-        return self._painted[1]
+            self._painted = PaintedLines(self, super().render_lines(self.region.size.region))
+        return self._painted.lines(crop)
 
     def render_line(self, y: int) -> Strip:
         width, index, ink = self._row_width, self._index_at(y), self.app.ink
@@ -97,7 +99,7 @@ class Lines(ScrollView, can_focus=False):
         if self._hovered and self._hovered[0] == y:
             row = [(text, f"underline {n}" if at in self._hovered[1] else n) for at, (text, n) in enumerate(row)]
         base = self._base = self._base or self.rich_style
-        return Strip([Segment(text, base + ink[name]) for text, name in row if text])
+        return Strip([Segment(text, base + ink[name]) for text, name in row if text], width)
 
     def on_resize(self) -> None:
         self.redraw()

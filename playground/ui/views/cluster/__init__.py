@@ -14,7 +14,7 @@ from playground.ui.views.cluster.nodes import Nodes
 from playground.ui.views.cluster.queue_panel import QueuePanel
 from playground.ui.views.cluster.topics import TopicPanel
 from playground.ui.views.cluster.trends import Trends
-from playground.ui.widgets.lines import Lines, Page
+from playground.ui.widgets.lines import Page
 from playground.ui.widgets.spans import Row, shorten, spread
 
 MOST_TOPICS_SHOWN = 3
@@ -56,8 +56,9 @@ class ClusterTab(View):
             panel.can_focus = panel.display = False
         self.timers = Page(self._timer_rows, id="timers", classes="panel")
         self.timers.can_focus = False
+        self.centre = Frame(*self.panels, id="centre")
         yield Frame(self.nodes, self.topics, id="left")
-        yield Frame(*self.panels, id="centre")
+        yield self.centre
         yield Frame(self.clients, self.timers, id="right")
 
     def enter(self) -> None:
@@ -69,7 +70,7 @@ class ClusterTab(View):
         self.timers.title(t("ui.timers"))
         self._share_centre(snapshot)
         self.app.session.backend.look_at(self.app.selection.topic, self.topics.visible_names())
-        for panel in self.query(Lines):
+        for panel in (self.nodes, self.topics, *self.panels, self.clients, self.timers):
             if panel.display:
                 panel.redraw()
 
@@ -82,7 +83,7 @@ class ClusterTab(View):
         selection, own = self.app.selection, queues.user_topics(snapshot)
         at = own.index(selection.topic) + 1 if selection.topic in own else 0
         topics = [selection.topic, *(topic for topic in own[at:] + own[:at] if topic != selection.topic)]
-        room, width = self.query_one("#centre").size.height, self.panels[0].scrollable_content_region.width
+        room, width = self.centre.size.height, self.panels[0].scrollable_content_region.width
         heights: dict[QueuePanel, int] = {}
         for panel, topic in zip(self.panels, topics, strict=False):
             group = next(iter(queues.groups_of(snapshot, topic or "")), None) if heights else selection.group

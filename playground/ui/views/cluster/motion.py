@@ -31,6 +31,7 @@ class Motion:
         self.moves: dict[tuple[str, MessageQueue], Move] = {}  # by group and queue
         self._log: EventLog | None = None
         self._seen = self._revision = 0
+        self._stream_until = 0.0  # more is sent than can be shown in flight
 
     @property
     def busy(self) -> bool:
@@ -51,14 +52,21 @@ class Motion:
         self._log, self._seen, self._revision = log, log.last_number, log.revision
 
     def _take_traffic(self, log: EventLog, topic: str | None, group: str | None) -> None:
+        is_stream = (
+            self.now < self._stream_until
+        )  # then they set off one by one, and not as a clump that looks like one
+        is_due = self.now - max(self.flights.values(), default=0) >= FLIGHT / (MOST_IN_FLIGHT + 1)
+        room = min(MOST_IN_FLIGHT - len(self.flights), int(is_due) if is_stream else MOST_IN_FLIGHT)
         for entry in islice(log.traffic_since(self._seen), MOST_LOOKED_AT):
             event = entry.event
             if not isinstance(event, MessageSent | MessageConsumed | ExternalTraffic):
                 continue
             taken_by = None if isinstance(event, MessageSent) else event.group
             if taken_by is None and event.queue.topic == topic:
-                if event.queue not in self.flights and len(self.flights) < MOST_IN_FLIGHT:
-                    self.flights[event.queue] = self.now
+                if not room:
+                    self._stream_until = self.now + GLOW
+                if room and event.queue not in self.flights:
+                    self.flights[event.queue], room = self.now, room - 1
                 else:
                     self.arrivals[event.queue] = self.now
             elif taken_by is not None and taken_by == group:
