@@ -183,5 +183,12 @@ class Controllers(NodeRegistry[ControllerPlan, "Controller"]):
                 master = known.name(known.master) or None
                 sets[broker_name] = ReplicaSetView(master, known.master_epoch, known.sync_epoch, tuple(members))
         return ControllerView(
-            name, self.state(name), self.conf(), self.file.content, sets, self.failure, self.name_server()
+            name,
+            self.state(name),
+            self.conf(),
+            self.file.content,
+            {key: self.effect_of(key) for key in self._texts()},
+            sets,
+            self.failure,
+            self.name_server(),
         )

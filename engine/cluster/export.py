@@ -10,10 +10,15 @@ from engine.cluster.cluster import Cluster
 from engine.cluster.host import Host
 from engine.cluster.preflight import free_port
 from engine.conf import acl
+from engine.conf.controller import FILE_NAME as CONTROLLER_FILE
+from engine.conf.controller import FIRST_PORT as CONTROLLER_PORT
+from engine.conf.controller import first_values
 from engine.conf.dledger import FIRST_PORT, peers_text, port_of
 from engine.conf.document import ConfDocument
+from engine.home.plan import CONTROLLER
 from engine.protocol.names import TIMER_TOPIC
 from engine.runtime.node import LOOPBACK
+from engine.store.epochs import EPOCH_FILE, Epoch, consistent_point, ends_of, epoch_file, read_epochs
 from engine.store.indexfile import write_index_files
 from engine.store.ledger_store import CHECKPOINT_FILE, TERM_FILE
 from engine.store.sparse import copy_sparse
@@ -40,7 +45,12 @@ def export(cluster: Cluster, folder: Path, final: Path) -> list[Exported]:
     done, taken = [], {NAME_SERVER}
     peers = _peer_addresses(cluster)
     taken |= {*peers.values()}
-    for name, host in sorted(cluster.hosts.items()):
+    controller = _write_controller(cluster, folder, final, taken) if cluster.controllers.plans else ""
+    sets = [known for view in map(cluster.controllers.view, cluster.controllers.plans) for known in view.sets.values()]
+    masters = {member.node: known.master for known in sets for member in known.members}
+    for name, host in sorted(
+        cluster.hosts.items(), key=lambda pair: (masters.get(pair[0], pair[0]) != pair[0], pair[0])
+    ):
         store = host.store or host.open_files()[0]
         port = free_port(LOOPBACK, taken, host.conf().listen_port)
         taken |= {f"{LOOPBACK}:{port + step}" for step in (-2, 0, 1)}
@@ -48,11 +58,38 @@ def export(cluster: Cluster, folder: Path, final: Path) -> list[Exported]:
         if (conf := host.conf()).enable_d_leger_commit_log:
             moved = {peer: peers[conf.broker_name, peer] for peer in conf.membership.peers}
             document = document.with_value("dLegerPeers", peers_text(moved))
+        if conf.enable_controller_mode and controller:
+            document = document.with_value("controllerAddr", controller)
         (folder / "conf" / f"{name}.conf").write_bytes(document.data)
+        master = cluster.hosts.get(masters.get(name) or "")
+        if conf.enable_controller_mode and master and master.store and _has_other_tail(store, master.store):
+            host, store = master, master.store
         _copy_store(host, store, folder / "store" / name)
+        if conf.enable_controller_mode:  # a new controller gives out new ids, and counts its epochs from 1
+            (folder / "store" / name / EPOCH_FILE).write_bytes(epoch_file([Epoch(0, 0)]))
         count = sum(q.max - q.min for *_, q in store.all_queues())
         done.append(Exported(name, f"{LOOPBACK}:{port}", count, host.profile().release, *_timers(host)))
     return done
+
+
+def _write_controller(cluster: Cluster, folder: Path, final: Path, taken: set[str]) -> str:
+    """The conf of one that runs by itself. Returns its address."""
+    wanted = (
+        f"{LOOPBACK}:{port}" for port in itertools.count(port_of(cluster.controllers.conf().address) or CONTROLLER_PORT)
+    )
+    taken.add(address := next(at for at in wanted if at not in taken))
+    document = cluster.controllers.file.content.without("enableControllerInNamesrv").without("listenPort")
+    values = first_values(address) | {"controllerStorePath": (final / "store" / CONTROLLER).as_posix()}
+    for key, value in values.items():
+        document = document.with_value(key, value)
+    (folder / "conf" / CONTROLLER_FILE).write_bytes(document.data)
+    return address
+
+
+def _has_other_tail(store: Store, master: Store) -> bool:
+    """Only its epochs would tell it to cut that off, and they are not exported."""
+    own, masters = (ends_of(read_epochs(it.root, it.log.end), it.log.end) for it in (store, master))
+    return bool(own) and consistent_point(own, masters) != store.log.end
 
 
 def _timers(host: Host) -> tuple[list[int], int]:

@@ -58,6 +58,10 @@ DEFAULTS: dict[str, object] = msgspec.to_builtins(ControllerConf())
 LIVE_KEYS = frozenset({"enableElectUncleanMaster", "notifyBrokerRoleChanged", "electMasterMaxRetryCount"})
 
 
+def first_values(address: str) -> dict[str, str]:
+    return {"controllerDLegerGroup": "group1", "controllerDLegerPeers": f"n0-{address}", "controllerDLegerSelfId": "n0"}
+
+
 def taken_as(key: str, text: str) -> bool | int | str | None:
     match DEFAULTS.get(key):
         case bool():

@@ -1,4 +1,4 @@
-"""Opens a port for each name server, broker and proxy of a cluster, and keeps up as they come and go."""
+"""Opens a port for each name server, controller, broker and proxy of a cluster, and keeps up as they come and go."""
 
 import asyncio
 from collections.abc import Callable
@@ -19,9 +19,13 @@ from engine.gateway.proxied import AllExternalClients
 from engine.gateway.troubles import Troubles
 from engine.protocol.record import pack_host
 from engine.runtime.driver import Interrupted
+from engine.runtime.loading import on_first_use
 from engine.runtime.network import canonical
 from engine.runtime.node import LOOPBACK
 from engine.runtime.tcp import monotonic_time
+
+with on_first_use():
+    from engine.gateway import controller
 
 if TYPE_CHECKING:
     from engine.gateway.grpc.connection import GrpcConnection
@@ -133,6 +137,10 @@ class Gateway:
         cluster = self.cluster
         labels = {name: canonical(plan.address) for name, plan in cluster.plan.name_servers.items()}
         labels |= {name: canonical(host.conf().address) for name, host in cluster.hosts.items()}
+        labels |= {name: canonical(node.conf.address) for name, node in cluster.controllers.nodes.items()}
+        labels |= {
+            name: self._labels[name] for name in cluster.controllers.plans.keys() & self._labels.keys() - labels.keys()
+        }
         labels |= {name: cluster.proxies.address(name) for name in cluster.proxies.plans if grpc.is_installed()}
         for name in [name for name, label in self._labels.items() if labels.get(name) != label]:
             self._remove_listener(name)
@@ -201,7 +209,7 @@ class Gateway:
             from engine.gateway.grpc.connection import GrpcConnection  # it needs the extra
 
             return GrpcConnection(proxy, self)
-        return Inbound(node, self)
+        return (controller.ControllerInbound if name in self.cluster.controllers.nodes else Inbound)(node, self)
 
     # Turning the cluster, also while its clock is paused
 

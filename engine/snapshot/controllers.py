@@ -7,6 +7,7 @@ from msgspec import Struct
 from engine.conf.controller import FILE_NAME, ControllerConf
 from engine.conf.document import ConfDocument
 from engine.events.nodes import StartFailed
+from engine.events.settings import Effect
 from engine.runtime.process import NodeState
 
 FILE = f"conf/{FILE_NAME}"
@@ -40,6 +41,7 @@ class ControllerView(Struct, frozen=True):
     state: NodeState
     conf: ControllerConf  # in force
     document: ConfDocument
+    effects: Mapping[str, Effect]  # of the keys in it
     sets: Mapping[str, ReplicaSetView] = {}  # by brokerName
     failure: StartFailed | None = None
     inside: str = ""  # the name server whose process it shares

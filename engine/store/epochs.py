@@ -4,6 +4,7 @@ epochFileCheckpoint    COUNT \\n CRC32 \\n and then EPOCH-START \\n for each mas
 brokerIdentity         CLUSTER#BROKER_NAME#ID
 """
 
+import math
 import re
 import zlib
 from collections.abc import Sequence
@@ -48,7 +49,7 @@ def parse_epochs(text: str) -> list[Epoch]:
     return [Epoch(int(epoch), int(start)) for epoch, start in re.findall(r"(?m)^([0-9]{1,9})-([0-9]{1,18})\r?$", text)]
 
 
-def read_epochs(root: Path, end: int) -> list[Epoch]:
+def read_epochs(root: Path, end: float = math.inf) -> list[Epoch]:
     """Without those that begin after the commitlog's `end`, as they may after a power cut."""
     return sorted(entry for entry in parse_epochs(_read(root / EPOCH_FILE)) if entry.start <= end)
 

@@ -16,6 +16,7 @@ from engine.snapshot.views import BrokerView, Snapshot
 from engine.store.consumequeue import ENTRY
 from playground.doctor.model import Finding
 from playground.doctor.rules.neighbours import is_loopback, name_servers_of
+from playground.importing import controller
 from playground.importing.containers import container_notes, container_settings
 from playground.text.words import t
 
@@ -121,6 +122,8 @@ class ImportedConf:
         self._remap("namesrvAddr", ";".join(servers))
         if "namesrvAddr" not in self.document.settings and self.broker.conf.document and not self.broker.contained:
             self.changes.append(t("importing.name_server_assumed"))
+        if self.broker.conf.is_on("enableControllerMode") and self.document.values.get("controllerAddr"):
+            self._remap("controllerAddr", controller.ADDRESS)
         if self.document.values.get("haMasterAddress"):
             self._set("haMasterAddress", "")
 

@@ -24,6 +24,7 @@ from engine.store.files import write_atomically
 from engine.store.sparse import copy_sparse, extents
 from playground.doctor.model import Finding
 from playground.importing.confs import ImportedConf, Remapping
+from playground.importing.controller import add_controller
 from playground.importing.placeholders import MOST, Backlog
 from playground.importing.stand_ins import behaving_like, options_of
 from playground.importing.stores import Progress, files_to_copy, make_ready, write_tables
@@ -109,6 +110,8 @@ async def _fill(folder: Path, deployment: Deployment, progress: Progress) -> dic
         plan.rocketmq = versions.pop()
     plan.name_servers, plan.brokers = remapping.name_servers, remapping.brokers
     changes[""] = [*_acl(folder, deployment), *_proxy(folder, snapshot, plan), *_consumers(snapshot, plan)]
+    if controlled := [broker for broker in snapshot.brokers if broker.conf.is_on("enableControllerMode")]:
+        changes[""] += add_controller(folder, controlled, plan)
     if backlog and backlog.left_out:
         changes[""].append(t("importing.backlog_cut", count=backlog.left_out, most=MOST, longest=backlog.longest))
     if 0 < max(dates, default=0) < LAST_DATE:

@@ -11,6 +11,7 @@ from engine.inspect.files.stores import RealStore
 from engine.protocol.bodies import DataVersion, Groups, Topics
 from engine.protocol.names import is_legal_name
 from engine.snapshot.views import BrokerView
+from engine.store.epochs import EPOCH_FILE, IDENTITY_FILE
 from engine.store.files import OpenFiles, StartError
 from engine.store.index import BATCH, Index
 from engine.store.ledger_store import CHECKPOINT_FILE, TERM_FILE
@@ -37,6 +38,9 @@ def files_to_copy(store: RealStore) -> Iterator[tuple[Path, str]]:
     for name in (TERM_FILE, CHECKPOINT_FILE):
         if files.ledger and (files.ledger / name).is_file():
             yield files.ledger / name, f"{files.ledger.name}/{name}"
+    for name in (EPOCH_FILE, IDENTITY_FILE):
+        if (files.folder / name).is_file():
+            yield files.folder / name, name
     if store.segment_size:
         yield from ((path, f"{place}/{path.name}") for path, place in store.segments())
         for topic, queue_id, folder in store.queue_folders():

@@ -25,7 +25,7 @@ from engine.inspect.files.containers import in_container, settings_in
 from engine.inspect.files.pairing import pair
 from engine.inspect.files.replicas import with_leaders
 from engine.inspect.files.search import GROUPS, OFFSETS, TOPICS, FoundFiles, ProxyFiles, ServiceFiles, SourceFile
-from engine.inspect.files.stores import RealStore, ledger_status, messages_of, read_store
+from engine.inspect.files.stores import RealStore, controlled_status, ledger_status, messages_of, read_store
 from engine.inspect.files.versions import version_in
 from engine.protocol.codes import Version
 from engine.protocol.errors import Malformed
@@ -188,8 +188,11 @@ def _broker(
     values = _values(source, store, [other.broker_name for other in others], profile) | given
     conf, contents = typed(values), store.contents if store else {}
     role = role_at_start(conf)
+    is_controlled = conf.enable_controller_mode and not conf.enable_d_leger_commit_log
     member, taken = conf.ledger_member, [other.name for other in others]
-    name = node_name(f"{conf.broker_name}-{member}" if member else conf.broker_name, taken, slave=role.is_slave)
+    name = node_name(
+        f"{conf.broker_name}-{member}" if member else conf.broker_name, taken, slave=role.is_slave and not is_controlled
+    )
     topics = store.topics if store else {}
     if source and TOPICS in contents:
         topics = topics_at_start(conf, contents[TOPICS])[0]
@@ -222,7 +225,11 @@ def _broker(
         failure=_failure(name, conf, store) if source else None,
         unknown=frozenset(part for part, content in known.items() if content is None),
         store_folder=str(store.files.folder) if store else None,
-        replication=ledger_status(store, member) if conf.enable_d_leger_commit_log else None,
+        replication=ledger_status(store, member)
+        if conf.enable_d_leger_commit_log
+        else controlled_status(store)
+        if is_controlled
+        else None,
     )
 
 

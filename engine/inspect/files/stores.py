@@ -19,6 +19,7 @@ from engine.protocol.names import INHERIT, MAX_QUEUES, TEMPLATE_TOPIC
 from engine.snapshot.views import Bounds, Expiry, StoreView, TableView, Unreadable
 from engine.store.commitlog import CommitLog
 from engine.store.consumequeue import BLANK_SIZE, ENTRY, ConsumeQueue
+from engine.store.epochs import read_epochs, read_identity
 from engine.store.files import OpenFiles, Segments, StartError
 from engine.store.ledger import LedgerLog
 from engine.store.ledger_store import stored_committed, stored_vote
@@ -148,6 +149,13 @@ def ledger_status(store: RealStore | None, member: str) -> ReplicaStatus:
             log = LedgerLog(folder, 1, files)
         log.read_index()
         return status_of(log, member, stored_vote(folder), stored_committed(folder))
+
+
+def controlled_status(store: RealStore | None) -> ReplicaStatus:
+    """What the files of a broker under a controller say, if they are where RocketMQ puts them by default."""
+    epochs, identity = (read_epochs(store.files.folder), read_identity(store.files.folder)) if store else ([], None)
+    member = str(identity.broker_id) if identity else ""
+    return ReplicaStatus(Mode.CONTROLLER, None, epochs[-1].epoch if epochs else 0, member=member)
 
 
 def messages_of(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from engine.cluster.export import export
 from engine.conf.versions import DEFAULT
+from engine.snapshot.controllers import FILE as CONTROLLER_FILE
 from engine.store.files import StartError
 from playground.cli.running import run_until_signalled
 from playground.cli.sessions import opened
@@ -36,7 +37,7 @@ async def _export(home: Path, folder: Path) -> None:
     async with opened(home) as session:
         if not session.cluster.hosts:
             raise Problem(t("errors.nothing_to_export", path=str(home)))
-        proxies = session.cluster.plan.proxies
+        proxies, controllers = session.cluster.plan.proxies, session.cluster.plan.controllers
         folder.mkdir(parents=True, exist_ok=True)
         # Half an export would boot, with messages missing. So it gets its names only when it is whole.
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
@@ -56,7 +57,11 @@ async def _export(home: Path, folder: Path) -> None:
             print(t("results.exported_repeats", count=broker.repeats))
     if proxies:
         print(t("results.exported_no_proxy"))
+    if controllers:
+        print(t("controller.exported"))
     print(t("results.exported_how"))
     print("  mqnamesrv")
+    if controllers:
+        print(f"  mqcontroller -c {folder / CONTROLLER_FILE}")
     for broker in brokers:
         print(f"  mqbroker -c {folder / 'conf' / broker.name}.conf")

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping
 
 from engine.cluster.cluster import Cluster
-from engine.conf.controller import DEFAULTS, FIRST_PORT, ControllerConf, taken_as
+from engine.conf.controller import DEFAULTS, FIRST_PORT, ControllerConf, first_values, taken_as
 from engine.conf.keys import KEYS as BROKER_KEYS
 from engine.home.plan import CONTROLLER
 from engine.runtime.node import LOOPBACK
@@ -31,8 +31,7 @@ def _check(settings: Mapping[str, str]) -> None:
 
 def _first_values(cluster: Cluster) -> dict[str, str]:
     taken = cluster.addresses_in_use()
-    address = next(at for port in itertools.count(FIRST_PORT) if (at := f"{LOOPBACK}:{port}") not in taken)
-    return {"controllerDLegerGroup": "group1", "controllerDLegerPeers": f"n0-{address}", "controllerDLegerSelfId": "n0"}
+    return first_values(next(at for port in itertools.count(FIRST_PORT) if (at := f"{LOOPBACK}:{port}") not in taken))
 
 
 def address_for(cluster: Cluster, settings: Mapping[str, str]) -> str:

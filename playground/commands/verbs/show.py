@@ -213,6 +213,7 @@ async def show_cluster(session: Session) -> Result:
     s = session.snapshot()
     nodes: dict[str, tuple[Any, ...]] = {
         "namesrv": s.name_servers,
+        "controller": s.controllers,
         "broker": s.brokers,
         "proxy": s.proxies,
         "producer": s.producers,

@@ -28,8 +28,8 @@ def node_choices(kind: str, name: str, state: NodeState) -> list[Choice]:
     choices = [Choice(shlex.join([kind, verb, name])) for verb in verbs]
     if kind in ("producer", "consumer"):
         choices.insert(0, Choice(f"{kind} set", {"name": name}))
-    if kind == "proxy":
-        choices.insert(0, Choice("proxy set", {}))
+    if kind in ("proxy", "controller"):
+        choices.insert(0, Choice(f"{kind} set", {}))
     if kind == "broker" and state is NodeState.RUNNING:
         choices.append(Choice("broker stall", {"name": name}))
     if kind != "namesrv":

@@ -1,4 +1,4 @@
-"""Name servers, brokers and proxies, with their state, and the faults between nodes."""
+"""Name servers, the controller, brokers and proxies, with their state, and the faults between nodes."""
 
 from rich.cells import cell_len
 
@@ -53,6 +53,11 @@ class Nodes(ItemListing):
             note = t("ui.name_server") if server.state is NodeState.RUNNING else t(f"app.state.{server.state}")
             row = _node_row([state_mark(server.state)], (server.name, ""), ([(note, "muted")], []), width)
             items.append(Item(row, ("namesrv", server.name, server.state)))
+        for controller in snapshot.controllers:
+            port = f":{real.get(controller.name, controller.address).rpartition(':')[2]}"
+            note = port if controller.state is NodeState.RUNNING else t(f"app.state.{controller.state}")
+            row = _node_row([state_mark(controller.state)], (controller.name, ""), ([(note, "muted")], []), width)
+            items.append(Item(row, ("controller", controller.name, controller.state)))
         for broker in sorted(snapshot.brokers, key=lambda broker: (broker.broker_name, not broker.is_master)):
             marks = [("" if broker.is_master else "└", "muted"), state_mark(broker.state)]
             name = (broker.name, "bold primary" if broker.name == self.app.selection.broker else "")

@@ -8,6 +8,7 @@ from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.style import Style
 
+from engine.snapshot.controllers import FILE as CONTROLLER_FILE
 from engine.snapshot.proxies import FILE as PROXY_FILE
 from engine.snapshot.views import Snapshot
 from playground.language.catalogue import Needs
@@ -20,7 +21,7 @@ from playground.ui.tabs import View
 from playground.ui.views.config.editor import Editor
 from playground.ui.views.config.files import Files, broker_of
 from playground.ui.views.config.keys import KeyTable
-from playground.ui.views.config.notes import MarginNote, notes_on, proxy_notes
+from playground.ui.views.config.notes import MarginNote, controller_notes, notes_on, proxy_notes
 from playground.ui.widgets.clicks import all_clickable
 from playground.ui.widgets.lines import Listing, Page
 from playground.ui.widgets.spans import Row, paragraph
@@ -139,8 +140,8 @@ class ConfigTab(View):
         unsaved = t("ui.config.clash" if draft.clashes else "ui.config.unsaved", key=key)
         saves = Style.from_meta({"@click": f"app.press({key!r})"})
         state = Content.assemble((unsaved, saves)) if draft.dirty else Content(draft.encoding.upper())
-        is_proxys = draft.file == PROXY_FILE
-        notes = proxy_notes(draft, snapshot) if is_proxys else notes_on(draft, broker_of(snapshot, draft.file))
+        own_notes = {PROXY_FILE: proxy_notes, CONTROLLER_FILE: controller_notes}.get(draft.file)
+        notes = own_notes(draft, snapshot) if own_notes else notes_on(draft, broker_of(snapshot, draft.file))
         self._label(draft.file, state, notes)
 
     def _label(self, file: str, state: Content, notes: dict[int, MarginNote]) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 from textual.geometry import Region
 
 from engine.conf.acl import FILE_NAME as ACL_FILE
+from engine.snapshot.controllers import FILE as CONTROLLER_FILE
 from engine.snapshot.proxies import FILE as PROXY_FILE
 from engine.snapshot.views import BrokerView, Snapshot
 from playground.language.catalogue import Needs
@@ -53,7 +54,7 @@ class Files(ItemListing):
         if self._kept and self._kept in map(_key_of, self.app.drafts.kept):
             return self._kept
         owner = broker_of(snapshot, selection.file)
-        shared = (ACL, PROXY_FILE) if snapshot.proxy_file else (ACL,)
+        shared = ACL, *[PROXY_FILE] * bool(snapshot.proxy_file), *[CONTROLLER_FILE] * len(snapshot.controllers)
         stays = owner.name == selection.broker if owner else selection.file in shared
         if not stays or self._broker not in (None, selection.broker):
             selection.file = f"conf/{selection.broker}.conf"
@@ -74,6 +75,12 @@ class Files(ItemListing):
                 name = (file.rpartition("/")[2], "muted") if number else (broker.name, "")
                 troubled = not number and bool(broker.conf.misreads or broker.conf.problem)
                 items.append(Item(name_row(lead, name, self._flag(file, troubled), width), (file,)))
+        for controller in self.app.snapshot.controllers:
+            lead, flag = (
+                [state_mark(controller.state), (" ", "")],
+                self._flag(CONTROLLER_FILE, bool(controller.failure)),
+            )
+            items.append(Item(name_row(lead, (controller.name, ""), flag, width), (CONTROLLER_FILE,)))
         if file_view := self.app.snapshot.proxy_file:
             flag = self._flag(PROXY_FILE, bool(file_view.problem or file_view.misreads))
             items.append(Item(name_row([], (PROXY_FILE.removeprefix("conf/"), ""), flag, width), (PROXY_FILE,)))

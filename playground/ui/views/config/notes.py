@@ -82,6 +82,18 @@ def proxy_notes(draft: Draft, snapshot: Snapshot) -> dict[int, MarginNote]:
     }
 
 
+def controller_notes(draft: Draft, snapshot: Snapshot) -> dict[int, MarginNote]:
+    content = _read("conf", draft.data())
+    if not isinstance(content, ConfDocument):
+        return _unreadable(content or "")
+    return {
+        line.number: _effect_note(view.effects[key])
+        for view in snapshot.controllers
+        for key, line in content.settings.items()
+        if key in view.effects and view.document.settings[key].value == line.value
+    }
+
+
 def notes_on(draft: Draft, broker: BrokerView | None) -> dict[int, MarginNote]:
     """By line number. Line 0 is the file as a whole."""
     suffix = draft.file.rpartition(".")[2]
