@@ -23,7 +23,7 @@ def _check(settings: Mapping[str, str]) -> None:
         if key not in DEFAULTS:
             if key in BROKER_KEYS:
                 raise Problem(t("controller.broker_key", key=key))
-            raise unknown("errors.unknown_setting", key, DEFAULTS)
+            raise unknown("controller.unknown_setting", key, DEFAULTS)
         is_switch = isinstance(DEFAULTS[key], bool)
         if taken_as(key, text) is None or (is_switch and text.lower() not in ("true", "false")):
             raise Problem(t("controller.not_switch" if is_switch else "controller.not_number", key=key, word=text))
