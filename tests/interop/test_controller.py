@@ -120,12 +120,13 @@ def test_the_java_client_rides_through_failovers_until_nobody_in_sync_is_left(ki
         group.becomes(2, 2, [2])
         group.wait_until(lambda: group.status("p1") == "SEND_OK")
         group.wait_until(lambda: t.received("c1")[0] >= 6)  # its offset may not have been copied yet
+        replica = "ReplicaIdentity{brokerName='broker-a',"
         assert group.mqadmin(f"getSyncStateSet {at} -b broker-a").split("\n") == [
             *("", "#brokerName\tbroker-a", "#MasterBrokerId\t2", f"#MasterAddr\t{N1}", "#MasterEpoch\t2"),
             *("#SyncStateSetEpoch\t3", "#SyncStateSetNums\t1", ""),
-            f"InSyncReplica:\tReplicaIdentity{{brokerName='broker-a', brokerId=2, brokerAddress='{N1}', alive=true}}",
+            f"InSyncReplica:\t{replica} brokerId=2, brokerAddress='{N1}', alive=true}}",
             "",
-            f"NotInSyncReplica:\tReplicaIdentity{{brokerName='broker-a', brokerId=1, brokerAddress='{N0}', alive=false}}",
+            f"NotInSyncReplica:\t{replica} brokerId=1, brokerAddress='{N0}', alive=false}}",
             "",
         ]
         elect = f"electMaster {at} -c DefaultCluster -bn broker-a -b 1"
@@ -189,7 +190,7 @@ def test_what_a_replaced_master_stores_is_cut_off_whatever_it_told_the_producer(
 @on_both
 def test_a_master_that_restarts_into_its_first_epoch_strands_its_slave(kind, java, tmp_path):
     with in_sync(kind, java, tmp_path) as group:
-        servers, end = group.servers, group.epochs(N0)[1]
+        servers = group.servers
         group.kill_controller()
         assert group.status("p1") == "SEND_OK"
         end = group.epochs(N0)[1]
