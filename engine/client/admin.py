@@ -113,11 +113,22 @@ class Admin(Client):
             yield from self.get(address, Request.QUERY_TOPIC_CONSUME_BY_WHO, headers.Topic(topic), bodies.GroupList)
         ).group_list
 
-    def consume_stats(self, group: str, topic: str | None = None) -> Steps[bodies.ConsumeStats]:
-        """Asks the brokers that have the group's *retry* topic. One that lacks the group is never asked."""
+    def consume_stats(
+        self, group: str, topic: str | None = None, *, or_by_topic: bool = False
+    ) -> Steps[bodies.ConsumeStats]:
+        """Asks the brokers that have the group's *retry* topic. One that lacks the group is never asked.
+
+        A group that pops has no such topic. RocketMQ 5's tool then asks the brokers of `topic`, if one is given.
+        """
+        try:
+            addresses = yield from self.addresses_with(RETRY_PREFIX + group)
+        except MqError:
+            if not (topic and or_by_topic):
+                raise
+            addresses = yield from self.addresses_with(topic)
         table: dict[MessageQueue, bodies.QueueProgress] = {}
         tps = 0.0
-        for address in (yield from self.addresses_with(RETRY_PREFIX + group)):
+        for address in addresses:
             stats = yield from self.get(
                 address, Request.GET_CONSUME_STATS, headers.Group(group, topic), bodies.ConsumeStats
             )

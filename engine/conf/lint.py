@@ -53,6 +53,7 @@ class Misread(Struct, frozen=True):
     meant_value: str | None = None
     other_line: int | None = None
     swallowed: tuple[tuple[str, str], ...] = ()  # settings that became part of this one's value
+    release: str = DEFAULT.release  # that judged an unknown key
 
 
 def lint(document: ConfDocument, profile: Profile = DEFAULT) -> list[Misread]:
@@ -64,8 +65,10 @@ def _check(line: ConfLine, key: str, document: ConfDocument, profile: Profile) -
     last, typed = document.settings[key], as_typed(line.value)
     if key in KEYS and key not in profile.keys:
         newer = next((new for new, old in profile.renamed.items() if old == key), None)
-        place = "v5" if profile is DEFAULT else "renamed" if newer else "v4"
-        yield Misread(place, line.number, key, typed, None, newer, newer and taken_as(key, line.value))
+        place = "v5" if profile is DEFAULT else "renamed_in_5" if newer else "v4"
+        yield Misread(
+            place, line.number, key, typed, None, newer, newer and taken_as(key, line.value), release=profile.release
+        )
     elif key not in KEYS:
         is_rocketmqs = key in _ALSO_READ or (key, line.value) == _WRITTEN_BACK
         if key != _BOM and not is_rocketmqs and not key.startswith((f"{_BOM}#", f"{_BOM}!")):
@@ -130,7 +133,7 @@ def _unknown(line: ConfLine, key: str, profile: Profile) -> Misread:
         shown, _, rest = re.sub(":", "=", plain, count=1).partition("=")
         (cause, meant), value = _stranger(shown, profile), rest or value
     guess = lint_values.meant(meant, value) if meant else None
-    return Misread(cause, line.number, shown[:80], value, None, meant, guess)
+    return Misread(cause, line.number, shown[:80], value, None, meant, guess, release=profile.release)
 
 
 def _stranger(name: str, profile: Profile) -> tuple[str, str | None]:
@@ -141,5 +144,9 @@ def _stranger(name: str, profile: Profile) -> tuple[str, str | None]:
         return "dead", None
     if form in _foreign():
         return "other_5" if _foreign()[form] == "v5" and profile is not DEFAULT else _foreign()[form], None
+    from engine.conf.proxy import KEY_TYPES  # not needed for the first frame
+
+    if name in KEY_TYPES:
+        return "proxy", None
     meant = nearest_key(name, profile.keys) or nearest_key(name.rpartition(".")[2], profile.keys, cutoff=1)
     return "misspelt" if meant else "unknown", meant

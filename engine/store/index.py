@@ -49,6 +49,7 @@ class Query:
     msg_id: str | None = None
     since: int | None = None
     until: int | None = None
+    not_under: str | None = None  # leaves out the topics with this prefix
 
 
 class Index:
@@ -121,8 +122,13 @@ class Index:
         return list(await self._rows(f"SELECT stored, {column} {source} {order} LIMIT ?", [*values, limit]))
 
     async def count(self, query: Query) -> int:
-        if query == Query():
-            return sum((await self.segment_counts()).values())
+        if query == Query(not_under=query.not_under):
+            total = sum((await self.segment_counts()).values())
+            if query.not_under is None:
+                return total
+            bounds = [query.not_under, query.not_under + "\U0010ffff"]
+            rows = await self._rows("SELECT count(*) FROM messages WHERE topic BETWEEN ? AND ?", bounds)
+            return total - sum(row[0] for row in rows)
         source, values = _source(query, {})
         return sum(row[0] for row in await self._rows(f"SELECT count(*) {source}", values))
 
@@ -225,6 +231,7 @@ def _source(query: Query, more: dict[str, int | None]) -> tuple[str, list[Any]]:
         "key = ?": query.key,
         "id = ?": query.msg_id,
         f"{'+' * narrow}topic = ?": query.topic,
+        "instr(topic, ?) != 1": query.not_under,
         "queue = ?": query.queue,
         "tag = ?": query.tag,
         f"messages.position >= ({_FIRST_SINCE})": query.since,

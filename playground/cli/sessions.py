@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from engine.conf.versions import PROFILES
 from engine.protocol.codes import Version
 from engine.protocol.signing import Credentials
 from playground.history.timeline import Timeline
@@ -49,6 +50,14 @@ async def attached(
         await backend.stop()
 
 
+def _version(word: str) -> Version:
+    """Also by its whole release, as the header shows it."""
+    for version, profile in PROFILES.items():
+        if word in (version, profile.release):
+            return version
+    raise argparse.ArgumentTypeError(t("errors.not_choice", word=word, choices=", ".join(Version)))
+
+
 def add_version_option(parser: argparse.ArgumentParser, *, is_real: bool = False) -> None:
     text = t("cli.rocketmq_real" if is_real else "cli.rocketmq")
-    parser.add_argument("--rocketmq", type=Version, choices=list(Version), help=text)
+    parser.add_argument("--rocketmq", type=_version, choices=list(Version), help=text)

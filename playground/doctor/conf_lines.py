@@ -13,6 +13,7 @@ def misread_text(misread: Misread) -> str:
         typed=misread.typed,
         meant=misread.meant_key,
         other=misread.other_line,
+        release=misread.release,
         swallowed=listed([key for key, _ in misread.swallowed]),
         choices=listed(CHOICES.get(misread.key, ())),
     )

@@ -27,6 +27,7 @@ from engine.protocol.bodies import MessageQueue
 from engine.protocol.codes import Response
 from engine.protocol.dledger import Code
 from engine.protocol.messaging import WRAPPED, FaultCause
+from engine.protocol.reasons import Reason
 from engine.protocol.unanswered import request_text
 from playground.doctor.model import Finding
 from playground.text.formats import runs
@@ -162,6 +163,8 @@ def wording_key(area: str, event: Event) -> str | None:
             variants = ["forgotten"]
         case ProxyRefused() if event.fault.cause is FaultCause.PROXY_SILENT:
             variants = ["silent"]
+        case RequestRefused(reason=Reason.RECALL_OFF) if area != "events":
+            return None  # its explainer gives the cause
         case MasterElected(is_unclean=True):
             variants = ["unclean"]
         case MasterNotElected() if event.wanted:

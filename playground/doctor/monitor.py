@@ -21,6 +21,7 @@ class _Turn(Struct):
 
     after_event: int
     asked_about: LogEntry | None = None
+    explained: LogEntry | None = None  # by the last `why`. Outside clients may have had other trouble since
 
 
 def _notice(finding: Finding, moment: Moment) -> Noticed:
@@ -87,7 +88,8 @@ class Monitor:
     def focus(self, *, before_command: bool = False) -> LogEntry | None:
         """What was last asked about, or else the worst thing."""
         turn = self._previous_turn if before_command else self._turn
-        return turn.asked_about or self._ranking().worst(turn.after_event)
+        chosen = turn.explained if before_command else None
+        return chosen or turn.asked_about or self._ranking().worst(turn.after_event)
 
     def subject(self, snapshot: Snapshot, about: str | None = None, *, before_command: bool = False) -> LogEntry | None:
         """`about` is an event's number, the name of a node, topic, group or rule, or RULE:2 for its second finding."""
@@ -97,6 +99,7 @@ class Monitor:
         else:
             entry = self._entry_about(about)
             self._turn.asked_about = None if before_command else entry
+        self._turn.explained = None if before_command else entry
         if entry and isinstance(entry.event, Noticed) and not (about or "").isdecimal():
             # Without its causes: the finding as it is now, not as it was first seen.
             return LogEntry(entry.number, entry.time, entry.event, entry.count)

@@ -76,9 +76,9 @@ async def test_async_tests_on_either_version(rocketmq, request):
 
 
 def test_a_cluster_that_does_not_start_or_is_closed_says_so():
-    with pytest.raises(mqplay.ServerGone, match="invalid"):
+    with pytest.raises(mqplay.ServerGone, match="is not one of"):
         mqplay.RocketMQ("6")
-    with mqplay.RocketMQ() as cluster:
+    with mqplay.RocketMQ("4.9.8") as cluster:
         assert cluster.home.is_dir()
     assert not cluster.home.exists()
     with pytest.raises(mqplay.ServerGone, match="closed"):

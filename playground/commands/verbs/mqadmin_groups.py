@@ -100,13 +100,14 @@ def delete_sub_group(
 @subcommand(
     "consumerProgress",
     opt("-g --groupName", kinds.GROUP, name="group"),
+    opt("-t --topicName", kinds.TOPIC, name="topic"),
     opt("-s --showClientIP", kinds.BOOLEAN, False, name="show_clients"),
     changes=False,
 )
-def consumer_progress(admin: Admin, group: str | None, show_clients: bool) -> Steps[Result]:
+def consumer_progress(admin: Admin, group: str | None, topic: str | None, show_clients: bool) -> Steps[Result]:
     if group is None:
         return (yield from _all_groups(admin))
-    stats = yield from admin.consume_stats(group)
+    stats = yield from admin.consume_stats(group, topic, or_by_topic=True)
     owners: dict[MessageQueue, str] = {}
     if show_clients:
         with suppress(MqError):

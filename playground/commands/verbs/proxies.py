@@ -92,18 +92,20 @@ async def proxy_restore(session: Session) -> Result:
 async def show_proxy(session: Session, name: str) -> Result:
     require_member(session.cluster.proxies, name)
     view = next(view for view in session.snapshot().proxies if view.name == name)
-    data = {
+    topics = {
+        topic: {"queues": len(route.writable(topic)), "type": view.types.get(topic)} if route else None
+        for topic, route in view.routes.items()
+    }
+    data: dict[str, object] = {
         "state": view.state,
         "address": view.address,
         "cluster": view.conf.cluster_name,
         "clients": list(view.clients),
-        "topics": {
-            topic: {"queues": len(route.writable(topic)), "type": view.types.get(topic)} if route else None
-            for topic, route in view.routes.items()
-        },
+        "topics": topics,
         "sent": view.sent,
         "delivered": view.delivered,
         "refused": view.refused,
         "failure": view.failure.message if view.failure else None,
     }
-    return Result(data, outline(data))
+    cached = {topic: about or {"queues": 0} for topic, about in topics.items()}
+    return Result(data, outline(data | {"topics": cached}))

@@ -16,6 +16,7 @@ from engine.runtime.tasks import Steps, wait
 from engine.snapshot.search import Search
 from engine.store.index import Query
 from playground.commands.verbs.send_delay import DELAY, TimeGiven, not_a_level
+from playground.commands.verbs.send_versions import ignored_attributes, ignored_timers, tell_refused_recall
 from playground.language import kinds
 from playground.language.catalogue import Kind, Needs, Result, arg, command, opt, switch
 from playground.session.session import Session
@@ -137,12 +138,11 @@ async def send(
     content = b"" if size == 0 else None if body is None else body.encode("utf-8", "replace")
     named = {"TAGS": tag, "KEYS": key, "DELAY": str(delay) if delay else None}
     named["TIMER_DELAY_MS"] = None if timer is None else str(timer)
+    given = {name: value for name, value in [*properties, *named.items()] if value}
 
     def compose(number: int) -> Message:
         message = producer.compose(topic, content, size or 0)
-        message.properties |= {
-            name: value.replace("{n}", str(number)) for name, value in [*properties, *named.items()] if value
-        }
+        message.properties |= {name: value.replace("{n}", str(number)) for name, value in given.items()}
         message.sharding_key = sharding_key and sharding_key.replace("{n}", str(number))
         message.queue = MessageQueue(topic, *queue) if queue else None
         return message
@@ -176,7 +176,8 @@ async def send(
     result = tally.result()
     if transaction and tally.sent:
         return Result(result.data, f"{result.text}\n{t(f'results.transaction.{transaction}')}")
-    return result
+    ignored = ignored_timers(session, producer.name, topic, given, {queue.broker_name for queue in tally.sent})
+    return Result(result.data, "\n".join([result.text, *ignored]))
 
 
 @command(
@@ -194,7 +195,12 @@ async def recall(session: Session, handle: str, sender: str | None) -> Result:
             if (record := browser.record(place)) and (broker := session.snapshot().broker(place.node)):
                 handle = handle_of(record, broker.broker_name) or handle
     producer = session.backend.producer(sender)
-    msg_id = await session.backend.driver.finish(producer.spawn(producer.recall(handle)))
+    try:
+        msg_id = await session.backend.driver.finish(producer.spawn(producer.recall(handle)))
+    except MqError as error:
+        if not producer.spec.proxy:  # a proxy tells of its own refusals
+            tell_refused_recall(session, producer.name, handle, error)
+        raise
     return Result({"id": msg_id}, t("results.recalled", id=msg_id))
 
 
@@ -247,10 +253,11 @@ async def topic_create(
     addresses = [session.backend.address_of(broker) for broker in brokers]
     for cluster in clusters:
         addresses += await session.backend.as_admin(admin.masters_of(cluster))
+    attributes = message_type and f"+message.type={message_type}"
     for address in dict.fromkeys(addresses):
-        attributes = message_type and f"+message.type={message_type}"
         await session.backend.as_admin(admin.update_topic(address, TopicConfig(topic, read, write, perm), attributes))
     names = [
         broker.name for broker in session.snapshot().brokers if broker.address in addresses or broker.name in brokers
     ]
-    return Result({"brokers": names}, t("results.topic_created", topic=topic, where=listed(names)))
+    created = t("results.topic_created", topic=topic, where=listed(names))
+    return Result({"brokers": names}, "\n".join([created, *ignored_attributes(session, topic, attributes, names)]))

@@ -1,4 +1,4 @@
-"""Why a consumer fell silent, so that a broker dropped it from its group."""
+"""Why a consumer fell silent, so that a broker or a proxy dropped it from its group."""
 
 from engine.events.nodes import MemberExpired, NodeKind
 from engine.runtime.process import NodeState
@@ -12,7 +12,10 @@ EXPIRY, USUAL_HEARTBEAT = 120_000, 30_000
 
 @explains(MemberExpired)
 def member_expired(event: MemberExpired, why: ExplanationBuilder) -> None:
-    if (member := why.snapshot.consumer(event.client)) is None:
+    member = why.snapshot.consumer(event.client)
+    pops = why.snapshot.proxy(event.node) or (member and member.pops)
+    why.because("silent_member.pops" if pops else "silent_member.pulls")
+    if member is None:
         return
     if member.state is NodeState.FROZEN:
         why.because("silent_member.frozen")

@@ -1,22 +1,21 @@
 """Why a proxy refused a call, or did not answer it."""
 
-from engine.conf.keys import VERSION_KEY
 from engine.events.nodes import NodeKind
 from engine.events.proxy import ProxyConfChanged, ProxyRefused
 from engine.events.sending import SendAttempt, SendFailed
 from engine.events.settings import Effect, FileUnusable
+from engine.gateway.typos import meant
 from engine.protocol.bodies import MessageQueue
 from engine.protocol.codes import Response
 from engine.protocol.messaging import FaultCause, ProxyFault, Rpc
 from engine.protocol.reasons import Reason
 from engine.runtime.process import NodeState
+from engine.snapshot import queues
 from engine.snapshot.proxies import FILE, ProxyView
 from playground.doctor.explain.builder import ExplanationBuilder, explains, offers
 from playground.doctor.explain.sending import explain_failed_try
-from playground.doctor.explain.timers import explain_timer
+from playground.doctor.explain.timers import explain_recall_off, explain_timer
 from playground.doctor.fixes import common, proxies
-from playground.doctor.fixes.commands import ControlNode, SetConf
-from playground.doctor.model import fix
 from playground.doctor.rules.brokers import slave_fix
 from playground.text.words import has, listed, t
 
@@ -55,6 +54,8 @@ def _explain(why: ExplanationBuilder, name: str, client: str, topic: str, fault:
             why.offer(proxies.forget_cache(proxy))
         case FaultCause.NO_ROUTE if not proxies.hosts_of(snapshot, topic):
             why.because("proxy.no_auto_creation")
+            if similar := meant(topic, queues.user_topics(snapshot)):
+                why.because("proxy.similar_topic", similar=similar)
             create = proxies.create_topic(snapshot, proxy, topic, fault.message_type)
             why.offer(*proxies.with_and_without_restart(create, proxy, restart_first=is_built_in))
         case FaultCause.NO_ROUTE | FaultCause.NO_QUEUE:
@@ -114,8 +115,7 @@ def _type_unknown(why: ExplanationBuilder, proxy: ProxyView, topic: str) -> None
     hosts = proxies.hosts_of(why.snapshot, topic)
     if old := [broker.name for broker in hosts if not proxies.knows_types(broker)]:
         why.because("proxy.old_broker", names=listed(old))
-        upgrade = [step for name in old for step in (SetConf(name, VERSION_KEY, "5.3"), ControlNode("restart", name))]
-        why.offer(fix("proxy.upgrade", upgrade, names=listed(old)), proxies.set_key(proxy, proxies.TYPE_CHECK, False))
+        why.offer(proxies.upgrade(old), proxies.set_key(proxy, proxies.TYPE_CHECK, False))
     for broker in hosts:
         if broker.state is not NodeState.RUNNING:
             why.because(f"send.broker_{'frozen' if broker.is_up else 'down'}", node=broker.name)
@@ -124,8 +124,11 @@ def _type_unknown(why: ExplanationBuilder, proxy: ProxyView, topic: str) -> None
 
 
 def _behind(why: ExplanationBuilder, proxy: ProxyView, topic: str, fault: ProxyFault) -> None:
-    why.because(f"proxy.{fault.cause}", broker_code=fault.code)
     broker = why.snapshot.serving.get(fault.broker)
+    if fault.code == Response.REQUEST_CODE_NOT_SUPPORTED:
+        why.because("proxy.old_request")
+        return why.offer(proxies.upgrade([broker.name]) if broker and not proxies.knows_types(broker) else None)
+    why.because(f"proxy.{fault.cause}", broker_code=fault.code)
     if fault.cause is FaultCause.NOT_CONFIRMED:
         if broker and fault.code != Response.FLUSH_DISK_TIMEOUT:
             why.offer(slave_fix(why.snapshot, broker))
@@ -142,8 +145,7 @@ def _behind(why: ExplanationBuilder, proxy: ProxyView, topic: str, fault: ProxyF
     elif fault.reason.startswith("timer_"):
         explain_timer(why, fault.broker, fault.reason)
     elif broker and fault.reason is Reason.RECALL_OFF:
-        why.because("proxy.recall_off", broker)
-        why.offer(common.set_conf(broker, "recallMessageEnable", "true"))
+        explain_recall_off(why, broker)
     elif fault.reason.is_acl:
         why.because("proxy.acl")
     elif broker and fault.code == Response.NO_PERMISSION:

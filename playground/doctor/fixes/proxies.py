@@ -1,5 +1,6 @@
 """Fixes for what a proxy refuses, and whether it would still refuse."""
 
+from engine.conf.keys import VERSION_KEY
 from engine.conf.proxy import READ_AT_START, Value, as_text
 from engine.events.nodes import NodeKind
 from engine.protocol.messaging import FaultCause, ProxyFault
@@ -10,6 +11,7 @@ from engine.snapshot.views import BrokerView, Snapshot
 from playground.doctor.fixes import common, topics
 from playground.doctor.fixes.commands import ControlNode, FixCommand, SetConf, UpdateTopic
 from playground.doctor.model import Cause, Fix, fix
+from playground.text.words import listed
 
 TYPE_CHECK = "enableTopicMessageTypeCheck"
 
@@ -55,6 +57,11 @@ def set_key(proxy: ProxyView, key: str, value: Value, *more: FixCommand) -> Fix:
     needs_start = key in READ_AT_START or proxy.state is NodeState.FAILED
     commands = [SetProxyConf(key, value), *more, *[restart(proxy)] * needs_start]
     return fix("proxy.check_off" if key == TYPE_CHECK else "proxy.set", commands, key=key, value=as_text(value))
+
+
+def upgrade(brokers: list[str]) -> Fix:
+    steps = [step for name in brokers for step in (SetConf(name, VERSION_KEY, "5.3"), ControlNode("restart", name))]
+    return fix("proxy.upgrade", steps, names=listed(brokers))
 
 
 def forget_cache(proxy: ProxyView) -> Fix:

@@ -2,7 +2,8 @@
 
 import re
 
-from engine.snapshot.search import Search
+from engine.protocol.pop import REVIVE_PREFIX
+from engine.snapshot.search import Query, Search
 from playground.commands.verbs.messages import FILTERS, search_for
 from playground.language.parser import parse_words
 from playground.session.session import Session
@@ -30,4 +31,6 @@ def searches_for(session: Session, text: str, *, oldest_first: bool) -> list[Sea
         filters = parse_words("message", "find", *reading).arguments
         searches.append(search_for(session, **{param.name: filters[param.name] for param in FILTERS}))
         searches[-1].oldest_first = oldest_first
+        if not words:  # POP writes two records there for each delivery
+            searches[-1].query = Query(not_under=REVIVE_PREFIX)
     return searches

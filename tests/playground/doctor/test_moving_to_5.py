@@ -1,0 +1,90 @@
+"""The mistakes of somebody who moves to RocketMQ 5 are told, and told truly."""
+
+import pytest
+
+from engine.events.applications import RefusalCause, RequestRefused
+from engine.events.nodes import MemberExpired
+from engine.protocol.codes import Request
+
+MIXED = """
+    broker add new playground.rocketmq=5.3
+    broker add old
+    proxy add px
+    topic create Orders -c DefaultCluster -r 1 -w 1
+"""
+
+
+def causes(why):
+    return " ".join(cause["text"] for cause in why["causes"])
+
+
+@pytest.mark.parametrize("timer", ["--timer 1m", "--property TIMER_DELAY_SEC=60"])
+def test_a_timer_that_a_broker_ignores(play, timer):
+    play(f"{MIXED}\nsend Orders -n 2 {timer}")
+    assert "old ignored TIMER_DELAY" in play.text and "new ignored" not in play.text
+    assert "The nearest is level 5, 1m" in causes(play("why"))
+
+
+def test_a_type_that_a_broker_ignores(play):
+    play(f"{MIXED}\ntopic create F -c DefaultCluster --type FIFO")
+    assert "old ignored the attributes of F" in play.text and "new ignored" not in play.text
+
+
+def test_a_refused_recall_has_its_cause_and_its_fix(play):
+    play(f"{MIXED}\nsend Orders --timer 1m --key k --queue new:0")
+    assert play.refused("message recall k").code == 16
+    assert causes(play("why")) == "recallMessageEnable is off on new, as it is by default."
+    play("fix\nmessage recall k")
+
+
+def test_a_grpc_consumer_of_an_old_broker(play):
+    play(f"{MIXED}\nconsumer add c -g g -t Orders --proxy px\nsend Orders -n 2\nadvance 5s")
+    assert "old runs RocketMQ 4.9" in causes(play("why"))
+    play("fix\nadvance 1m\nexpect consumer.c.received == 2")
+
+
+def test_a_mistyped_topic_through_a_proxy(play):
+    play(f"{MIXED}\nproducer add p --proxy px\nsend Ordres --from p")
+    assert "Orders exists, and its name is almost the same" in causes(play("why"))
+    assert play("show proxy px")["topics"]["Ordres"] is None
+    assert "None" not in play.text
+
+
+def test_a_silent_member_that_pops_kept_no_queue(play):
+    play("broker add a playground.rocketmq=5.3\nproxy add px\ntopic create T -b a")
+    play("consumer add c -g g -t T --proxy px\nlink cut c px\nadvance 3m")
+    [dropped] = [entry for entry in play.cluster.events.decisions() if isinstance(entry.event, MemberExpired)]
+    said = causes(play(f"why {dropped.number}"))
+    assert "owned no queue" in said and "rebalance" not in said
+
+
+def test_the_progress_of_a_grpc_group_needs_its_topic(play):
+    play("broker add a playground.rocketmq=5.3\nproxy add px\ntopic create T -b a -r 1 -w 1")
+    play("consumer add c -g g -t T --proxy px\nsend T\nadvance 1s\nconsumer stop c\nadvance 1m\nsend T -n 3")
+    assert play.refused("mqadmin consumerProgress -g g").code == 17
+    assert play("mqadmin consumerProgress -g g -t T")["diffTotal"] == 3
+
+
+def test_fix_is_for_what_why_showed_though_another_client_has_had_trouble_since(play):
+    play("broker add a playground.rocketmq=5.3\nproxy add px\nproducer add p --proxy px\nsend T --from p\nwhy")
+    other = RequestRefused("a", "@shop", RefusalCause.NOT_A_NAME_SERVER, Request.SEND_MESSAGE, 3, "not supported")
+    play.cluster.events.emit(other)
+    assert play("fix")["label"].startswith("Create T")
+
+
+@pytest.mark.parametrize(
+    ("version", "line", "said"),
+    [
+        ("5.3", "nothingLikeAnyKey=1", "is not a key of RocketMQ 5.3.3"),
+        ("4.9", "nothingLikeAnyKey=1", "is not a key of RocketMQ 4.9.8"),
+        ("5.3", "haSlaveFallbehindMax=1", "is called haMaxGapNotInSync in RocketMQ 5.3.3"),
+        ("5.3", "mapedFileSizeCommitLog=1", "became mappedFileSizeCommitLog in RocketMQ 4.5.2"),
+        ("5.3", "enableTopicMessageTypeCheck=false", "is a proxy's setting"),
+    ],
+)
+def test_a_wrong_key_is_judged_by_the_brokers_own_version(play, version, line, said):
+    play(f"broker add a playground.rocketmq={version}")
+    with (play.home / "conf/a.conf").open("a") as conf:
+        conf.write(f"{line}\n")
+    play.reload()
+    assert said in play("why misread_line")["title"]
