@@ -10,6 +10,7 @@ from engine.protocol import names
 from engine.protocol.bodies import MessageQueue
 from engine.runtime.process import NodeState
 from engine.snapshot import queues
+from engine.snapshot.pop_paths import Obstacle, obstacles
 from engine.snapshot.progress import Failures, Oldest
 from engine.snapshot.stalls import LATE, STILL, Stall, Unread, stalls_among
 from engine.snapshot.views import BrokerView, ConsumerView, Snapshot
@@ -60,6 +61,7 @@ class TopicLag(Struct, frozen=True):
     unread: tuple[Unread, ...] = ()
     pace: Pace | None = None
     stalls: tuple[Stall, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()  # of a group that pops
 
     @property
     def lag(self) -> int:
@@ -229,13 +231,14 @@ def _topic_lag(snapshot: Snapshot, topic: str, group: str, unread: tuple[Unread,
     pace, age = _pace(snapshot, topic, group, readable or unread), oldest_age(readable)
     was_stopped = len(members) < len(_members(snapshot).get(group, ()))
     stalls: tuple[Stall, ...] = ()
+    in_the_way: tuple[Obstacle, ...] = ()
     if age is None:
         state = GroupState.UNKNOWN if readable else GroupState.BLOCKED
     elif age < LATE:
         state = at_rest
     elif not members and (was_stopped or not (pace and pace.consuming)):
         state = GroupState.OFFLINE  # a pull consumer that sends no heartbeat is no member, and still moves offsets
-    elif stalls := tuple(stalls_among(readable, members)):
+    elif (in_the_way := _obstacles(snapshot, readable, members)) or (stalls := tuple(stalls_among(readable, members))):
         state = GroupState.STUCK
     elif pace is None or not pace.consuming:
         state = GroupState.BEHIND
@@ -243,7 +246,12 @@ def _topic_lag(snapshot: Snapshot, topic: str, group: str, unread: tuple[Unread,
         state = GroupState.CATCHING_UP if pace.trend < 0 else GroupState.SLOW
     if len(readable) < len(unread):
         state = worst([state, GroupState.BLOCKED])
-    return TopicLag(topic, state, unread, pace, stalls)
+    return TopicLag(topic, state, unread, pace, stalls, in_the_way)
+
+
+def _obstacles(snapshot: Snapshot, unread: Sequence[Unread], members: Sequence[ConsumerView]) -> tuple[Obstacle, ...]:
+    late = dict.fromkeys(each.queue.broker_name for each in unread if each.oldest and each.oldest.age >= LATE)
+    return tuple(dict.fromkeys(one for name in late for one in obstacles(snapshot, members, snapshot.serving[name])))
 
 
 def _retries(snapshot: Snapshot, group: str) -> int | None:

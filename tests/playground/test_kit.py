@@ -91,3 +91,12 @@ def test_the_plugin_imports_only_a_little_of_the_standard_library():
     added = subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True).split()
     assert {name.partition(".")[0] for name in added} - sys.stdlib_module_names == {"mqplay"}
     assert "asyncio" not in added
+
+
+@pytest.mark.rocketmq("5.3")
+def test_a_group_that_pops_has_caught_up_only_when_it_has_answered(rocketmq):
+    rocketmq.do("topic create T -b broker-a\nconsumer add hung -g g -t T --proxy proxy --rate 0")
+    rocketmq.do("consumer add failing -g h -t T --proxy proxy --fail-rate 1\nsend T -n 3\nadvance 1s")
+    with pytest.raises(mqplay.NotCaughtUp, match="has not acknowledged 3"):
+        rocketmq.wait_until_caught_up("g", timeout=0)
+    rocketmq.wait_until_caught_up("h")

@@ -4,16 +4,19 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from engine.events.nodes import NodeKind
 from engine.protocol.pop import own_topic
 from engine.runtime.process import NodeState
 from engine.snapshot import queues
-from engine.snapshot.lag import POISON_TRIES, GroupLag, GroupState, group_lags
+from engine.snapshot.lag import POISON_TRIES, GroupLag, GroupState, TopicLag, group_lags
 from engine.snapshot.pop import PopView
+from engine.snapshot.pop_paths import Obstacle, ObstacleCause
 from engine.snapshot.views import ConsumerView, Snapshot
-from playground.doctor.fixes import common
+from playground.doctor.fixes import common, proxies
+from playground.doctor.fixes.commands import SetClient
 from playground.doctor.fixes.lag import free_listeners
 from playground.doctor.fixes.listener import stop_hanging
-from playground.doctor.model import Cause, Finding, Severity, finding, fix
+from playground.doctor.model import Cause, Finding, Fix, Severity, finding, fix
 from playground.doctor.rules import rule
 from playground.text.words import listed, t
 
@@ -38,11 +41,17 @@ def groups_that_pop(snapshot: Snapshot) -> Iterator[Finding]:
     for group in group_lags(snapshot).values():
         views = {topic.topic: queues.pop_views(snapshot, topic.topic, group.group) for topic in group.own_topics}
         if hung := [member for member in group.members if member.pops and member.is_hung]:
-            yield _hung(snapshot, group, hung, [view for of_topic in views.values() for view in of_topic])
+            yield from _hung(snapshot, group, hung, [view for of_topic in views.values() for view in of_topic])
         elif group.members and not group.failures:
             for topic, of_topic in views.items():
                 if any(view.attempt >= POISON_TRIES for view in of_topic):
                     yield _unacknowledged(snapshot, group, topic, of_topic)
+
+
+@rule
+def groups_that_cannot_pop(snapshot: Snapshot) -> Iterator[Finding]:
+    for group in group_lags(snapshot).values():
+        yield from (_cut_off(snapshot, group, topic) for topic in group.own_topics if topic.obstacles)
 
 
 @rule
@@ -61,14 +70,48 @@ def retry_topics_of_real_groups(snapshot: Snapshot) -> Iterator[Finding]:
         yield finding("unacknowledged", "info", (group, topic), snapshot, variant="stored", **words)
 
 
-def _hung(snapshot: Snapshot, group: GroupLag, hung: list[ConsumerView], views: list[PopView]) -> Finding:
+def _clear(snapshot: Snapshot, group: GroupLag, obstacle: Obstacle) -> Fix | None:
+    match obstacle.cause:
+        case ObstacleCause.CUT:
+            return common.heal(snapshot, obstacle.node, obstacle.peer)
+        case ObstacleCause.NO_POP:
+            return proxies.upgrade([obstacle.node])
+        case ObstacleCause.REMOVED:
+            other = next((proxy.name for proxy in snapshot.proxies if proxy.state is NodeState.RUNNING), None)
+            lost = [member.name for member in group.members if member.proxy == obstacle.node]
+            moves = [SetClient(NodeKind.CONSUMER, name, ("--proxy", other or "")) for name in lost]
+            return fix("other_proxy", moves, names=listed(lost), proxy=other) if other else None
+    state = NodeState.FROZEN if obstacle.cause is ObstacleCause.FROZEN else NodeState.STOPPED
+    return common.revive(obstacle.kind, obstacle.node, state)
+
+
+def _cut_off(snapshot: Snapshot, group: GroupLag, topic: TopicLag) -> Finding:
+    return finding(
+        "group_stuck",
+        "error",
+        (group.group, topic.topic, *dict.fromkeys(obstacle.node for obstacle in topic.obstacles)),
+        snapshot,
+        None,
+        [_clear(snapshot, group, obstacle) for obstacle in topic.obstacles],
+        variant="cannot_pop",
+        also=[Cause(t(f"findings.obstacle.{each.cause}", node=each.node, peer=each.peer)) for each in topic.obstacles],
+        group=group.group,
+        topic=topic.topic,
+        lag=topic.lag,
+        age=topic.age,
+    )
+
+
+def _hung(snapshot: Snapshot, group: GroupLag, hung: list[ConsumerView], views: list[PopView]) -> Iterator[Finding]:
     names = [member.name for member in hung]
     held = sum(len(flight.offsets) for view in views for flight in view.in_flight if flight.holder in names)
-    is_stuck = group.state is GroupState.STUCK
+    is_stuck = group.state is GroupState.STUCK and len(hung) == len(group.members)
+    if not held and not is_stuck:
+        return
     severity: Severity = (
         "error" if is_stuck else "warning" if held and any(view.attempt > 1 for view in views) else "info"
     )
-    return finding(
+    yield finding(
         "hung_popper",
         severity,
         (group.group, *(topic.topic for topic in group.own_topics), *names),

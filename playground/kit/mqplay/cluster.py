@@ -158,13 +158,21 @@ class RocketMQ:
         self.do(f"advance {seconds if isinstance(seconds, str) else f'{round(seconds * 1000)}ms'}")
 
     def wait_until_caught_up(self, group: str, timeout: float = 30) -> None:
-        """Until the group has subscribed and has no lag. It does not wait for retries: `advance` brings those."""
+        """Until the group has subscribed, has no lag, and has answered what it popped. `advance` brings retries."""
         deadline = time.monotonic() + timeout
-        while not (state := self.do(shlex.join(["show", "group", group])))["topics"] or state["lag"]:
+        while behind := self._behind(group):
             if time.monotonic() > deadline:
-                behind = f"is {state['lag']} behind" if state["topics"] else "has not subscribed to an existing topic"
                 raise NotCaughtUp("\n".join([f"after {timeout:g} s, {group} {behind}", *self._why(group)]))
             time.sleep(POLL_SECONDS)
+
+    def _behind(self, group: str) -> str:
+        state = self.do(shlex.join(["show", "group", group]))
+        if not state["topics"]:
+            return "has not subscribed to an existing topic"
+        if state["lag"]:
+            return f"is {state['lag']} behind"
+        held = self.do("show groups").get(group, {}).get("unanswered")  # with POP, the lag leaves these out
+        return f"has not acknowledged {held} of the messages that it received" if held else ""
 
     def _why(self, about: object) -> list[str]:
         try:

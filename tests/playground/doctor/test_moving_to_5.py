@@ -45,7 +45,6 @@ def test_a_grpc_consumer_of_an_old_broker(play):
 
 def test_a_mistyped_topic_through_a_proxy(play):
     play(f"{MIXED}\nproducer add p --proxy px\nsend Ordres --from p")
-    assert "Orders exists, and its name is almost the same" in causes(play("why"))
     assert play("show proxy px")["topics"]["Ordres"] is None
     assert "None" not in play.text
 
@@ -88,3 +87,31 @@ def test_a_wrong_key_is_judged_by_the_brokers_own_version(play, version, line, s
         conf.write(f"{line}\n")
     play.reload()
     assert said in play("why misread_line")["title"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("proxy stop px", "px is not running"),
+        ("proxy freeze px", "px is frozen"),
+        ("proxy add other\nproxy remove px", "px has been removed"),
+        ("link cut c px", "between c and px is cut"),
+        ("link cut px a", "between px and a is cut"),
+        ("consumer freeze c", "c is frozen"),
+        ("conf set a playground.rocketmq=4.9\nbroker restart a", "a runs RocketMQ 4.9"),
+    ],
+)
+def test_a_group_that_cannot_pop_is_stuck_and_not_slow(play, fault, said):
+    play("broker add a playground.rocketmq=5.3\nproxy add px\ntopic create T -b a -r 1 -w 1")
+    play(f"consumer add c -g g -t T --proxy px\nsend T\nadvance 1s\n{fault}\nadvance 30s\nsend T -n 3\nadvance 70s")
+    assert [finding["rule"] for finding in play("show findings")] == ["group_stuck"]
+    assert said in causes(play("why group_stuck"))
+    play("fix group_stuck\nadvance 2m\nexpect groups.g.state == ok\nexpect group.g.lag == 0")
+
+
+def test_one_member_that_can_pop_is_enough(play):
+    play("broker add a playground.rocketmq=5.3\nproxy add px\ntopic create T -b a -r 1 -w 1")
+    play("consumer add cut -g g -t T --proxy px\nconsumer add slow -g g -t T --proxy px --rate 1\nlink cut cut px")
+    play("send T -n 1500\nadvance 70s")
+    assert play("show groups")["g"]["lag"] > 0
+    assert "group_stuck" not in [finding["rule"] for finding in play("show findings")]

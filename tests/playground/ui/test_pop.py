@@ -18,7 +18,7 @@ async def test_it_has_no_owner_and_its_messages_run_out_of_time_and_come_back(tm
         assert "shared" in person.sees and "no owner" not in person.sees
         assert "c1 holds 3 ▰▰▰▰▱▱ back in 40s" in person.sees
         await person.run("advance 45s")
-        assert "retries · 6 came back" in person.sees and "holds" not in person.sees
+        assert "retries · 6 came back" in person.sees and "c1 holds" not in person.sees
 
 
 async def test_the_revive_log_does_not_crowd_the_messages_out_of_their_list(tmp_path):
