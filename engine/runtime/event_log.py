@@ -18,6 +18,7 @@ KEPT_PER_KIND = 200
 TRAFFIC_KEPT = 10_000
 REPEAT_WINDOW = 65_000
 REPEATS_SEARCHED = 16
+REPEATED_NUMBERS_KEPT = 10_000
 
 
 class RecordedCause(NamedTuple):
@@ -47,6 +48,7 @@ class EventLog:
         self.listeners: list[Callable[[Event], None]] = []
         self.decision_listeners: list[Callable[[LogEntry], None]] = []
         self._rings: dict[type[Event], deque[LogEntry]] = {}
+        self._repeated: deque[tuple[int, type[Event], object]] = deque(maxlen=REPEATED_NUMBERS_KEPT)
         self._muted: tuple[type[Event], ...] = ()
 
     @contextmanager
@@ -79,6 +81,7 @@ class EventLog:
             for _, earlier in zip(range(REPEATS_SEARCHED), reversed(ring), strict=False):
                 if entry.time - earlier.time <= REPEAT_WINDOW and earlier.event.essence() == essence:
                     ring.remove(earlier)
+                    self._repeated.append((earlier.number, type(entry.event), essence))
                     entry.count += earlier.count
                     break
         ring.append(entry)
@@ -88,6 +91,13 @@ class EventLog:
     def decisions(self) -> list[LogEntry]:
         """Everything but traffic, oldest first."""
         return sorted((entry for ring in self._rings.values() for entry in ring), key=lambda e: e.number)
+
+    def decision(self, number: int) -> LogEntry | None:
+        """A repeat has a new number. The number that somebody saw a moment ago leads to the latest repeat."""
+        for old, kind, essence in self._repeated:
+            if old == number:
+                return next((e for e in reversed(self._rings[kind]) if e.event.essence() == essence), None)
+        return next((entry for entry in self.decisions() if entry.number == number), None)
 
     def traffic_since(self, number: int) -> Iterator[LogEntry]:
         """Newest first."""

@@ -129,7 +129,7 @@ class Monitor:
 
     def _entry_about(self, about: str) -> LogEntry | None:
         if about.isdecimal():
-            return next((entry for entry in self.events.decisions() if str(entry.number) == about), None)
+            return self.events.decision(int(about[:19]))
         return self._ranking().about(about)
 
     def explain_entry(self, entry: LogEntry, snapshot: Snapshot) -> Explanation:

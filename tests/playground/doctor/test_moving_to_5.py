@@ -115,3 +115,11 @@ def test_one_member_that_can_pop_is_enough(play):
     play("send T -n 1500\nadvance 70s")
     assert play("show groups")["g"]["lag"] > 0
     assert "group_stuck" not in [finding["rule"] for finding in play("show findings")]
+
+
+def test_the_number_of_a_failure_that_goes_on_still_leads_to_its_fix(play):
+    play("broker add a playground.rocketmq=5.3\nproxy add px\nproducer add p -t T --rate 2 --proxy px\nadvance 1s")
+    number = play("show events --surprises")[-1]["number"]
+    play("advance 5s")
+    assert number not in [event["number"] for event in play("show events")]
+    assert play(f"fix {number}")["label"].startswith("Create T")
