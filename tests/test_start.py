@@ -21,6 +21,11 @@ main()
 OTHER_FEATURES = (
     "engine.gateway.grpc.",
     "engine.inspect",
+    "engine.proxy.proxy",
+    "engine.controller.server",
+    "engine.broker.pop.pops",
+    "engine.broker.replication.dledger.",
+    "engine.broker.replication.controlled.",
     "engine.controller.",
     "engine.broker.replication.controlled.",
     "engine.protocol.controller",

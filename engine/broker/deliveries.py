@@ -1,15 +1,15 @@
 """What has become of each topic's messages, group by group. RocketMQ keeps no such books, and no node acts on them."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from engine.events.base import BadOutcome
 from engine.events.delivery import MissCause, Skipped
 from engine.protocol.bodies import MessageQueue, Subscription
 
 
-@dataclass(slots=True)
-class QueueCursor:
+class QueueCursor(Struct):
     """How far a group has been served from one queue. A pull from further on leaves messages out."""
 
     served: int
@@ -21,8 +21,7 @@ class QueueCursor:
     in_flight: tuple[int, ...] = ()  # popped and not acknowledged, when `end` was noted
 
 
-@dataclass(slots=True)
-class KeyedSend:
+class KeyedSend(Struct):
     number: int
     key: str
     queue: MessageQueue
@@ -30,8 +29,7 @@ class KeyedSend:
     by_key: bool
 
 
-@dataclass
-class GroupAccount:
+class GroupAccount(Struct):
     since: int | None = None  # when it first subscribed
     members: dict[str, Subscription] = field(default_factory=dict)  # a broker keeps only one for the whole group
     cursors: dict[str, dict[int, QueueCursor]] = field(default_factory=dict)  # by brokerName, then queue id
@@ -46,8 +44,7 @@ class GroupAccount:
         self.outcomes[outcome] = self.outcomes.get(outcome, 0) + messages
 
 
-@dataclass
-class TopicAccount:
+class TopicAccount(Struct):
     sent: int = 0
     refusals: dict[int, int] = field(default_factory=dict)  # by code
     keyed: dict[str, KeyedSend] = field(default_factory=dict)  # by id: the latest whose order matters
@@ -64,8 +61,7 @@ class AcknowledgedSend(NamedTuple):
     setting: str = ""  # that let it be acknowledged before every replica had it, as key=value
 
 
-@dataclass
-class AcknowledgedSends:
+class AcknowledgedSends(Struct):
     """The latest of one brokerName whose master can change."""
 
     sends: list[AcknowledgedSend] = field(default_factory=list)
@@ -73,8 +69,7 @@ class AcknowledgedSends:
     lost: list[AcknowledgedSend] = field(default_factory=list)
 
 
-@dataclass
-class Deliveries:
+class Deliveries(Struct):
     topics: dict[str, TopicAccount] = field(default_factory=dict)
     is_whole: bool = True  # False in a home whose consumers are older than these books
     acknowledged: dict[str, AcknowledgedSends] = field(default_factory=dict)  # by brokerName

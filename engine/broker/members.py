@@ -3,8 +3,9 @@
 A member is a connection, not a client id. A group has one set of subscriptions, and each heartbeat replaces it.
 """
 
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 from engine.broker.filters import compile_sql, require_sql_enabled
 from engine.events.nodes import MemberExpired
@@ -26,14 +27,12 @@ if TYPE_CHECKING:
 EXPIRY = 120_000
 
 
-@dataclass
-class Member:
+class Member(Struct):
     connection: Connection
     heard_at: int
 
 
-@dataclass
-class OnlineGroup:
+class OnlineGroup(Struct):
     settings: ConsumerData
     members: dict[Channel, Member] = field(default_factory=dict)
     subscriptions: dict[str, Subscription] = field(default_factory=dict)

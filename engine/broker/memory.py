@@ -11,7 +11,8 @@ from engine.broker.broker import Broker
 from engine.broker.filters import Filter, filter_for
 from engine.broker.locks import Holder
 from engine.broker.members import Member, OnlineGroup
-from engine.broker.pop.pops import PopMemory, pops_of
+from engine.broker.parts import pops_of
+from engine.broker.pop.memory import PopMemory
 from engine.broker.progress import Retry
 from engine.broker.pulls import Held
 from engine.broker.replication.strategy import ReplicationMemory

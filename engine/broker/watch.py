@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from engine.broker.deliveries import GroupAccount, QueueCursor
 from engine.broker.filters import Filter, filter_for
+from engine.broker.parts import pops_of
 from engine.broker.reading import Batch
 from engine.events.delivery import LATE, MessagesLate, MessagesMissed, MissCause, Skipped
 from engine.protocol import headers
@@ -19,11 +20,7 @@ from engine.protocol.codes import Response
 from engine.protocol.errors import Malformed
 from engine.protocol.names import is_system_group
 from engine.protocol.record import Record
-from engine.runtime.loading import on_first_use
 from engine.runtime.network import Channel, LocalChannel
-
-with on_first_use():
-    from engine.broker.pop import pops
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
@@ -257,7 +254,7 @@ class DeliveryWatch:
 
     def note_ends(self) -> None:
         """Before something that may leave a queue shorter."""
-        popping = pops.pops_of(self.broker) if "pop" in self.broker.parts else None
+        popping = pops_of(self.broker)
         in_flight = popping.revival.in_flight() if popping else {}
         for topic, group, queue_id, cursor in self._all_cursors():
             cursor.end = self.broker.store.bounds(topic, queue_id)[1]

@@ -3,17 +3,14 @@
 from collections import Counter, defaultdict
 
 from engine.broker.broker import Broker
-from engine.runtime.loading import on_first_use
+from engine.broker.parts import pops_of
+from engine.protocol.pop import own_topic
 from engine.snapshot.pop import InFlight, PopView
-
-with on_first_use():
-    from engine.broker.pop import pops as popping
-    from engine.protocol import pop
 
 
 def pop_views(broker: Broker | None) -> dict[str, PopView]:
     """By topic@group."""
-    if broker is None or "pop" not in broker.parts or (pops := popping.pops_of(broker)) is None:
+    if broker is None or (pops := pops_of(broker)) is None:
         return {}
     flights: defaultdict[str, list[InFlight]] = defaultdict(list)
     attempts: Counter[str] = Counter()
@@ -25,7 +22,7 @@ def pop_views(broker: Broker | None) -> dict[str, PopView]:
     for key, open_ in pops.revival.open.items():
         times = key.pop_time, key.pop_time + open_.invisible_time
         flight = InFlight(key.topic, key.queue_id, tuple(open_.offsets), open_.holder, *times, open_.is_changed)
-        topic = pop.own_topic(key.topic, key.group)
+        topic = own_topic(key.topic, key.group)
         flights[name := f"{topic}@{key.group}"].append(flight)
         if topic != key.topic and name not in attempts:
             note_attempt(name, key.topic, open_.offsets[0])
@@ -36,7 +33,7 @@ def pop_views(broker: Broker | None) -> dict[str, PopView]:
             attempts[f"{topic}@{group}"] = max(attempts[f"{topic}@{group}"], info.repeats.get(offsets[0], 0) + 1)
     returned: Counter[str] = Counter()
     for stored, group in broker.offsets.pairs():
-        if (topic := pop.own_topic(stored, group)) != stored:
+        if (topic := own_topic(stored, group)) != stored:
             low, high = broker.store.bounds(stored, 0)
             if (first := max(broker.offsets.get(group, stored, 0) or 0, low)) < high:
                 returned[f"{topic}@{group}"] += high - first

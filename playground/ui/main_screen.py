@@ -21,7 +21,7 @@ from playground.text.problems import Problem
 from playground.text.words import t
 from playground.ui import actions
 from playground.ui.actions import Hint
-from playground.ui.tabs import TABS, WIDE, Frame, View, view_class
+from playground.ui.tabs import TABS, Frame, View, view_class
 from playground.ui.widgets.chrome import HeaderBar, Hints, TabBar
 from playground.ui.widgets.command_bar import CommandBar
 from playground.ui.widgets.feed import Feed
@@ -36,6 +36,7 @@ SHARE_OF_TIME = 0.025
 WORK_PER_FRAME = 0.004
 EXAMINE_EVERY = 1.0
 LINES_IN_FEED = 3
+TALL_SCREEN = 32
 
 
 class MainScreen(Screen[None]):
@@ -60,8 +61,7 @@ class MainScreen(Screen[None]):
 
     def __init__(self, tab: str) -> None:
         super().__init__()
-        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
-        self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
+        self.VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL_SCREEN, "-tall")]
         self.tab = tab
         self.views: dict[str, View] = {tab: view_class(tab)()}
         self.feed = Feed()
@@ -81,6 +81,8 @@ class MainScreen(Screen[None]):
         return self.views[self.tab]
 
     def compose(self) -> ComposeResult:
+        # Now, before there are widgets to restyle.
+        self.add_class("-tall" if self.app.size.height >= TALL_SCREEN else "-short")
         yield from self.chrome[:2]
         with Frame(id="middle"):
             yield Frame(self.view, id="views")

@@ -4,10 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
-
 from engine.broker.filters import EVERYTHING, Filter, filter_for
-from engine.broker.pop.fifo import FifoQueues, OrderInfo
+from engine.broker.pop.fifo import FifoQueues
+from engine.broker.pop.memory import PopMemory
 from engine.broker.pop.polling import HeldPop, Polling
 from engine.broker.pop.revival import PopKey, Revival
 from engine.broker.pop.settling import Settling
@@ -37,11 +36,6 @@ if TYPE_CHECKING:
     from engine.broker.broker import Broker
 
 TOO_LATE = 500
-
-
-class PopMemory(Struct):
-    held: list[tuple[int, int, Pop, int]]  # channel, opaque, header, until
-    fifo: dict[str, dict[int, OrderInfo]]
 
 
 @dataclass
@@ -223,8 +217,3 @@ def _filter_of(pop: Pop) -> Filter:
         return filter_for(subscribe(pop.topic, pop.exp, pop.exp_type or "TAG")) if pop.exp else EVERYTHING
     except Malformed:
         raise Refusal(Response.SUBSCRIPTION_PARSE_FAILED, "parse the consumer's subscription failed") from None
-
-
-def pops_of(broker: "Broker | None") -> Pops | None:
-    part = broker.parts.get("pop") if broker else None
-    return part if isinstance(part, Pops) else None
