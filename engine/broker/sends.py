@@ -57,14 +57,19 @@ class Sends:
             send.sys_flag,
             send.reconsume_times,
         )
-        records = _unbatch(record) if send.batch else [self._reroute(record, send)]
-        broker.writer.put(records, len(record.body) if send.batch else 0)
+        if send.batch:
+            broker.writer.put(records := _unbatch(record), len(record.body))
+            record, ids = records[0], ",".join([stored.offset_id for stored in records])
+        else:
+            broker.writer.put([record := self._reroute(record, send)])
+            ids = record.offset_id
         if "TRAN_MSG" in properties:
-            broker.transactions.prepared(records[0])
-        ids = ",".join([stored.offset_id for stored in records])
-        handle = handle_of(records[0], conf.broker_name) if records[0].topic == TIMER_TOPIC else None
-        own_id, offset = properties.get("UNIQ_KEY") if stamps else None, records[0].queue_offset
-        response = success(headers.Sent(ids, queue_id, offset, conf.region_id, conf.trace_on, handle, own_id))
+            broker.transactions.prepared(record)
+        handle = handle_of(record, conf.broker_name) if record.topic == TIMER_TOPIC else None
+        own_id = properties.get("UNIQ_KEY") if stamps else None
+        response = success(
+            headers.Sent(ids, queue_id, record.queue_offset, conf.region_id, conf.trace_on, handle, own_id)
+        )
         if waits and broker.disk.stall:  # only with SYNC_FLUSH has it come this far
             broker.disk.reply_once_flushed(channel, request, response)
             return None
@@ -90,7 +95,7 @@ class Sends:
         if topic is None:
             raise Refusal(Response.TOPIC_NOT_EXIST, f"topic[{send.topic}] not exist, apply first please!{FAQ}")
         # The larger of the two counts (AbstractSendMessageProcessor.msgCheck).
-        if send.queue_id >= max(topic.write_queue_nums, topic.read_queue_nums):
+        if send.queue_id >= topic.write_queue_nums and send.queue_id >= topic.read_queue_nums:
             text = topic_text(topic, with_attributes="attributes" in self.broker.parts)
             message = f"request queueId[{send.queue_id}] is illegal, {text} Producer: {channel.remote}"
             raise Refusal(Response.SYSTEM_ERROR, message, Reason.ILLEGAL_QUEUE)

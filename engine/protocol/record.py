@@ -25,6 +25,7 @@ MAX_PROPERTIES = 32767
 MAX_INFLATED = 64 << 20
 
 COMPRESSED, BORN_V6, STORE_V6 = 0x1, 0x10, 0x20
+_V6 = BORN_V6 | STORE_V6
 CODEC_MASK, ZLIB = 0x700, 0x300
 TRANSACTION_MASK, UNDECIDED, PREPARED, COMMIT, ROLLBACK = 0xC, 0x0, 0x4, 0x8, 0xC
 
@@ -90,7 +91,7 @@ class Record(msgspec.Struct, gc=False):
 
     @property
     def keys(self) -> list[str]:
-        return [key for key in self.properties.get("KEYS", "").split(" ") if key]
+        return list(filter(None, self.properties.get("KEYS", "").split(" ")))
 
     def moved(self, topic: str, queue_id: int, **properties: str) -> "Record":
         """A copy for another queue: the commitlog never changes a record, it appends a new one."""
@@ -171,7 +172,7 @@ def encode(record: Record) -> bytes:
             record.flag,
             record.queue_offset,
             record.physical_offset,
-            record.sys_flag & ~(BORN_V6 | STORE_V6) | v6,
+            record.sys_flag & ~_V6 | v6,
             record.born_timestamp,
             record.born_host,
             record.store_timestamp,
@@ -187,13 +188,13 @@ def encode(record: Record) -> bytes:
 
 def store_timestamp(data: bytes) -> int:
     """Of a sound record, without decoding the rest."""
-    head = _HEADS[data[_LAST_SYS_FLAG_BYTE] & (BORN_V6 | STORE_V6)]
+    head = _HEADS[data[_LAST_SYS_FLAG_BYTE] & _V6]
     return int(head.unpack_from(data)[_STORE_TIMESTAMP])
 
 
 def decode(data: bytes, at: int = 0) -> Record:
     try:
-        head = _HEADS[data[at + _LAST_SYS_FLAG_BYTE] & (BORN_V6 | STORE_V6)]
+        head = _HEADS[data[at + _LAST_SYS_FLAG_BYTE] & _V6]
         (
             size,
             magic,
@@ -245,7 +246,7 @@ def decode(data: bytes, at: int = 0) -> Record:
 def is_intact(data: bytes, position: int) -> bool:
     """Whether these bytes are one whole record, from this commitlog position, with the body it was given."""
     try:
-        head = _HEADS[data[_LAST_SYS_FLAG_BYTE] & (BORN_V6 | STORE_V6)]
+        head = _HEADS[data[_LAST_SYS_FLAG_BYTE] & _V6]
         fields = head.unpack_from(data)
         body_ends = head.size + fields[-1]
         topic_ends = body_ends + 1 + data[body_ends]

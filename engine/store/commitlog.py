@@ -47,10 +47,9 @@ class CommitLog:
 
     def append(self, records: list[Record]) -> None:
         """Writes records side by side in one segment, and fills in their positions and sizes."""
-        data = self._encode(records)
-        left = self.segments.size - self.end % self.segments.size
-        if len(data) + _MARK.size > left:
-            if len(data) + _MARK.size > self.segments.size:
+        data, size = self._encode(records), self.segments.size
+        if self.end % size + len(data) + _MARK.size > size:
+            if len(data) + _MARK.size > size:
                 raise Malformed("the message is larger than a commitlog segment")
             self.roll()
             data = self._encode(records)
