@@ -64,6 +64,7 @@ class Inbound(TcpChannel):
         self._waiting: dict[int, int] = {}  # the sizes of requests that will be answered later
         self._waiting_size = 0
         self._in_transit = 0  # on a slow link
+        self._profile = node.profile if isinstance(node, Broker | NameServer) else None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         host, port = (transport.get_extra_info("peername") or (LOOPBACK, 0))[:2]
@@ -203,8 +204,7 @@ class Inbound(TcpChannel):
         if self.clients:
             self.gateway.clients.answered(self, request, response)
         self.gateway.troubles.answered(self, request, response)
-        profile = self.node.profile if isinstance(self.node, Broker | NameServer) else None
-        if profile is not None:
+        if (profile := self._profile) is not None:
             response.version = profile.code
         if isinstance(body := response.body, msgspec.Struct):
             real = self._with_real_addresses(body) if isinstance(body, _WithAddresses) else body

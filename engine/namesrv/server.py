@@ -74,12 +74,11 @@ class NameServer(Node):
         self.every(self.rules.scan_period, self.scan, first=5000)
 
     def route(self, topic: str) -> Route | None:
-        queues = sorted(self.queues.get(topic, {}).items())
-        if not queues:
+        if not (queues := self.queues.get(topic)):
             return None
-        order = self.values.get(ORDER_NAMESPACE, {}).get(topic)
+        names, order = sorted(queues), self.values.get(ORDER_NAMESPACE, {}).get(topic)
         order = order if order is not None and self.configuration.is_on("orderMessageEnable") else None
-        return Route(tuple(self.brokers[name] for name, _ in queues), tuple(data for _, data in queues), {}, order)
+        return Route(tuple([self.brokers[name] for name in names]), tuple([queues[name] for name in names]), {}, order)
 
     def register_broker(self, channel: Channel, request: Command) -> Command:
         who = request.header_as(headers.Register)

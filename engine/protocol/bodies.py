@@ -109,6 +109,9 @@ class GroupConfig(Body, frozen=True):
             if getattr(self, name) == usual:
                 force_setattr(self, name, None)
 
+    def __hash__(self) -> int:
+        return hash(self.group_name)
+
 
 class Topics(Body, frozen=True):
     topic_config_table: dict[str, TopicConfig] = {}

@@ -60,7 +60,7 @@ class Command(msgspec.Struct, gc=False):
         if type(header) is dict:
             return header
         return {
-            name: value if type(value) is str else _BOOLEANS[value] if type(value) is bool else str(value)
+            name: _BOOLEANS[value] if type(value) is bool else f"{value}"
             for name, value in (msgspec.to_builtins(header) or {}).items()
             if value is not None
         }

@@ -166,8 +166,22 @@ def dumps(value: object, *, pretty: bool = False) -> bytes:
     return _write(value, "\n" if pretty else "").encode("utf-8", "replace")
 
 
+class Verbatim(str):
+    """A value that is written already."""
+
+
+def pretty_member(key: str, value: object, depth: int) -> str:
+    """Of an object that lies so deep in a pretty text."""
+    inner = "\n" + "\t" * (depth + 1)
+    return f"{inner}{_scalar(key)}:{_write(value, inner)}"
+
+
+def pretty_object(members: list[str], depth: int) -> Verbatim:
+    return Verbatim("{" + ",".join(members) + ("\n" + "\t" * depth if members else "") + "}")
+
+
 def _write(value: object, margin: str) -> str:
-    if type(value) is int:
+    if type(value) is int or type(value) is Verbatim:
         return str(value)
     if type(value) is str:
         return _scalar(value)

@@ -1,6 +1,8 @@
 """The fields that a body is written with: its own, those that it was read with, and those that RocketMQ 5 adds."""
 
 from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
 
 import msgspec
 
@@ -14,6 +16,7 @@ from engine.protocol.bodies import (
     GroupOffsets,
     Groups,
     TopicConfig,
+    Topics,
 )
 
 _GROUP_FIELDS = msgspec.structs.fields(GroupConfig)
@@ -28,6 +31,8 @@ _SINCE_5: dict[type, Mapping[str, object]] = {
     Groups: {"forbiddenTable": {}},
     TopicConfig: {"attributes": {}},
 }
+# The files that may have thousands of entries. The first field of each holds them.
+_ENTRIES: dict[type, type[msgspec.Struct]] = {Topics: TopicConfig, Groups: GroupConfig}
 
 
 def written(value: object, read: object = None, *, as_5: bool) -> object:
@@ -49,6 +54,36 @@ def written(value: object, read: object = None, *, as_5: bool) -> object:
     if isinstance(value, tuple):
         return [written(item, as_5=as_5) for item in value]
     return value
+
+
+def worth_keeping(read: dict[str, Any], kind: type[msgspec.Struct]) -> dict[str, Any]:
+    """A parsed file without the fields that every entry is written with anyway."""
+    if kind not in _ENTRIES:
+        return read
+    table = kind.__struct_encode_fields__[0]
+    always = {field.encode_name for field in msgspec.structs.fields(_ENTRIES[kind]) if field.default is not None}
+    unusual = ((name, entry) for name, entry in read.get(table, {}).items() if not entry.keys() <= always)
+    return read | {table: {name: {key: entry[key] for key in entry.keys() - always} for name, entry in unusual}}
+
+
+def file_text(content: msgspec.Struct, read: dict[str, Any], *, as_5: bool) -> bytes:
+    """A whole table is saved at each change, but only the entries that are new are put into words again."""
+    if type(content) in _ENTRIES:
+        field, kept = content.__struct_fields__[0], read.get(content.__struct_encode_fields__[0], {})
+        usual = _SINCE_5[_ENTRIES[type(content)]] if as_5 else {}
+        members = [
+            _usual_entry(name, entry, as_5)
+            if name not in kept or kept[name].items() <= usual.items()
+            else fastjson.pretty_member(name, written(entry, kept[name], as_5=as_5), depth=1)
+            for name, entry in getattr(content, field).items()
+        ]
+        content = msgspec.structs.replace(content, **{field: fastjson.pretty_object(members, depth=1)})
+    return fastjson.dumps(written(content, read, as_5=as_5), pretty=True)
+
+
+@lru_cache(maxsize=1 << 14)
+def _usual_entry(name: str, entry: msgspec.Struct, as_5: bool) -> str:
+    return fastjson.pretty_member(name, written(entry, as_5=as_5), depth=1)
 
 
 def _topics_by_group(offsets: GroupOffsets) -> dict[str, list[str]]:

@@ -39,6 +39,8 @@ from engine.snapshot.pop import PopView
 from engine.snapshot.progress import Failures, GroupProgress, ListenerView
 from engine.snapshot.proxies import DeployedProxy, ProxyFileView, ProxyView
 
+FEW_ENTRIES = 4
+
 
 class Bounds(NamedTuple):
     min: int
@@ -105,9 +107,22 @@ class TableView(Struct, frozen=True, dict=True):
             entries[found[1]] = at, line
         return entries
 
+    @cached_property
+    def _asked_for(self) -> set[str]:
+        return set()
+
+    def _place(self, entry: str) -> tuple[int, int]:
+        """A table is new after each change, and then asked for one entry. An index pays only for many."""
+        self._asked_for.add(entry)
+        name = entry.encode("utf-8", "replace")
+        if len(self._asked_for) <= FEW_ENTRIES and self.data.count(key := b'"%s":{' % name) == 1:
+            at = self.data.find(key)
+            return at, 1 + self.data.count(b"\n", 0, at)
+        return self._entries.get(name, (0, 0))
+
     def line_of(self, entry: str, field: str = "") -> int | None:
         """The line of an entry or of one of its fields, such as ("TBW102", "perm")."""
-        at, line = self._entries.get(entry.encode("utf-8", "replace"), (0, 0))
+        at, line = self._place(entry)
         end = self.data.find(f'"{field}"'.encode(), at) if field else at
         return line + self.data.count(b"\n", at, end) if line and end >= 0 else None
 

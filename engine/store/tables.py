@@ -12,7 +12,7 @@ from engine.events.nodes import StartCause
 from engine.protocol import fastjson
 from engine.protocol.bodies import Body, DelayOffsets, GroupOffsets, Groups, Topics
 from engine.protocol.errors import Malformed
-from engine.protocol.writing import written
+from engine.protocol.writing import file_text, worth_keeping
 from engine.store.files import OpenFiles, StartError, write_atomically
 
 B = TypeVar("B", bound=Body)
@@ -77,11 +77,12 @@ class TableFile(Generic[B]):
         if not data.strip(b"\0"):
             raise Malformed("it holds only zero bytes, as after a power cut")
         plain = fastjson.loads(data)
-        self.content, self._plain = fastjson.convert(plain, self.kind), plain
+        self.content = fastjson.convert(plain, self.kind)
+        self._plain = worth_keeping(plain, self.kind)
         return self.content
 
     def encode(self, content: B) -> bytes:
-        return fastjson.dumps(written(content, self._plain, as_5=self.as_5), pretty=True)
+        return file_text(content, self._plain, as_5=self.as_5)
 
     def stage(self, content: B) -> None:
         """A save that `save_staged` will make."""

@@ -22,7 +22,8 @@ def _refusal(snapshot: Snapshot, broker: BrokerView, topic: str) -> list[Cause]:
 
 @rule
 def perm_blocks(snapshot: Snapshot) -> Iterator[Finding]:
-    for topic in queues.user_topics(snapshot):
+    closed = {name for b in snapshot.serving.values() for name, c in b.topics.items() if c.perm & OPEN != OPEN}
+    for topic in filter(closed.__contains__, queues.user_topics(snapshot)):
         for broker in snapshot.serving.values():
             if (config := broker.topics.get(topic)) is None or config.perm & OPEN == OPEN:
                 continue

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import filterfalse
 
 from engine.events.settings import Effect
 from engine.protocol.names import INHERIT, TEMPLATE_TOPIC
@@ -62,7 +63,8 @@ def template_disagrees_with_conf(snapshot: Snapshot) -> Iterator[Finding]:
 def topic_on_some_brokers(snapshot: Snapshot) -> Iterator[Finding]:
     masters = common.masters_up(snapshot)
     sync = cache(lambda name: topics.sync(snapshot, snapshot.serving[name]))
-    for topic in queues.user_topics(snapshot):
+    on_all = set(queues.user_topics(snapshot)).intersection(*(broker.topics for broker in masters))
+    for topic in filterfalse(on_all.__contains__, queues.user_topics(snapshot)):
         having = [broker for broker in masters if topic in broker.topics]
         lacking = [b for b in masters if topic not in b.topics and any(b.cluster == other.cluster for other in having)]
         if lacking and topics.is_spread(topic, having[0].topics[topic]):
