@@ -151,8 +151,9 @@ class SnapshotBuilder:
     def _conf(self, host: Host) -> views.ConfView:
         broker, document = host.broker, host.file.content
         in_force = broker.configuration.in_force if broker else host.values()
-        template = broker and (broker.topics.table.get(TEMPLATE_TOPIC), broker.topics.version)
-        inputs = (document, host.file.problem, dict(in_force), broker, template, host.tables.topics.data)
+        tables = (broker.topics.table if broker else {}, host.tables.topics.content.topic_config_table)
+        templates = [(table.get(TEMPLATE_TOPIC), HALF_TOPIC in table) for table in tables]  # what `effect_of` reads
+        inputs = (document, host.file.problem, dict(in_force), broker, templates)
         if host.name not in self._confs or self._confs[host.name][0] != inputs:
             values = host.values()
             keys = [*document.settings, "autoCreateTopicEnable", "defaultTopicQueueNums"]
@@ -271,7 +272,7 @@ class SnapshotBuilder:
     def _consumer(self, name: str) -> views.ConsumerView:
         registry = self.cluster.consumers
         node, spec = registry.nodes.get(name), registry.plans[name].spec
-        tally = self.cluster.history.consumers.get(name, ConsumerTally())
+        tally = self.cluster.history.consumers.get(name) or ConsumerTally()
         return views.ConsumerView(
             name,
             registry.state(name),
@@ -299,9 +300,15 @@ class SnapshotBuilder:
 
 
 def _holdings(consumer: Consumer) -> dict[MessageQueue, views.Holding]:
-    in_listener = consumer.consuming.pool.by_queue()
-    return {
-        queue: views.Holding(
+    """Nearly all queues of a large cluster have nothing waiting and nothing wrong."""
+    pool, holdings = consumer.consuming.pool, {}
+    in_listener = None
+    for queue, held in consumer.owned.items():
+        if not (held.pending or held.error or pool.hung or pool.running):
+            holdings[queue] = views.Holding(held.offset, held.pulled_from, None, 0, None, None, held.consumed_at)
+            continue
+        in_listener = pool.by_queue() if in_listener is None else in_listener
+        holdings[queue] = views.Holding(
             held.offset,
             held.pulled_from,
             _failure(held.error),
@@ -313,8 +320,7 @@ def _holdings(consumer: Consumer) -> dict[MessageQueue, views.Holding]:
             held.pending[held.oldest].reconsume_times if held.pending else 0,
             flow_limit(consumer, held) if held.has_room else None,
         )
-        for queue, held in consumer.owned.items()
-    }
+    return holdings
 
 
 def _failure(error: MqError | None) -> views.Failure | None:

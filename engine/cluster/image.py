@@ -156,12 +156,12 @@ def _segments(cluster: Cluster) -> Image:
 
 def queue_files(cluster: Cluster) -> Image:
     """They can be rebuilt, but that takes as long as reading the whole commitlog."""
-    image = {}
+    image, depth = {}, len(cluster.home.path.parts)
     for host in cluster.hosts.values():
         if host.store is not None:
             host.store.flush_queues()
             for path, length, size in host.store.derived_files():
-                image[path.relative_to(cluster.home.path).as_posix()] = ImageFile.head_of(path, length, size)
+                image["/".join(path.parts[depth:])] = ImageFile.head_of(path, length, size)
     return image
 
 

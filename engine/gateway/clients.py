@@ -315,7 +315,8 @@ def _owned(client: ExternalClient) -> dict[MessageQueue, views.Holding]:
 def _holding(client: ExternalClient, queue: MessageQueue, info: QueueInfo) -> views.Holding:
     low, high = held_range(info) or (None, None)
     holding = client.pulls[queue][1] if queue in client.pulls else views.Holding(None)
-    return holding._replace(cached=info.cached_msg_count + info.transaction_msg_count, cached_min=low, cached_max=high)
+    cached = info.cached_msg_count + info.transaction_msg_count
+    return replace(holding, cached=cached, cached_min=low, cached_max=high)
 
 
 def _count_records(data: bytes) -> int:

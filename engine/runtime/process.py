@@ -26,7 +26,7 @@ class NodeState(StrEnum):
     UNREACHABLE = auto()  # a real node that does not answer; what is known of it is stale
 
 
-class _Runner(Future[T], kw_only=True):
+class RunningTask(Future[T], kw_only=True):
     """Drives a generator from one future to the next, and is itself the future of what that returns."""
 
     owner: "Process"
@@ -106,7 +106,7 @@ class Process:
 
     def spawn(self, steps: Steps[T]) -> Future[T]:
         """Starts a task. An MqError ends it quietly, for whoever waits on it; other errors are bugs."""
-        task = _Runner(owner=self, steps=steps)
+        task = RunningTask(owner=self, steps=steps)
         self.clock.ready.append((self, task.resume, (_NOTHING,)))
         return task
 

@@ -11,6 +11,7 @@ import heapq
 from collections import deque
 from collections.abc import Awaitable, Callable
 from itertools import count
+from operator import itemgetter
 from typing import Any, TypeVar
 from weakref import WeakSet
 
@@ -106,9 +107,9 @@ class Scheduler:
 
     def upcoming(self) -> list[tuple[int, Timer]]:
         """Labelled timers, soonest first, each with the time left."""
-        timers = [(due - self.uptime, timer) for due, _, timer in self._routine if timer.label]
-        timers += [(due - self.now, timer) for due, _, timer in self._alarms if timer.label]
-        return sorted((pair for pair in timers if pair[1].live), key=lambda pair: pair[0])
+        timers = [(due - self.uptime, timer) for due, _, timer in self._routine if timer.label and timer.live]
+        timers += [(due - self.now, timer) for due, _, timer in self._alarms if timer.label and timer.live]
+        return sorted(timers, key=itemgetter(0))
 
     def next_due(self) -> int | None:
         """The date of the next timer."""

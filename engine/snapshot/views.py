@@ -258,7 +258,7 @@ class ProducerView(Struct, frozen=True):
     topics: frozenset[str] = frozenset()  # that an outside client has sent to
 
 
-class Holding(NamedTuple):
+class Holding(Struct, frozen=True, gc=False):
     """A consumer's hold on a queue."""
 
     offset: int | None
@@ -316,7 +316,7 @@ class ConsumerView(Struct, frozen=True):
         return self.state is not NodeState.STOPPED
 
 
-class TimerView(NamedTuple):
+class TimerView(Struct, frozen=True, order=True, gc=False):
     node: str
     label: str
     left: int

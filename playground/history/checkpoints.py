@@ -111,7 +111,7 @@ class Checkpoints:
                 if os.path.samestat(os.lstat(f"{self._files}{os.sep}{name}"), status):
                     break
             except FileNotFoundError:
-                os.link(source.resolve(), self._files / name)
+                os.link(source.resolve() if source.is_symlink() else source, f"{self._files}{os.sep}{name}")
                 break
         return name
 
