@@ -22,7 +22,7 @@ class Interrupted(Exception):
     """The person did not want to wait any longer."""
 
 
-class Progress(NamedTuple):
+class JumpProgress(NamedTuple):
     share: float
     milliseconds_left: int  # of wall time, if the rest goes at the pace so far
 
@@ -36,7 +36,7 @@ class Driver:
         self.heading_for = 0  # the date that the latest jump ends at
         self._jumping_since: tuple[int, float] | None = None  # its first date, and then on time.perf_counter
 
-    def progress(self) -> Progress | None:
+    def progress(self) -> JumpProgress | None:
         """Of a long jump that is under way."""
         if self._jumping_since is None:
             return None
@@ -44,7 +44,7 @@ class Driver:
         done, left = self.scheduler.now - date, self.heading_for - self.scheduler.now
         if (seconds := time.perf_counter() - began) < LONG_JUMP or done <= 0 or left <= 0:
             return None
-        return Progress(done / (done + left), round(seconds * 1000 * left / done))
+        return JumpProgress(done / (done + left), round(seconds * 1000 * left / done))
 
     async def run(self, until: int, stop: Callable[[], bool] | None = None) -> None:
         """Runs the cluster to a date, or until `stop` holds and its effects have settled."""
