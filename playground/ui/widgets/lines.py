@@ -35,7 +35,7 @@ class Lines(ScrollView, can_focus=False):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._drawn: dict[int, Row | None] = {}  # the rows in view, by index
-        self._row_width = 0
+        self._row_width = self._rows_in_view = 0
         self._title = ""
         self._caption: Row = []
         self._hovered: tuple[int, range] | None = None  # a line of the view, and the spans under the pointer
@@ -57,18 +57,18 @@ class Lines(ScrollView, can_focus=False):
     def redraw(self) -> None:
         if not self.is_attached:
             return
-        self._row_width, height = self.scrollable_content_region.size
+        self._row_width, self._rows_in_view = self.scrollable_content_region.size
         size = Size(0, self.count(self._row_width))
         if size != self.virtual_size:
             self.virtual_size = size
-        self._drawn = {index: self._drawn.get(index) for index in map(self._index_at, range(height))}
-        self.redraw_rows(self._drawn)
+        self.redraw_rows(None)
 
-    def redraw_rows(self, indexes: Container[int]) -> None:
-        """Enough when it is known that nothing else has changed."""
+    def redraw_rows(self, indexes: Container[int] | None) -> None:
+        """Enough when it is known that nothing else has changed. None stands for all."""
+        self._drawn = {index: self._drawn.get(index) for index in map(self._index_at, range(self._rows_in_view))}
         changed = []
         for y, (index, before) in enumerate(self._drawn.items()):
-            if index in indexes and (row := self._row(index, self._row_width)) != before:
+            if (indexes is None or index in indexes) and (row := self._row(index, self._row_width)) != before:
                 self._drawn[index] = row
                 changed.append(y)
         if changed:
