@@ -24,6 +24,7 @@ OTHER_FEATURES = (
     "engine.proxy.proxy",
     "engine.controller.server",
     "engine.broker.pop.pops",
+    "engine.broker.timers",
     "engine.broker.replication.dledger.",
     "engine.broker.replication.controlled.",
     "engine.controller.",

@@ -36,3 +36,8 @@ PARTS: dict[str, Callable[["Broker"], object]] = {
 def pops_of(broker: "Broker | None") -> "pops.Pops | None":
     part = broker.parts.get("pop") if broker else None
     return part if part and isinstance(part, pops.Pops) else None
+
+
+def wheel_of(broker: "Broker | None") -> "timers.TimerWheel | None":
+    part = broker.parts.get("timers") if broker else None
+    return part if part and isinstance(part, timers.TimerWheel) else None

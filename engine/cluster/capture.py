@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from engine.broker.timers import TimerWheel
+from engine.broker.parts import wheel_of
 from engine.broker.topics import topics_at_start
 from engine.client.consumer import Consumer
 from engine.client.ledger import ConsumerTally
@@ -114,8 +114,8 @@ class SnapshotBuilder:
         waiting, is_all = self._parked[host.name].count(
             delivered, first_half, master.transactions.ended if master else ()
         )
-        wheel = master.parts.get("timers") if master else None
-        timers = wheel.waiting() if isinstance(wheel, TimerWheel) else Counter()
+        wheel = wheel_of(master)
+        timers = wheel.waiting() if wheel else Counter()
         for (topic, queue_id), count in timers.items():
             before = waiting.setdefault(topic, {}).get(queue_id, views.Parked(0, 0))
             waiting[topic][queue_id] = before._replace(delayed=before.delayed + count)
@@ -136,7 +136,7 @@ class SnapshotBuilder:
             store.log.end - store.log.start > host.conf().memory_window,
             committed=store.readable_end if store.readable_end < store.log.end else None,
             log_folder=store.log.segments.folder.relative_to(store.root).parts,
-            next_timers=wheel.next_dates() if isinstance(wheel, TimerWheel) else {},
+            next_timers=wheel.next_dates() if wheel else {},
         )
 
     def _name_server(self, name: str) -> views.NameServerView:
