@@ -80,4 +80,4 @@ def test_the_spring_boot_starter(servers, tmp_path):
                 expected |= {("lite_pull", "@polling.1", "Orders"), ("timer", "@shop", "Orders")}
             t.soon(lambda: expected - troubles(servers), set())
             assert {cause for cause, *_ in troubles(servers) - expected} <= {"mistyped_topic", *AT_ANY_START}
-            t.soon(lambda: "says its trace" in servers.do("message trace send")["steps"][0]["text"], True)
+            t.soon(lambda: "Trace: " in servers.do("message trace send")["steps"][0]["text"], True)

@@ -40,7 +40,7 @@ async def test_a_key_leads_to_the_message_and_not_to_its_traces(tmp_path, topic)
         await traced(live, PUB, delivery(0), delivery(1, "true", 0) + unfinished, topic=topic)
         steps = (await live("message trace order-1"))["steps"]
         assert [step["kind"] for step in steps[:5]] == ["sent", "stored", "failed", "consuming", "ok"]
-        assert steps[0]["text"] == "shop on 127.0.0.1 sent it in 7ms, says its trace"
+        assert steps[0]["text"] == "Trace: shop on 127.0.0.1 sent it in 7ms"
         assert steps[1]["text"].startswith("Stored in T:")
         assert "the listener threw an exception (delivery 1)" in steps[2]["text"]
         assert [producer.name for producer in live.session.snapshot().producers] == ["@shop"]

@@ -125,7 +125,7 @@ def test_a_truncated_table_falls_back_to_its_backup_and_says_so(real, home, caps
         mqplay(capsys, "import", real, "--home", home)
     assert not home.exists()
     write(real, {"config/topics.json.bak": topics(T=(1, 1, 6))})
-    assert "topics.json.bak stands in" in mqplay(capsys, "import", real, "--home", home)[1]
+    assert "topics.json.bak is used instead" in mqplay(capsys, "import", real, "--home", home)[1]
     with Play(home) as play:
         assert play.route("T") == {"broker-a": "r1 w1 p6"}
 

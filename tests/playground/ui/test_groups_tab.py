@@ -63,7 +63,7 @@ async def test_a_real_cluster_is_offered_only_what_it_takes(tmp_path, monkeypatc
             assert offered == {"show groups", *["send"] * writes}
             assert complete("s", app.snapshot, session.backend.allows).words == [*["send"] * writes, "show"]
             await person.press("b")
-            assert app.screen is app.main and "No `broker add` here" in person.sees
+            assert app.screen is app.main and "`broker add` is not available" in person.sees
             await person.press("5")
             assert ("f fix" in person.sees) == writes
             await person.press("f")

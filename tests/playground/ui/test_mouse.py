@@ -171,7 +171,7 @@ async def test_a_command_is_completed_run_and_confirmed_by_clicks(tmp_path):
     async with at_the_screen(tmp_path, TOPIC) as person:
         await person.click("type a command", " broker ", " remove ", " broker-a ", "enter run")
         assert person.app.snapshot.brokers
-        await person.click("y go ahead")
+        await person.click("y confirm")
         assert not person.app.snapshot.brokers
 
 

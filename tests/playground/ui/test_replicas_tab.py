@@ -28,7 +28,7 @@ async def test_a_partition_is_watched_with_the_mouse_from_the_election_to_the_cu
         person.app.animation_level = "none"
         await person.click("Replicas")
         assert row_of(person, "★ broker-a-n0") == "★ broker-a-n0 leader 2 ▐2▌▐2▌▐2▌▐2▌┃"
-        await person.click("i cut off")
+        await person.click("i isolate")
         assert ": link cut broker-a-n0 broker-a-n2" in person.sees and "≠ n0–n1 cut" in person.sees
         await person.run("send Orders")
         for _ in range(20):

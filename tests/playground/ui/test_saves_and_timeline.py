@@ -48,7 +48,7 @@ def test_a_damaged_file_is_refused_before_any_home_is_made(tmp_path):
 async def test_a_dropped_state_is_told_in_the_feed_whether_the_screen_was_open_or_not(tmp_path, monkeypatch):
     monkeypatch.setattr("playground.history.checkpoints.MOST_KEPT", 2)
     async with at_the_screen(tmp_path, "broker add broker-a\n" + "send A\nundo\n" * 3) as person:
-        assert "are gone: before-rewind-1" in person.sees
+        assert "were deleted: before-rewind-1" in person.sees
         await person.run("send A", "undo")
         assert "are gone: before-rewind-2" in person.sees
 
