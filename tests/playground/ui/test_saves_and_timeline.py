@@ -50,7 +50,7 @@ async def test_a_dropped_state_is_told_in_the_feed_whether_the_screen_was_open_o
     async with at_the_screen(tmp_path, "broker add broker-a\n" + "send A\nundo\n" * 3) as person:
         assert "were deleted: before-rewind-1" in person.sees
         await person.run("send A", "undo")
-        assert "are gone: before-rewind-2" in person.sees
+        assert "were deleted: before-rewind-2" in person.sees
 
 
 async def test_a_small_screen_has_room_for_the_kept_states_name_and_what_it_is(tmp_path):
