@@ -137,7 +137,9 @@ class Master:
         return frozenset((self.replica.manager.broker_id, *slaves))
 
     def _is_copied(self, send: StoredSend) -> bool:
-        conf = self.broker.conf
+        conf, cut = self.broker.conf, self.replica.cut
+        if cut and send.stored_at <= cut.date:  # it has been a slave since, and may no longer have the message
+            return False
         if conf.all_ack_in_sync_state_set:
             return self.replica.sync_state.counted <= self._holders(send.end)
         return conf.in_sync_replicas <= 1 or len(self._holders(send.end)) >= conf.in_sync_replicas
