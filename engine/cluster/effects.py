@@ -31,7 +31,7 @@ def effect_of(host: "Host", key: str) -> Effect:
         return Effect.IGNORED
     if key in ("brokerRole", "flushDiskType") and wanted.enable_d_leger_commit_log and key in document.settings:
         return Effect.IGNORED
-    if key == "brokerRole" and wanted.enable_controller_mode and key in document.settings:
+    if key == "brokerRole" and wanted.enable_controller_mode and document.values.get(key, "SLAVE") != "SLAVE":
         return Effect.IGNORED
     if key == "autoCreateTopicEnable" and wanted.auto_create_topic_enable:
         return _on_template(host, lambda template: template is not None and bool(template.perm & INHERIT))

@@ -67,7 +67,7 @@ def _create(cluster: Cluster, name: str, settings: dict[str, str]) -> None:
         "brokerIP1": LOOPBACK,
         "listenPort": str(port),
     }
-    if settings.get("enableDLegerCommitLog") == "true":
+    if "true" in (settings.get("enableDLegerCommitLog"), settings.get("enableControllerMode")):
         del basics["brokerId"]  # elections give it
     header = "".join(f"# {line}\n" for line in t("results.conf_header").splitlines())
     document = ConfDocument(header.encode())
