@@ -6,7 +6,6 @@ from engine.broker.broker import Broker
 from engine.conf.document import settings_in
 from engine.events.applications import IgnoreCause, RequestIgnored
 from engine.gateway.refusals import LONGEST_NAME, subject_of
-from engine.gateway.typos import meant
 from engine.namesrv.server import NameServer
 from engine.protocol.bodies import ConsumerData
 from engine.protocol.codes import Request
@@ -15,6 +14,7 @@ from engine.protocol.headers import Sent
 from engine.protocol.names import RETRY_PREFIX
 from engine.protocol.properties import TIMER_UNITS
 from engine.protocol.record import split_properties
+from engine.protocol.typos import meant
 from engine.runtime.node import Node
 
 # RocketMQ 5's properties, and the one of Alibaba Cloud's service. Each has a unit in ms, or None for a date.

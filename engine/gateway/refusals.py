@@ -3,13 +3,13 @@
 from engine.broker.broker import Broker
 from engine.events.applications import RefusalCause, RequestRefused
 from engine.events.external import DropCause
-from engine.gateway.typos import meant
 from engine.namesrv.server import NameServer
 from engine.protocol import unanswered
 from engine.protocol.codes import REPLY_REQUESTS, SEND_REQUESTS, Request, Response
 from engine.protocol.command import Command
 from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX, TEMPLATE_TOPIC, TRACE_TOPIC
 from engine.protocol.reasons import Reason
+from engine.protocol.typos import meant
 from engine.runtime.node import Node
 
 LONGEST_NAME, LONGEST_MESSAGE = 255, 400

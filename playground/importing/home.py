@@ -147,7 +147,9 @@ def _acl(folder: Path, deployment: Deployment) -> Iterator[str]:
         target.write_bytes(acls[0].data)
         yield t("importing.acl", path=str(acls[0].path))
         yield from (t("importing.other_acl", path=str(acl.path)) for acl in acls[1:] if acl.data != acls[0].data)
-    elif snapshot.source == "files" and any(broker.conf.is_on("aclEnable") for broker in snapshot.brokers):
+    elif snapshot.source == "files" and any(
+        broker.conf.is_on("aclEnable") and "aclEnable" not in broker.conf.profile.unread for broker in snapshot.brokers
+    ):
         yield t("importing.no_acl")
 
 

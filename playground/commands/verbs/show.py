@@ -64,6 +64,7 @@ async def show_broker(session: Session, name: str) -> Result:
         "brokerName": broker.broker_name,
         "brokerId": broker.broker_id,
         "role": broker.role,
+        "rocketmq": broker.conf.profile.version.value,
         "failure": broker.failure and broker.failure.message,
         "groups": sorted(broker.groups),
         "topics": {

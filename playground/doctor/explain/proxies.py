@@ -8,7 +8,9 @@ from engine.protocol.bodies import MessageQueue
 from engine.protocol.codes import Response
 from engine.protocol.messaging import FaultCause, ProxyFault, Rpc
 from engine.protocol.reasons import Reason
+from engine.protocol.typos import meant
 from engine.runtime.process import NodeState
+from engine.snapshot import queues
 from engine.snapshot.proxies import FILE, ProxyView
 from playground.doctor.explain.builder import ExplanationBuilder, explains, offers
 from playground.doctor.explain.sending import explain_failed_try
@@ -52,6 +54,8 @@ def _explain(why: ExplanationBuilder, name: str, client: str, topic: str, fault:
             why.offer(proxies.forget_cache(proxy))
         case FaultCause.NO_ROUTE if not proxies.hosts_of(snapshot, topic):
             why.because("proxy.no_auto_creation")
+            if similar := meant(topic, queues.user_topics(snapshot)):
+                why.because("proxy.similar_topic", similar=similar)
             create = proxies.create_topic(snapshot, proxy, topic, fault.message_type)
             why.offer(*proxies.with_and_without_restart(create, proxy, restart_first=is_built_in))
         case FaultCause.NO_ROUTE | FaultCause.NO_QUEUE:

@@ -106,6 +106,8 @@ def move_limit(snapshot: Snapshot, proxy: ProxyView, fault: ProxyFault) -> Fix |
         return None
     if fault.key == "maxUserPropertySize" and value > MAX_PROPERTIES - 1024:
         return None
+    if fault.key == "grpcClientConsumerMinLongPollingTimeoutMillis":
+        value = max(value - 500, 0) // 500 * 500  # the next call may have a little less time left
     if fault.key != "maxMessageSize":
         return set_key(proxy, fault.key, value)
     size = 1 << value.bit_length()

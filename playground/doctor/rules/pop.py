@@ -14,7 +14,7 @@ from engine.snapshot.pop_paths import Obstacle, ObstacleCause
 from engine.snapshot.views import ConsumerView, Snapshot
 from playground.doctor.fixes import common, proxies
 from playground.doctor.fixes.commands import SetClient
-from playground.doctor.fixes.lag import free_listeners
+from playground.doctor.fixes.lag import free_listeners, start_members
 from playground.doctor.fixes.listener import stop_hanging
 from playground.doctor.model import Cause, Finding, Fix, Severity, finding, fix
 from playground.doctor.rules import rule
@@ -42,7 +42,10 @@ def groups_that_pop(snapshot: Snapshot) -> Iterator[Finding]:
         views = {topic.topic: queues.pop_views(snapshot, topic.topic, group.group) for topic in group.own_topics}
         if hung := [member for member in group.members if member.pops and member.is_hung]:
             yield from _hung(snapshot, group, hung, [view for of_topic in views.values() for view in of_topic])
-        elif group.members and not group.failures:
+        elif not group.members:
+            if group.state is not GroupState.OFFLINE and (back := _returned(views)):
+                yield _left_behind(snapshot, group, back)
+        elif not group.failures:
             for topic, of_topic in views.items():
                 if any(view.attempt >= POISON_TRIES for view in of_topic):
                     yield _unacknowledged(snapshot, group, topic, of_topic)
@@ -68,6 +71,26 @@ def retry_topics_of_real_groups(snapshot: Snapshot) -> Iterator[Finding]:
     for (group, topic), count in (+stored).items():
         words: dict[str, Any] = {"group": group, "topic": topic, "count": count, "waiting": waiting[group, topic]}
         yield finding("unacknowledged", "info", (group, topic), snapshot, variant="stored", **words)
+
+
+def _returned(views: dict[str, list[PopView]]) -> Counter[str]:
+    return +Counter({topic: sum(view.returned for view in of_topic) for topic, of_topic in views.items()})
+
+
+def _left_behind(snapshot: Snapshot, group: GroupLag, returned: Counter[str]) -> Finding:
+    stopped = [consumer for consumer in snapshot.consumers if consumer.group == group.group]
+    return finding(
+        "group_offline",
+        "warning",
+        (group.group, *returned, *(consumer.name for consumer in stopped)),
+        snapshot,
+        None,
+        [start_members(stopped)],
+        variant="returned",
+        group=group.group,
+        topics=listed(returned),
+        count=returned.total(),
+    )
 
 
 def _clear(snapshot: Snapshot, group: GroupLag, obstacle: Obstacle) -> Fix | None:

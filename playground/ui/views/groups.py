@@ -232,7 +232,9 @@ class GroupsTab(View):
 
 def _member_row(member: ConsumerView, group: GroupLag) -> Row:
     parts = [] if member.spec else [member.client_id]
-    if member.spec or member.listener or member.owned:
+    if member.pops:
+        parts += [t("ui.pop.pops"), *[t("proxy.via", proxy=member.proxy)] * bool(member.proxy)]
+    elif member.spec or member.listener or member.owned:
         waiting = sum(each.lag for topic in group.own_topics for each in topic.unread if each.queue in member.owned)
         parts += [t("ui.queues", count=sum(queue.topic in member.subscriptions for queue in member.owned))]
         parts += [t("lag.screen.lag", lag=compact(waiting))] * (not member.broadcasting)

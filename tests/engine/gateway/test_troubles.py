@@ -18,13 +18,13 @@ from engine.events.busy import BrokerBusy
 from engine.events.external import ConnectionDropped
 from engine.events.settings import AccessDenied
 from engine.gateway.orderly import REPORTS_UNMOVED, OrderlyHeads
-from engine.gateway.typos import meant
 from engine.protocol import bodies, headers
 from engine.protocol.codes import Request
 from engine.protocol.command import ONEWAY_FLAG, RESPONSE_FLAG, Command
 from engine.protocol.frames import encode
 from engine.protocol.record import pack_batch_item
 from engine.protocol.signing import Credentials, sign
+from engine.protocol.typos import meant
 from engine.runtime.tcp import monotonic_time
 from playground.text import words
 from tests.wire import heartbeat, pull, send, served, until

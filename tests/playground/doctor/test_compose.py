@@ -191,6 +191,12 @@ def test_the_image_decides_how_a_line_is_read(real, capsys):
     assert [one["rule"] for one in findings(capsys, real)] == ["version_5"]
 
 
+@pytest.mark.parametrize(("release", "is_guarded"), [("4.9.8", True), ("5.3.2", False)])
+def test_an_import_says_that_acl_refuses_everything_only_where_it_will(real, capsys, release, is_guarded):
+    write(real, project(settings={"aclEnable": "true"}, image=f"apache/rocketmq:{release}"))
+    assert ("ACL is on" in mqplay(capsys, "import", real, "--home", real.parent / "copy")[1]) == is_guarded
+
+
 def test_a_mount_is_followed_only_inside_what_was_named(real, capsys):
     write(real / "docker", project(volumes="[../private.conf:/etc/broker.conf]"))
     write(real, {"private.conf": conf(brokerIP1="192.0.2.7", aclEnable="yes")})

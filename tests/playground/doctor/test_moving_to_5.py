@@ -5,6 +5,8 @@ import pytest
 from engine.events.applications import RefusalCause, RequestRefused
 from engine.events.nodes import MemberExpired
 from engine.protocol.codes import Request
+from engine.protocol.messaging import FaultCause, ProxyFault
+from playground.doctor.fixes.proxies import move_limit
 
 MIXED = """
     broker add new playground.rocketmq=5.3
@@ -45,6 +47,7 @@ def test_a_grpc_consumer_of_an_old_broker(play):
 
 def test_a_mistyped_topic_through_a_proxy(play):
     play(f"{MIXED}\nproducer add p --proxy px\nsend Ordres --from p")
+    assert "Orders exists, and its name is almost the same" in causes(play("why"))
     assert play("show proxy px")["topics"]["Ordres"] is None
     assert "None" not in play.text
 
@@ -123,3 +126,22 @@ def test_the_number_of_a_failure_that_goes_on_still_leads_to_its_fix(play):
     play("advance 5s")
     assert number not in [event["number"] for event in play("show events")]
     assert play(f"fix {number}")["label"].startswith("Create T")
+
+
+def test_messages_that_came_back_to_a_group_with_no_members(play):
+    play("broker add a playground.rocketmq=5.3\nproxy add px\ntopic create T -b a")
+    play("consumer add c -g g -t T --proxy px --rate 0\nsend T -n 3\nadvance 1s\nconsumer kill c\nadvance 2m")
+    assert play("why g")["title"] == "g has no members, and has yet to acknowledge 3 messages of T"
+    play("fix\nconsumer set c --rate max\nadvance 3m")
+    assert play("show findings") == []
+
+
+def test_a_shorter_long_poll_leaves_room_for_the_next_call(play):
+    play("broker add a playground.rocketmq=5.3\nproxy add px")
+    key, snapshot = "grpcClientConsumerMinLongPollingTimeoutMillis", play.session.snapshot()
+    fault = ProxyFault(FaultCause.UNDER_LIMIT, key=key, limit=5000, amount=4009)
+    assert move_limit(snapshot, snapshot.proxy("px"), fault).lines == [f"proxy set {key}=3500"]
+
+
+def test_each_broker_of_a_mixed_cluster_shows_its_version(play):
+    play(f"{MIXED}\nexpect broker.new.rocketmq == 5.3\nexpect broker.old.rocketmq == 4.9")

@@ -27,3 +27,14 @@ async def test_the_revive_log_does_not_crowd_the_messages_out_of_their_list(tmp_
         assert "6 messages" in person.sees and " ck " not in person.sees
         await person.press("/", *"--tag ck", "enter")
         assert " ck " in person.sees
+
+
+async def test_the_groups_tab_gives_a_member_that_pops_no_queues_and_no_lag(tmp_path):
+    async with at_the_screen(tmp_path, SETUP) as person:
+        await person.press("7")
+        assert "c1  pops, and owns no queue · through px" in person.sees
+
+
+async def test_the_nodes_of_a_mixed_cluster_show_their_versions(tmp_path):
+    async with at_the_screen(tmp_path, f"{SETUP}\nbroker add broker-b") as person:
+        assert "5.3 :10911" in person.sees and "4.9 :10921" in person.sees

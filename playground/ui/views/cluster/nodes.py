@@ -35,7 +35,10 @@ def _condition(snapshot: Snapshot, broker: BrokerView, address: str) -> tuple[Ro
         return [(t("ui.slave_lag", lag=size(behind)), ink)], [("↓", ink)] * bool(behind)
     if broker.store and broker.store.disk_full:
         return [(t("ui.disk_full"), "error")], [("!", "error")]
-    return [(f":{address.rpartition(':')[2]}", "muted")], []
+    port, profile = f":{address.rpartition(':')[2]}", broker.conf.profile
+    if any(other.conf.profile is not profile for other in snapshot.brokers):
+        return [(f"{profile.version} {port}", "muted")], [(profile.version, "muted")], []
+    return [(port, "muted")], []
 
 
 def _node_row(marks: Row, name: Span, notes: tuple[Row, ...], width: int) -> Row:
