@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.benchmarks.checkouts import CHECKOUTS, environment
-from tests.benchmarks.figures import Figure, cpu_seconds, peak_mib
+from tests.benchmarks.figures import Figure, cpu_seconds, peak_mib, with_baseline
 from tests.terminal import Terminal
 
 SIZE = (140, 40)
@@ -44,11 +44,6 @@ def mqplay(checkout, folder, *arguments, program=("-m", "playground")):
     """On a new home. -P keeps the current folder from hiding the checkout."""
     options = "--lang", "en", "--home", tempfile.mkdtemp(dir=folder)
     return Terminal([sys.executable, "-P", *map(str, program), *options, *arguments], SIZE, environment(checkout))
-
-
-def with_baseline(form, values):
-    """This checkout's figure, and after it the baseline's, if there is one."""
-    return form(values[0]) + "".join(f" (baseline: {form(value)})" for value in values[1:])
 
 
 def watch(terminal, seconds):

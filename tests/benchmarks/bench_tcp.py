@@ -1,10 +1,10 @@
 """`mqplay serve` beside the real RocketMQ, each with a name server and two brokers. Needs Java and Maven."""
 
 import asyncio
-import compileall
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -13,10 +13,10 @@ from pathlib import Path
 from engine.protocol import bodies, headers
 from engine.protocol.codes import Request
 from engine.protocol.command import Command
-from tests.benchmarks.bench_engine import built_in_rate
-from tests.benchmarks.figures import Figure
+from tests.benchmarks.checkouts import CHECKOUTS, environment, in_turn
+from tests.benchmarks.figures import Figure, with_baseline
 from tests.interop import toolchain
-from tests.interop.servers import ROOT, Mqplay, RocketMq
+from tests.interop.servers import Mqplay, RocketMq
 from tests.wire import Peer, send
 
 BROKERS = ("broker-a", "broker-b")
@@ -75,34 +75,40 @@ def rates(servers, home):
     return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
+def our_rates(checkout, home):
+    with started(Mqplay, home, checkout=checkout)[0] as servers:
+        return rates(servers, home)
+
+
+def built_in_rate(checkout):
+    command = [sys.executable, "-c", "from tests.benchmarks.bench_engine import built_in_rate; print(built_in_rate())"]
+    return float(subprocess.check_output(command, cwd=checkout, env=environment(checkout)))
+
+
+def beside_the_real(work, ours, real, target):
+    text = with_baseline(lambda rate: f"{rate:,.0f} against {real:,.0f} a second: {rate / real:.2f}", ours)
+    return Figure(work, text, f"≥ {target}", ours[0] >= target * real)
+
+
 def measure():
     toolchain.jars(toolchain.SERVER)
-    for package in ("engine", "playground"):  # as installing does
-        compileall.compile_dir(ROOT / package, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         real, real_start, real_memory = started(RocketMq, home / "real", flags=())
         with real:
-            real_rates = rates(real, home)
+            real_sends, real_drains = rates(real, home)
+        sends, drains = zip(*(our_rates(c, home / f"load{n}") for n, c in enumerate(CHECKOUTS)), strict=True)
         starts = []
         for number in range(STARTS):
             ours, *figures = started(Mqplay, home / f"ours{number}")
             starts.append(figures)
-            with ours:
-                if number == STARTS - 1:
-                    our_rates = rates(ours, home)
+            ours.close()
     start, memory = (statistics.median(column) for column in zip(*starts, strict=True))
     text = f"{start:.2f} s against {real_start:.1f} s: {real_start / start:.0f}× sooner"
     yield Figure("`serve` with two brokers, start to first acknowledged send", text, "≥ 20×", real_start >= 20 * start)
     text = f"{memory:.0f} against {real_memory:.0f} MiB: 1/{real_memory / memory:.1f}"
     yield Figure("Its memory then", text, "≤ 1/8", real_memory >= 8 * memory)
-    works = ("Java producer, 16 threads, 1 KiB, over TCP", "A Java consumer draining that")
-    for work, mine, theirs in zip(works, our_rates, real_rates, strict=True):
-        yield Figure(
-            work, f"{mine:,.0f} against {theirs:,.0f} a second: {mine / theirs:.2f}", "≥ 0.7", mine >= 0.7 * theirs
-        )
-    rate, theirs = built_in_rate(), real_rates[0]
-    text = f"{rate:,.0f} against {theirs:,.0f} a second: {rate / theirs:.2f}"
-    yield Figure(
-        "Built-in producer to commitlog and index, against the real broker over TCP", text, "≥ 1", rate >= theirs
-    )
+    yield beside_the_real("Java producer, 16 threads, 1 KiB, over TCP", sends, real_sends, 1)
+    yield beside_the_real("A Java consumer draining that", drains, real_drains, 0.7)
+    work = "Built-in producer to commitlog and index, against the real broker over TCP"
+    yield beside_the_real(work, in_turn(built_in_rate, rounds=1), real_sends, 1)

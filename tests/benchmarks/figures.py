@@ -13,6 +13,11 @@ class Figure(NamedTuple):
     met: bool | None = None
 
 
+def with_baseline(form, values):
+    """This checkout's figure, and after it the baseline's, if there is one."""
+    return form(values[0]) + "".join(f" (baseline: {form(value)})" for value in values[1:])
+
+
 def peak_mib(pid):
     return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 

@@ -253,14 +253,14 @@ class RocketMq5(RocketMq):
 class Mqplay(Servers):
     """`mqplay serve`, driven through its standard input."""
 
-    def __init__(self, home, brokers=()):
+    def __init__(self, home, brokers=(), checkout=ROOT):
         super().__init__(home, brokers)
         port = self.namesrv.partition(":")[2]
         version = 'rocketmq = "5.3"\n' * self.is_5
         (home / "playground.toml").write_text(f'format = 1\n{version}[name_servers.ns1]\naddress = "{self.namesrv}"\n')
         self.process = subprocess.Popen(
             [sys.executable, "-m", "playground", "serve", "--json", "--lang", "en", "--home", home, "--port", port],
-            cwd=ROOT,
+            cwd=checkout,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             encoding="utf-8",
