@@ -28,7 +28,7 @@ def _notice(finding: Finding, moment: Moment) -> Noticed:
     notice = notice_of(finding)
     for code in LANGUAGES:
         with speaking(code):
-            for same in moment.findings(notice.is_of):
+            if same := moment.finding(notice.rule, notice.about):
                 notice.titles[code] = same.explanation.title
     return notice
 

@@ -12,6 +12,7 @@ import pytest
 from engine.protocol import fastjson
 from engine.protocol.bodies import GroupConfig, Groups, TopicConfig, Topics
 from engine.protocol.writing import file_text, worth_keeping, written
+from playground.doctor.monitor import Monitor
 from playground.doctor.rules import examine
 
 
@@ -78,6 +79,16 @@ def test_the_doctor_does_not_visit_each_healthy_topic_on_each_broker(play):
     with_two = calls_to_examine()
     add_broker(play, "broker-c", topics)
     assert calls_to_examine() - with_two < len(topics)
+
+
+def test_new_findings_are_not_each_searched_for_among_the_others(play):
+    add_broker(play, "broker-a", [f"T{number}" for number in range(30)])
+    play("broker add broker-b")
+    monitor = Monitor(play.cluster.events)
+    with calls_counted() as calls:
+        monitor.look(play.session.snapshot())
+    found = len(monitor.findings)
+    assert found >= 30 and calls["is_of"] + calls["<lambda>"] < 20 * found
 
 
 def test_a_jump_writes_the_offsets_seldom_and_leaves_the_files_that_ticking_would(play, monkeypatch):
