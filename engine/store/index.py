@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 FORMAT = 1
-BATCH = 2000
+BATCH, ROWS_AT_ONCE = 2000, 100
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = OFF;
@@ -205,23 +205,35 @@ class Index:
         return self._end >= log.end
 
     async def _insert(self, db: "aiosqlite.Connection", records: Iterable[Record]) -> int | None:
-        rows, keys, end = [], [], None
+        rows: list[object] = []
+        keys: list[object] = []
         counts: dict[int, int] = {}
+        segment_size, record = self.store.log.segments.size, None
         for record in records:
             at = record.physical_offset
-            rows.append((at, record.store_timestamp, record.topic, record.queue_id, record.tag, record.msg_id))
-            keys += [(key, at) for key in record.keys]
-            segment = self.store.log.segments.start_of(at)
+            rows += at, record.store_timestamp, record.topic, record.queue_id, record.tag, record.msg_id
+            for key in record.keys:
+                keys += key, at
+            segment = at - at % segment_size
             counts[segment] = counts.get(segment, 0) + 1
-            end = at + record.size
-        await db.executemany("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?)", rows)
-        await db.executemany("INSERT OR IGNORE INTO keys VALUES (?, ?)", keys)
+        await _insert_rows(db, "INSERT INTO messages", rows, columns=6)
+        await _insert_rows(db, "INSERT OR IGNORE INTO keys", keys, columns=2)
         await db.executemany(
             "INSERT INTO segments VALUES (?, ?) ON CONFLICT DO UPDATE SET messages = messages + excluded.messages",
             counts.items(),
         )
         await db.commit()
-        return end
+        return None if record is None else record.physical_offset + record.size
+
+
+async def _insert_rows(db: "aiosqlite.Connection", insert: str, values: list[object], columns: int) -> None:
+    """Many rows to a statement, because SQLite's thread has to wait for Python's lock after each statement."""
+    row, start = f"({', '.join('?' * columns)})", 0
+    for count in (ROWS_AT_ONCE, 1):
+        width = count * columns
+        if parts := [values[at : at + width] for at in range(start, len(values) - width + 1, width)]:
+            await db.executemany(f"{insert} VALUES {', '.join([row] * count)}", parts)
+            start += len(parts) * width
 
 
 def _source(query: Query, more: dict[str, int | None]) -> tuple[str, list[Any]]:
