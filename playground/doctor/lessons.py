@@ -36,6 +36,7 @@ LABS = {
     ),
     "leader-dies": ("electing", "member_missing"),
     "no-quorum": ("no_quorum", "two_members"),
+    "two-masters": ("two_masters", "controller_can_lose", "controller_cut_off"),
     "acl": ("acl_misread", "acl_bypass", "slave_locked_out"),
     "broker-busy": ("disk_stalled",),
     "docker-address": ("unusable_address", "unreachable_address", "vip_port_closed", "container_address"),

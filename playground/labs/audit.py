@@ -13,6 +13,7 @@ from msgspec import Struct
 from engine.cluster.browse import StoreBrowser
 from engine.events.base import Event
 from engine.events.consuming import ConsumeOutcome, MessageConsumed
+from engine.events.failover import TailCut
 from engine.events.nodes import NodeChange, NodeChanged, NodeKind, PowerLost
 from engine.events.sending import MessageSent, QueueChoice, SendFailed, TransactionState, TransactionStep
 from engine.events.storage import SegmentsDeleted, StoreRepaired
@@ -33,7 +34,7 @@ ONLY_GROWING = frozenset(
     {"sent", "refused", "gone", "survivedPowerCut"}
     | {"handled", "duplicates", "ignored", "reordered", "history", "withoutMaster"}
 )
-_MAY_DELETE = (SegmentsDeleted, StoreRepaired, PowerLost)
+_MAY_DELETE = (SegmentsDeleted, StoreRepaired, PowerLost, TailCut)
 
 
 class SentMessage(Struct, array_like=True, gc=False):

@@ -156,6 +156,10 @@ def acknowledged_lost(event: AcknowledgedLost, why: ExplanationBuilder) -> None:
         return
     acknowledger, names = why.snapshot.broker(event.acknowledged_by), {broker.name for broker in replicas}
     keys = {setting.partition("=")[0] for setting in event.allowed_by}
+    losses = (entry.event for entry in why.earlier() if isinstance(entry.event, AcknowledgedLost))
+    alike = (one for one in losses if (one.broker, one.epoch, one.topic) == (event.broker, event.epoch, event.topic))
+    if (total := sum(len(one.ids) for one in alike)) > len(event.ids):
+        why.because("controller.lost.in_all", total=total)
     for entry in reversed(why.earlier()):
         is_since = entry.time >= event.first_at
         match earlier := entry.event:
