@@ -11,7 +11,7 @@ from engine.broker.replication.status import Mode, ReplicaStatus, Role, Run, Sta
 from engine.broker.replication.strategy import Replication, StoredSend, Timers
 from engine.conf.settings import BrokerConf
 from engine.events.storage import ReplicaState
-from engine.protocol import headers
+from engine.protocol import admin, headers
 from engine.protocol.command import Command
 from engine.protocol.names import MASTER_ID
 from engine.runtime.memory import ChannelNumbers
@@ -71,6 +71,14 @@ class MasterSlave(Replication):
         in_sync = (c.peer for c, copy in self.master.replicas.items() if copy.acknowledged == broker.store.log.end)
         at_rest = self.status_at_rest(broker.conf, broker.store)
         return msgspec.structs.replace(at_rest, in_sync=tuple(in_sync), transfers=tuple(self.transfers))
+
+    def ha_status(self) -> admin.HaStatus:
+        end, most_behind = self.broker.store.log.end, self.broker.conf.ha_slave_fallbehind_max
+        if self.slave is not None:
+            return admin.HaStatus(False, ha_client_runtime_info=admin.HaClientInfo(self.slave.master, end))
+        copied = {channel.remote: replica.acknowledged for channel, replica in self.master.replicas.items()}
+        slaves = [admin.HaConnectionInfo(who, at, end - at, end - at < most_behind, at) for who, at in copied.items()]
+        return admin.HaStatus(True, end, sum(slave.in_sync for slave in slaves), tuple(slaves))
 
     @property
     def copying(self) -> ReplicaState | None:

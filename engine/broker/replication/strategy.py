@@ -18,7 +18,7 @@ from engine.broker.replication.status import CutTail, ReplicaStatus, Role, Trans
 from engine.broker.replication.table_sync import TableSync
 from engine.conf.settings import BrokerConf
 from engine.events.storage import ReplicaState
-from engine.protocol import headers
+from engine.protocol import admin, headers
 from engine.protocol.command import Command
 from engine.runtime.memory import ChannelNumbers
 from engine.runtime.network import Channel, LocalChannel
@@ -139,6 +139,10 @@ class Replication(ABC):
 
     @abstractmethod
     def status(self) -> ReplicaStatus: ...
+
+    def ha_status(self) -> admin.HaStatus | None:
+        """None if it does not copy through RocketMQ's HA service."""
+        return None
 
     @property
     def copying(self) -> ReplicaState | None:

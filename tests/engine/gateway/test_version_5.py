@@ -59,3 +59,17 @@ async def test_ha_status_counts_a_slave_and_how_far_behind_it_is(tmp_path):
         status = (await (await live.peer()).ask(Command(Request.GET_BROKER_HA_STATUS))).body_as(admin.HaStatus)
         [slave] = status.ha_connection_info
         assert 0 < slave.diff == status.master_commit_log_max_offset - slave.slave_ack_offset
+
+
+async def test_ha_status_under_a_controller_follows_the_sync_state_set(tmp_path):
+    async with served(tmp_path, "cluster add --controller\ntopic create T -b broker-a\nadvance 40s\nsend T") as live:
+        peer = await live.peer((await live("show replicas broker-a"))["master"])
+        status = (await peer.ask(Command(Request.GET_BROKER_HA_STATUS))).body_as(admin.HaStatus)
+    assert (status.master, status.in_sync_slave_nums) == (True, 1)
+    assert [slave.in_sync for slave in status.ha_connection_info] == [True]
+
+
+async def test_dledger_has_no_ha_status(tmp_path):
+    async with served(tmp_path, "begin --rocketmq 5.3\ncluster add --dledger") as live:
+        answer = await (await live.peer("broker-a-n0")).ask(Command(Request.GET_BROKER_HA_STATUS))
+    assert (answer.code, answer.remark) == (1, "Can not get HARuntimeInfo, may be duplicationEnable is true")

@@ -20,8 +20,8 @@ from engine.broker.replication.strategy import Replication, StoredSend, Timers
 from engine.conf.settings import BrokerConf
 from engine.events.controller import RoleTaken, TooFewInSync
 from engine.events.storage import ReplicaState
+from engine.protocol import admin, headers
 from engine.protocol import controller as protocol
-from engine.protocol import headers
 from engine.protocol.codes import SEND_REQUESTS, Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Refusal
@@ -237,6 +237,17 @@ class Controlled(Replication):
             cut=self.cut,
             member=str(own_id) if self.manager.identity else "",
         )
+
+    def ha_status(self) -> admin.HaStatus:
+        end, members = self.store.log.end, self.sync_state.state.members
+        if not self.role.is_master:
+            master = self.slave.state.master or None
+            return admin.HaStatus(False, ha_client_runtime_info=admin.HaClientInfo(master, end))
+        slaves = tuple(
+            admin.HaConnectionInfo(to.remote, it.acknowledged, end - it.acknowledged, it.slave in members, it.sent_to)
+            for to, it in self.master.connections.items()
+        )
+        return admin.HaStatus(True, end, len(members) - 1, slaves)
 
     def _countdowns(self) -> list[Countdown]:
         """Until each slave that has missed a report, or has no connection, is to leave the set."""
