@@ -10,7 +10,7 @@ from engine.protocol import names
 from engine.protocol.bodies import MessageQueue
 from engine.runtime.process import NodeState
 from engine.snapshot import queues
-from engine.snapshot.pop_paths import Obstacle, obstacles
+from engine.snapshot.pop_paths import PopObstacle, obstacles
 from engine.snapshot.progress import Failures, Oldest
 from engine.snapshot.stalls import LATE, STILL, Stall, Unread, stalls_among
 from engine.snapshot.views import BrokerView, ConsumerView, Snapshot
@@ -61,7 +61,7 @@ class TopicLag(Struct, frozen=True):
     unread: tuple[Unread, ...] = ()
     pace: Pace | None = None
     stalls: tuple[Stall, ...] = ()
-    obstacles: tuple[Obstacle, ...] = ()  # of a group that pops
+    obstacles: tuple[PopObstacle, ...] = ()  # of a group that pops
 
     @property
     def lag(self) -> int:
@@ -231,7 +231,7 @@ def _topic_lag(snapshot: Snapshot, topic: str, group: str, unread: tuple[Unread,
     pace, age = _pace(snapshot, topic, group, readable or unread), oldest_age(readable)
     was_stopped = len(members) < len(_members(snapshot).get(group, ()))
     stalls: tuple[Stall, ...] = ()
-    in_the_way: tuple[Obstacle, ...] = ()
+    in_the_way: tuple[PopObstacle, ...] = ()
     if age is None:
         state = GroupState.UNKNOWN if readable else GroupState.BLOCKED
     elif age < LATE:
@@ -249,7 +249,9 @@ def _topic_lag(snapshot: Snapshot, topic: str, group: str, unread: tuple[Unread,
     return TopicLag(topic, state, unread, pace, stalls, in_the_way)
 
 
-def _obstacles(snapshot: Snapshot, unread: Sequence[Unread], members: Sequence[ConsumerView]) -> tuple[Obstacle, ...]:
+def _obstacles(
+    snapshot: Snapshot, unread: Sequence[Unread], members: Sequence[ConsumerView]
+) -> tuple[PopObstacle, ...]:
     late = dict.fromkeys(each.queue.broker_name for each in unread if each.oldest and each.oldest.age >= LATE)
     return tuple(dict.fromkeys(one for name in late for one in obstacles(snapshot, members, snapshot.serving[name])))
 

@@ -9,7 +9,7 @@ from engine.runtime.process import NodeState
 from engine.snapshot.views import BrokerView, ConsumerView, Snapshot
 
 
-class ObstacleCause(StrEnum):
+class PopObstacleCause(StrEnum):
     REMOVED = auto()
     STOPPED = auto()
     FROZEN = auto()
@@ -17,32 +17,34 @@ class ObstacleCause(StrEnum):
     NO_POP = auto()
 
 
-class Obstacle(NamedTuple):
-    cause: ObstacleCause
+class PopObstacle(NamedTuple):
+    cause: PopObstacleCause
     kind: NodeKind
     node: str
     peer: str = ""  # the other end of a link
 
 
-def _on_the_way(snapshot: Snapshot, member: ConsumerView, broker: BrokerView) -> Iterator[Obstacle]:
+def _on_the_way(snapshot: Snapshot, member: ConsumerView, broker: BrokerView) -> Iterator[PopObstacle]:
     path = [(NodeKind.CONSUMER, member.name, member.state), (NodeKind.BROKER, broker.name, broker.state)]
     if proxy := snapshot.proxy(member.proxy):
         path.insert(1, (NodeKind.PROXY, proxy.name, proxy.state))
     elif member.proxy:
-        yield Obstacle(ObstacleCause.REMOVED, NodeKind.PROXY, member.proxy)
+        yield PopObstacle(PopObstacleCause.REMOVED, NodeKind.PROXY, member.proxy)
         return
     before = ""
     for kind, name, state in path:
         if any(link.cut and {*link.between} == {before, name} for link in snapshot.links):
-            yield Obstacle(ObstacleCause.CUT, kind, name, before)
+            yield PopObstacle(PopObstacleCause.CUT, kind, name, before)
         if state is not NodeState.RUNNING:
-            yield Obstacle(ObstacleCause.FROZEN if state is NodeState.FROZEN else ObstacleCause.STOPPED, kind, name)
+            yield PopObstacle(
+                PopObstacleCause.FROZEN if state is NodeState.FROZEN else PopObstacleCause.STOPPED, kind, name
+            )
         before = name
     if member.proxy and "pop" not in broker.conf.profile.parts:
-        yield Obstacle(ObstacleCause.NO_POP, NodeKind.BROKER, broker.name)
+        yield PopObstacle(PopObstacleCause.NO_POP, NodeKind.BROKER, broker.name)
 
 
-def obstacles(snapshot: Snapshot, members: Sequence[ConsumerView], broker: BrokerView) -> list[Obstacle]:
+def obstacles(snapshot: Snapshot, members: Sequence[ConsumerView], broker: BrokerView) -> list[PopObstacle]:
     """None while one member gets through, since any member may take any message."""
     if not all(member.pops for member in members):
         return []

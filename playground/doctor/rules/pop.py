@@ -10,7 +10,7 @@ from engine.runtime.process import NodeState
 from engine.snapshot import queues
 from engine.snapshot.lag import POISON_TRIES, GroupLag, GroupState, TopicLag, group_lags
 from engine.snapshot.pop import PopView
-from engine.snapshot.pop_paths import Obstacle, ObstacleCause
+from engine.snapshot.pop_paths import PopObstacle, PopObstacleCause
 from engine.snapshot.views import ConsumerView, Snapshot
 from playground.doctor.fixes import common, proxies
 from playground.doctor.fixes.commands import SetClient
@@ -93,18 +93,18 @@ def _left_behind(snapshot: Snapshot, group: GroupLag, returned: Counter[str]) ->
     )
 
 
-def _clear(snapshot: Snapshot, group: GroupLag, obstacle: Obstacle) -> Fix | None:
+def _clear(snapshot: Snapshot, group: GroupLag, obstacle: PopObstacle) -> Fix | None:
     match obstacle.cause:
-        case ObstacleCause.CUT:
+        case PopObstacleCause.CUT:
             return common.heal(snapshot, obstacle.node, obstacle.peer)
-        case ObstacleCause.NO_POP:
+        case PopObstacleCause.NO_POP:
             return proxies.upgrade([obstacle.node])
-        case ObstacleCause.REMOVED:
+        case PopObstacleCause.REMOVED:
             other = next((proxy.name for proxy in snapshot.proxies if proxy.state is NodeState.RUNNING), None)
             lost = [member.name for member in group.members if member.proxy == obstacle.node]
             moves = [SetClient(NodeKind.CONSUMER, name, ("--proxy", other or "")) for name in lost]
             return fix("other_proxy", moves, names=listed(lost), proxy=other) if other else None
-    state = NodeState.FROZEN if obstacle.cause is ObstacleCause.FROZEN else NodeState.STOPPED
+    state = NodeState.FROZEN if obstacle.cause is PopObstacleCause.FROZEN else NodeState.STOPPED
     return common.revive(obstacle.kind, obstacle.node, state)
 
 
