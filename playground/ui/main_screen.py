@@ -111,8 +111,9 @@ class MainScreen(Screen[None]):
         if self._chores:
             self._chores.pop(0)()
         elif (state, events) != self._shown and now >= self._next_snapshot:
-            is_only_traffic, self._shown = state == self._shown[0], (state, events)
-            self._chores = [self._take_snapshot, self._examine, self._show_views if is_only_traffic else self.show]
+            is_only_traffic = state == self._shown[0] and not runner.paused  # the rest is drawn at the next second
+            self._shown = state, events
+            self._chores = [self._take_snapshot, self._examine, self._show_traffic if is_only_traffic else self.show]
             while self._chores and time.monotonic() - now < WORK_PER_FRAME:  # a large cluster's take several frames
                 self._chores.pop(0)()
         self._is_lively = (not self._held and self.view.animate_frame()) or events != self._events_seen
@@ -146,17 +147,21 @@ class MainScreen(Screen[None]):
 
     def show(self) -> None:
         """Draws the snapshot at hand, which is enough when only the selection has changed."""
-        self._show_views()
-        for line in self.chrome:
-            line.redraw()
-
-    def _show_views(self) -> None:
         if not self._held:
             self._keep_selection_valid()
             for view in (self.view, self.lesson):
                 if view.is_mounted:
                     view.show(self.app.snapshot)
             self.feed.follow()
+        for line in self.chrome:
+            line.redraw()
+
+    def _show_traffic(self) -> None:
+        if not self._held:
+            self._keep_selection_valid()
+            for view in (self.view, self.lesson):
+                if view.is_mounted:
+                    view.show_traffic(self.app.snapshot)
 
     def _keep_selection_valid(self) -> None:
         snapshot, selection = self.app.snapshot, self.app.selection

@@ -93,6 +93,10 @@ class View(Frame):
     def show(self, snapshot: Snapshot) -> None:
         """Called with each new snapshot while the tab is in view."""
 
+    def show_traffic(self, snapshot: Snapshot) -> None:
+        """Called instead of `show` when messages have moved and nothing else has happened, within the same second."""
+        self.show(snapshot)
+
     def animate_frame(self) -> bool:
         """Called at each frame while the tab is in view. Returns whether anything is in motion."""
         return False

@@ -66,11 +66,17 @@ class ClusterTab(View):
         self.screen.set_focus(self.panels[0] if 0 < width < SLIM else self.topics)
 
     def show(self, snapshot: Snapshot) -> None:
-        self.trends.sample(snapshot, self.app.selection.topic)
+        self.show_traffic(snapshot)
         self.timers.title(t("ui.timers"))
-        self._share_centre(snapshot)
         self.app.session.backend.look_at(self.app.selection.topic, self.topics.visible_names())
-        for panel in (self.nodes, self.topics, *self.panels, self.clients, self.timers):
+        for panel in (self.clients, self.timers):
+            if panel.display:
+                panel.redraw()
+
+    def show_traffic(self, snapshot: Snapshot) -> None:
+        self.trends.sample(snapshot, self.app.selection.topic)
+        self._share_centre(snapshot)
+        for panel in (self.nodes, self.topics, *self.panels):
             if panel.display:
                 panel.redraw()
 
