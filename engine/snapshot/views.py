@@ -378,8 +378,12 @@ class Snapshot(Struct, frozen=True, dict=True):
     def proxy(self, name: str) -> ProxyView | None:
         return next((proxy for proxy in self.proxies if proxy.name == name), None)
 
+    @cached_property
+    def _brokers_by_name(self) -> dict[str, BrokerView]:
+        return {broker.name: broker for broker in reversed(self.brokers)}
+
     def broker(self, name: str) -> BrokerView | None:
-        return next((broker for broker in self.brokers if broker.name == name), None)
+        return self._brokers_by_name.get(name)
 
     def producer(self, name: str) -> ProducerView | None:
         return next((producer for producer in self.producers if producer.name == name), None)

@@ -81,7 +81,7 @@ def test_the_doctor_does_not_visit_each_healthy_topic_on_each_broker(play):
     assert calls_to_examine() - with_two < len(topics)
 
 
-def test_new_findings_are_not_each_searched_for_among_the_others(play):
+def test_new_findings_are_not_each_searched_for_nor_their_shared_fix_each_reviewed(play):
     add_broker(play, "broker-a", [f"T{number}" for number in range(30)])
     play("broker add broker-b")
     monitor = Monitor(play.cluster.events)
@@ -89,6 +89,7 @@ def test_new_findings_are_not_each_searched_for_among_the_others(play):
         monitor.look(play.session.snapshot())
     found = len(monitor.findings)
     assert found >= 30 and calls["is_of"] + calls["<lambda>"] < 20 * found
+    assert found < calls["extra_fields"] < 10 * found
 
 
 def test_a_jump_writes_the_offsets_seldom_and_leaves_the_files_that_ticking_would(play, monkeypatch):

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from engine.events.nodes import NodeKind
 from engine.runtime.process import NodeState
+from engine.snapshot.queues import once_a_snapshot
 from engine.snapshot.views import BrokerView, Snapshot
 from playground.doctor.fixes import starting
 from playground.doctor.fixes.commands import ControlNode, MqadminCommand, SetConf, UpdateGroup
@@ -15,8 +16,20 @@ from playground.text.words import listed, t
 
 
 def reviewed(fixes: Iterable[Fix], snapshot: Snapshot) -> tuple[Fix, ...]:
-    workable = (fix for fix in fixes if fix.commands and _can_work(fix, snapshot))
-    return tuple(replace(fix, risk=sentences(fix.risk, *_risks(fix, snapshot))) for fix in workable)
+    """Thousands of findings may share one fix of thousands of commands, so each fix is looked at once."""
+    seen, results = _reviews(snapshot), []
+    for fix in fixes:
+        if id(fix) not in seen:
+            works = bool(fix.commands) and _can_work(fix, snapshot)
+            seen[id(fix)] = fix, replace(fix, risk=sentences(fix.risk, *_risks(fix, snapshot))) if works else None
+        results.append(seen[id(fix)][1])
+    return tuple(filter(None, results))
+
+
+@once_a_snapshot
+def _reviews(snapshot: Snapshot) -> dict[int, tuple[Fix, Fix | None]]:
+    """By identity: each fix, and what became of it."""
+    return {}
 
 
 def _controlled(fix: Fix, snapshot: Snapshot, *verbs: str) -> list[BrokerView]:

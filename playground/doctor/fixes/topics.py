@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from engine.protocol.bodies import GroupConfig, TopicConfig
 from engine.protocol.names import BUILT_IN_GROUPS, DLQ_PREFIX, INHERIT, READ, WRITE, is_system_group
 from engine.snapshot import queues
+from engine.snapshot.lag import is_reader
 from engine.snapshot.views import BrokerView, Snapshot
 from playground.doctor.fixes import common
 from playground.doctor.fixes.commands import FixCommand, ResetOffsets, UpdateGroup, UpdateTopic
@@ -94,12 +95,27 @@ def refused_group(snapshot: Snapshot, broker: BrokerView, topic: str, *, may_be_
 def _readers(snapshot: Snapshot, topic: str, source: BrokerView | None) -> list[str]:
     """Where the offsets cannot be seen, any of the source's groups may be one."""
     unseen = source and ("offsets" in source.unknown or (snapshot.source == "cluster" and topic not in source.queues))
-    groups = dict.fromkeys([*queues.groups_of(snapshot, topic), *(source.groups if source and unseen else ())])
-    return [group for group in groups if group not in BUILT_IN_GROUPS and not is_system_group(group)]
+    groups = queues.groups_of(snapshot, topic)
+    return list(filter(is_reader, dict.fromkeys([*groups, *source.groups]) if source and unseen else groups))
 
 
 def obstacle(snapshot: Snapshot, broker: BrokerView, topic: str, source: BrokerView | None) -> tuple[str, str] | None:
     """Why the topic's messages would not be as readable, or as guarded, on `broker`: a reason, and what it names."""
+    if queues.groups_of(snapshot, topic):
+        return _obstacle(snapshot, broker, topic, source)
+    known, pair = _obstacles_when_unread(snapshot), (broker.name, source.name if source else "")
+    if pair not in known:
+        known[pair] = _obstacle(snapshot, broker, topic, source)
+    return known[pair]
+
+
+@queues.once_a_snapshot
+def _obstacles_when_unread(snapshot: Snapshot) -> dict[tuple[str, str], tuple[str, str] | None]:
+    """By broker and source. They are the same for all topics that no group reads."""
+    return {}
+
+
+def _obstacle(snapshot: Snapshot, broker: BrokerView, topic: str, source: BrokerView | None) -> tuple[str, str] | None:
     conf = broker.conf
     if "conf" not in broker.unknown:
         if ~int(conf.in_force.get("brokerPermission", READ | WRITE)) & (READ | WRITE):
@@ -147,9 +163,9 @@ def create(snapshot: Snapshot, brokers: Iterable[BrokerView], topic: str) -> Fix
     """On each of `brokers` that lacks it and can serve it: as another broker has it, if one does."""
     hosts = [broker for broker in snapshot.serving.values() if topic in broker.topics]
     commands: list[FixCommand] = []
+    first_in = {host.cluster: host for host in reversed(hosts)}
     for broker in brokers:
-        source = min(hosts, key=lambda host: host.cluster != broker.cluster, default=None)
-        commands += _place(snapshot, broker, topic, source)
+        commands += _place(snapshot, broker, topic, first_in.get(broker.cluster, hosts[0]) if hosts else None)
     if not commands:
         return None
     count = next(command.config.write_queue_nums for command in commands if isinstance(command, UpdateTopic))

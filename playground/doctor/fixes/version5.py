@@ -36,12 +36,11 @@ def extra_fields(command: FixCommand, snapshot: Snapshot) -> ExtraFields | None:
         return None
     if file not in source.tables:
         return ExtraFields(unseen=True) if _is_version_5(source) else None
+    entry = source.tables[file].entry(name)
+    if isinstance(command, UpdateTopic) and not entry.get("attributes"):
+        return None
     known = fastjson.fields_of(command.config)
-    fields = {
-        key: value
-        for key, value in source.tables[file].entry(name).items()
-        if key not in known and value and value != _GROUP_DEFAULTS.get(key)
-    }
+    fields = {key: v for key, v in entry.items() if key not in known and v and v != _GROUP_DEFAULTS.get(key)}
     attributes, flags = fields.pop("attributes", None), []
     if isinstance(attributes, dict) and command.source:
         flags += ["--attributes", ",".join(f"+{key}={value}" for key, value in attributes.items())]

@@ -66,7 +66,8 @@ def topic_on_some_brokers(snapshot: Snapshot) -> Iterator[Finding]:
     on_all = set(queues.user_topics(snapshot)).intersection(*(broker.topics for broker in masters))
     for topic in filterfalse(on_all.__contains__, queues.user_topics(snapshot)):
         having = [broker for broker in masters if topic in broker.topics]
-        lacking = [b for b in masters if topic not in b.topics and any(b.cluster == other.cluster for other in having)]
+        clusters = {broker.cluster for broker in having}
+        lacking = [broker for broker in masters if topic not in broker.topics and broker.cluster in clusters]
         if lacking and topics.is_spread(topic, having[0].topics[topic]):
             spread = topics.create(snapshot, lacking, topic)
             obstacles = [
