@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from engine.runtime.event_log import EventLog, LogEntry
+from engine.runtime.process import NodeState
 from engine.snapshot.views import Snapshot
 from playground.doctor.explain import find_causes, find_fixes
 from playground.doctor.focus import Ranking
@@ -13,7 +14,7 @@ from playground.doctor.model import Cause, Explanation, Finding
 from playground.doctor.moment import Moment
 from playground.doctor.recorder import CauseRecorder, causes_at
 from playground.doctor.rules import examine
-from playground.text.words import LANGUAGES, language, plain, speaking, t
+from playground.text.words import LANGUAGES, language, listed, plain, speaking, t
 
 
 class _Turn(Struct):
@@ -22,6 +23,7 @@ class _Turn(Struct):
     after_event: int
     asked_about: LogEntry | None = None
     explained: LogEntry | None = None  # by the last `why`. Outside clients may have had other trouble since
+    refusal: str = ""  # of that command, by the cluster
 
 
 def _notice(finding: Finding, moment: Moment) -> Noticed:
@@ -48,6 +50,16 @@ class Monitor:
             self._findings = examine(self._snapshot)
         return self._findings
 
+    @property
+    def failing_producers(self) -> list[str]:
+        """Those that keep sending, and whose last send failed. That is trouble even where no rule finds a fault."""
+        running = (producer for producer in self._snapshot.producers if producer.state is NodeState.RUNNING)
+        return [producer.name for producer in running if producer.error and producer.spec and producer.spec.rate]
+
+    def without_findings(self) -> str:
+        failing = self.failing_producers
+        return t("health.only_sends", names=listed(failing), name=failing[0]) if failing else t("results.no_findings")
+
     def record_causes(self, take_snapshot: Callable[[], Snapshot]) -> None:
         """Of every event from now on."""
         self._recorder = CauseRecorder(self.events, take_snapshot)
@@ -60,6 +72,14 @@ class Monitor:
     def begin_command(self, last_event: int | None = None) -> None:
         self._previous_turn = self._turn
         self._turn = _Turn(self.events.last_number if last_event is None else last_event)
+
+    def command_refused(self, message: str) -> None:
+        self._turn.refusal = message
+
+    def unexplained_refusal(self) -> str:
+        """The last command's, if no event has come of it."""
+        is_quiet = all(entry.number <= self._turn.after_event for entry in self.events.decisions())
+        return self._turn.refusal if is_quiet else ""
 
     def start_from(self, snapshot: Snapshot) -> None:
         """What is wrong already is no news. No rule runs until the findings are asked for."""

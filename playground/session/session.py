@@ -278,6 +278,8 @@ class Session:
                 result = await self.perform(call)
         except MqError as error:
             outcome = Outcome(call, error=error)
+            if command.changes:
+                self.monitor.command_refused(error.message)
         except (Problem, Malformed, OSError, Interrupted) as error:
             failure = MqError(ClientError.UNSPECIFIED, str(error) or t("errors.interrupted"))
             outcome = Outcome(call, None, failure, isinstance(error, ExpectationFailed), isinstance(error, Interrupted))

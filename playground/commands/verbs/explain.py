@@ -28,13 +28,17 @@ def _subject(session: Session, about: str | None, *, before_command: bool = Fals
 
 @command("why", arg("about", SUBJECT, None), changes=False, needs=Needs.REQUESTS, in_labs=True, takes_text=True)
 async def why(session: Session, about: str | None) -> Result:
+    refusal = "" if about else session.monitor.unexplained_refusal()
     try:
         _, explanation = _subject(session, about)
     except Problem:
+        if refusal:
+            raise Problem(t("health.refused", message=refusal)) from None
         if about and (answer := await answer_question(session, about)):
             return answer
         raise
-    return Result(explanation.data(), explanation.text())
+    lead = [t("health.refused", message=refusal), t("health.before_that")] if refusal else []
+    return Result(explanation.data(), "\n".join([*lead, explanation.text()]))
 
 
 @command(
@@ -101,4 +105,4 @@ async def show_findings(session: Session) -> Result:
     session.monitor.look(session.snapshot())
     findings = session.monitor.findings
     rows = ([t(f"app.severity.{finding.severity}"), finding.rule, finding.explanation.title] for finding in findings)
-    return Result([finding.data() for finding in findings], table(rows) or t("results.no_findings"))
+    return Result([finding.data() for finding in findings], table(rows) or session.monitor.without_findings())

@@ -7,6 +7,7 @@ from engine.runtime.tasks import Steps
 from playground.commands.mqadmin import BROKER, CLUSTER, masters, printed, subcommand
 from playground.language import kinds
 from playground.language.catalogue import REQUIRED, Result, opt
+from playground.text.words import t
 
 
 @subcommand(
@@ -26,6 +27,7 @@ def set_consume_mode(
         mode = ConsumeMode(topic, group, consume_mode, pop_share)
         yield from admin.do(target, Request.SET_MESSAGE_REQUEST_MODE, body=mode)
         lines.append(f"set consume mode to {target} success.")
-    return printed(
+    result = printed(
         [*lines, f"topic[{topic}] group[{group}] consume mode[{consume_mode}] popShareQueueNum[{pop_share}]"]
     )
+    return Result(result.data, f"{result.text}\n{t('pop.mode_set')}") if consume_mode == POP else result

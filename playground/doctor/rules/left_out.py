@@ -1,9 +1,11 @@
-"""Parts of RocketMQ 5 that a broker has switched on, and mqplay does not model."""
+"""Parts of RocketMQ 5 that a broker has switched on, and mqplay does not model; or that its version lacks."""
 
 from collections.abc import Iterator
 
+from engine.protocol.names import TIMER_TOPIC
 from engine.snapshot.views import BrokerView, Snapshot
 from playground.doctor.fixes.commands import UnsetConf
+from playground.doctor.fixes.proxies import upgrade
 from playground.doctor.model import Finding, finding, fix
 from playground.doctor.rules import rule
 from playground.text.words import listed, t
@@ -53,4 +55,14 @@ def left_out_parts(snapshot: Snapshot) -> Iterator[Finding]:
         if names := [name for name, policy in policies.items() if policy == "COMPACTION"]:
             yield finding(
                 "left_out", "info", (node,), snapshot, broker, variant="topic", node=node, names=listed(names)
+            )
+
+
+@rule
+def timers_after_a_downgrade(snapshot: Snapshot) -> Iterator[Finding]:
+    for broker in snapshot.serving.values():
+        has_timers = any(high > low for low, high in broker.queues.get(TIMER_TOPIC, {}).values())
+        if has_timers and "timers" not in broker.conf.next_profile.parts and snapshot.source == "playground":
+            yield finding(
+                "timers_left", "info", (broker.name,), snapshot, broker, [upgrade([broker.name])], node=broker.name
             )

@@ -34,7 +34,9 @@ class Findings(ItemListing):
         ]
         if not items and (progress := self.app.session.backend.first_round):
             return [Item([(f" … {t('ui.checking', done=progress[0], total=progress[1])}", "muted")])]
-        return items or [Item([(" ✓ ", "success"), (t("results.no_findings"), "")])]
+        monitor = self.app.session.monitor
+        mark = (" ⚠ ", "warning") if monitor.failing_producers else (" ✓ ", "success")
+        return items or [Item([mark, (monitor.without_findings(), "")])]
 
     @property
     def finding(self) -> Finding | None:

@@ -49,11 +49,9 @@ class HeaderBar(Bar):
     def draw(self, index: int, width: int) -> Row:
         session, snapshot = self.app.session, self.app.snapshot
         serious = sum(finding.severity != "info" for finding in session.monitor.findings)
-        health: Row = (
-            [(f"⚠ {t('ui.findings', count=serious)} ", "bold warning")]
-            if serious
-            else [(f"✓ {t('ui.healthy')} ", "muted")]
-        )
+        health: Row = [(f"✓ {t('ui.healthy')} ", "muted")]
+        if serious or session.monitor.failing_producers:
+            health = [(f"⚠ {t('ui.findings', count=serious) if serious else t('health.sends_fail')} ", "bold warning")]
         if progress := session.backend.first_round:  # "healthy" would be too early to say
             checking = (f"… {t('ui.checking', done=progress[0], total=progress[1])} ", "muted")
             health = [*health[: bool(serious)], checking]
@@ -99,7 +97,7 @@ class TabBar(Bar):
         return tabs
 
     def draw(self, index: int, width: int) -> Row:
-        if width_of(tabs := self._tabs(" ")) + len("◷ 30s ") > width:
+        if width_of(tabs := self._tabs(" ")) + len(" ◷ 30s ") > width:
             tabs = self._tabs("")
         upcoming: Row = []
         for timer in self.app.snapshot.timers[:3]:
@@ -109,7 +107,7 @@ class TabBar(Bar):
         for timer in () if upcoming else self.app.snapshot.timers[:1]:  # no room for whose it is
             label = f"◷ {t(f'ui.timer.{timer.label}')} {countdown(timer.left)} "
             upcoming = first_fitting(
-                width - width_of(tabs), [(label, "muted")], [(f"◷ {countdown(timer.left)} ", "muted")], []
+                width - width_of(tabs) - 1, [(label, "muted")], [(f"◷ {countdown(timer.left)} ", "muted")], []
             )
         return spread(tabs, upcoming, width)
 

@@ -145,3 +145,27 @@ def test_a_shorter_long_poll_leaves_room_for_the_next_call(play):
 
 def test_each_broker_of_a_mixed_cluster_shows_its_version(play):
     play(f"{MIXED}\nexpect broker.new.rocketmq == 5.3\nexpect broker.old.rocketmq == 4.9")
+
+
+def test_timers_that_a_downgrade_leaves_behind(play):
+    play("broker add b playground.rocketmq=5.3\ntopic create T -b b\nconsumer add c -g g -t T\nsend T --timer 5m")
+    play("conf set b playground.rocketmq=4.9\nbroker restart b\nadvance 10m")
+    assert [finding["rule"] for finding in play("show findings")] == ["timers_left"]
+    assert play("show consumer c")["received"] == 0
+    play("fix timers_left\nadvance 1m")
+    assert (play("show findings"), play("show consumer c")["received"]) == ([], 1)
+
+
+def test_nothing_is_called_well_while_sends_fail(play):
+    play("begin --rocketmq 5.3\nbroker add b\nproxy add px\ntopic create T -b b --type NORMAL")
+    play("producer add p -t T --rate 2 --proxy px\nadvance 5s\nproxy stop px\nadvance 1m\nshow findings")
+    assert play.text == "No finding, but sends from p fail. Ask `why p`."
+    play("fix p\nadvance 1m\nshow findings")
+    assert play.text == "Nothing is wrong."
+
+
+def test_why_does_not_pass_off_an_earlier_event_as_the_cause_of_a_refusal(play):
+    play("broker add b\nsend Auto")
+    play.refused("mqadmin updateTopic -b b -t TBW102")
+    play("why")
+    assert play.text.startswith("Your last command was refused") and "something earlier" in play.text
