@@ -45,6 +45,7 @@ class ControllerView(Struct, frozen=True):
     sets: Mapping[str, ReplicaSetView] = {}  # by brokerName
     failure: StartFailed | None = None
     inside: str = ""  # the name server whose process it shares
+    file: str = FILE
 
     @property
     def address(self) -> str:

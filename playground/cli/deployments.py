@@ -81,6 +81,7 @@ def what_was_read(found: FoundFiles, read: InspectedFiles) -> Iterator[str]:
         elif proxy.container:
             parts.append(t("doctor.unseen_proxy", path=proxy.path))
         yield from [t("doctor.read_proxy", parts=" + ".join(parts))] * bool(parts)
+    yield from (t("controller.read", path=controller.file) for controller in read.snapshot.controllers)
     yield from (t("doctor.read_acl", path=acl.file) for acl in read.snapshot.acls)
     yield from (t(f"doctor.skipped.{why}", path=str(path)) for path, why in found.skipped if why != "unused")
     if unused := [str(path) for path, why in found.skipped if why == "unused"]:

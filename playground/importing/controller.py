@@ -1,14 +1,15 @@
 """A controller for imported brokers that need one. The real one's log is not read: their stores tell enough."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from engine.conf.controller import FILE_NAME, FIRST_PORT, first_values
+from engine.conf.controller import FILE_NAME, FIRST_PORT, LIVE_KEYS, first_values
 from engine.conf.document import ConfDocument
 from engine.conf.settings import typed, with_defaults
 from engine.controller.state import ControllerState, KnownReplica, ReplicaSet
 from engine.home.plan import CONTROLLER, Plan
 from engine.runtime.node import LOOPBACK
+from engine.snapshot.controllers import ControllerView
 from engine.snapshot.views import BrokerView
 from engine.store.epochs import IDENTITY_FILE, Identity, read_identity
 from engine.store.files import OpenFiles, write_atomically
@@ -17,9 +18,14 @@ from playground.text.words import t
 ADDRESS = f"{LOOPBACK}:{FIRST_PORT}"
 
 
-def add_controller(folder: Path, brokers: list[BrokerView], plan: Plan) -> Iterator[str]:
+def add_controller(
+    folder: Path, brokers: list[BrokerView], plan: Plan, real: Sequence[ControllerView]
+) -> Iterator[str]:
     """Each keeps its id, and the master stays the master."""
-    text = "".join(f"{key}={value}\n" for key, value in first_values(ADDRESS).items())
+    kept = {
+        key: one.conf.values()[key] for one in real[:1] for key in sorted(LIVE_KEYS) if key in one.document.settings
+    }
+    text = "".join(f"{key}={value}\n" for key, value in (first_values(ADDRESS) | kept).items())
     write_atomically(folder / "conf" / FILE_NAME, text.encode())
     state = ControllerState(folder / "store" / CONTROLLER, OpenFiles())
     stored = {broker.name: read_identity(folder / "store" / broker.name) for broker in brokers}

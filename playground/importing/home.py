@@ -111,7 +111,7 @@ async def _fill(folder: Path, deployment: Deployment, progress: Progress) -> dic
     plan.name_servers, plan.brokers = remapping.name_servers, remapping.brokers
     changes[""] = [*_acl(folder, deployment), *_proxy(folder, snapshot, plan), *_consumers(snapshot, plan)]
     if controlled := [broker for broker in snapshot.brokers if broker.conf.is_on("enableControllerMode")]:
-        changes[""] += add_controller(folder, controlled, plan)
+        changes[""] += add_controller(folder, controlled, plan, snapshot.controllers)
     if backlog and backlog.left_out:
         changes[""].append(t("importing.backlog_cut", count=backlog.left_out, most=MOST, longest=backlog.longest))
     if 0 < max(dates, default=0) < LAST_DATE:

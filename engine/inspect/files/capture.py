@@ -12,6 +12,7 @@ from engine.broker.topics import topics_at_start
 from engine.cluster import preflight
 from engine.conf.acl import parse_acl
 from engine.conf.acl_lint import lint_acl
+from engine.conf.controller import ControllerConf
 from engine.conf.document import ConfDocument
 from engine.conf.keys import KEYS, VERSION_KEY
 from engine.conf.lint import lint
@@ -33,6 +34,7 @@ from engine.protocol.names import INHERIT, TEMPLATE_TOPIC
 from engine.runtime.network import canonical
 from engine.runtime.process import NodeState
 from engine.snapshot.containers import ConfSource
+from engine.snapshot.controllers import ControllerView
 from engine.snapshot.proxies import DeployedProxy, ProxyFileView
 from engine.snapshot.views import LIKELY_SHARED, AclView, BrokerView, ConfView, Snapshot, Unreadable
 from engine.store.consumequeue import ENTRY
@@ -114,6 +116,7 @@ def inspect_files(
         unreadable=tuple(dict.fromkeys(unreadable)),
         containers=tuple(found.containers),
         deployed_proxies=proxies,
+        controllers=tuple(map(_controller, found.controllers)),
     )
     return InspectedFiles(snapshot, paired)
 
@@ -135,6 +138,12 @@ def _proxy(files: ProxyFiles, unreadable: list[Unreadable]) -> DeployedProxy:
         unreadable.append(Unreadable(name, str(error)))
         return files.proxy
     return replace(files.proxy, file=ProxyFileView(document, misreads=tuple(lint_proxy(document)), name=name))
+
+
+def _controller(original: SourceFile) -> ControllerView:
+    document = ConfDocument(original.data)
+    conf = ControllerConf().with_values({key: line.value for key, line in document.settings.items()})
+    return ControllerView(original.path.stem, NodeState.RUNNING, conf, document, {}, file=str(original.path))
 
 
 def _acl_problem(original: SourceFile) -> Unreadable | None:

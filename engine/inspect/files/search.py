@@ -90,10 +90,12 @@ class FoundFiles(Struct):
     spare: list[tuple[SourceFile, Container]] = field(default_factory=list)  # confs that no broker reads, and one near
     services: list[ServiceFiles] = field(default_factory=list)  # this and the next are of one project
     containers: list[Container] = field(default_factory=list)
+    controllers: list[SourceFile] = field(default_factory=list)  # their own confs, or a name server's that holds one
 
     @property
     def is_empty(self) -> bool:
-        return not any((self.confs, self.stores, self.acls, self.proxies, self.samples, self.unreadable, self.projects))
+        files = self.confs, self.stores, self.acls, self.proxies, self.controllers
+        return not any((*files, self.samples, self.unreadable, self.projects))
 
 
 def search(paths: Iterable[Path]) -> FoundFiles:
@@ -136,6 +138,12 @@ def is_broker_conf(original: SourceFile, named: bool) -> bool:
     if re.match(r"namesrv|nameserver|controller|rmq-proxy", path.name.lower()):
         return False
     return by_name or any(key in KEYS for key in settings)
+
+
+def _is_controller_conf(original: SourceFile) -> bool:
+    keys = _settings(original.data) or {}
+    is_named = any(key in ("controllerDLegerPeers", "controllerType", "enableControllerInNamesrv") for key in keys)
+    return is_named and not any(key.lower().startswith("broker") for key in keys)
 
 
 class _Searcher:
@@ -208,7 +216,9 @@ class _Searcher:
         if self._table(path) or not self._is_new(path):
             return
         if path.suffix in (".conf", ".properties"):
-            if is_broker_conf(original := read_source_file(path), named=False):
+            if _is_controller_conf(original := read_source_file(path)):
+                self.found.controllers += [original] * (confs is self.found.confs)  # and not a sample
+            elif is_broker_conf(original, named=False):
                 self._conf(original, confs)
         elif path.suffix in (".yml", ".yaml") and path.name != "tools.yml":
             original = read_source_file(path)
@@ -253,6 +263,8 @@ class _Searcher:
                 self.found.skipped.append((path, "foreign"))
         elif ".json" in path.suffixes or (text.startswith(b"{") and path.suffix not in (".conf", ".properties")):
             self._unnamed_table(original, text)
+        elif _is_controller_conf(original):
+            self.found.controllers.append(original)
         elif is_broker_conf(original, named=True):
             self._conf(original, self.found.confs)
         else:

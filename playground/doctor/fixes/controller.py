@@ -5,7 +5,7 @@ from typing import NamedTuple
 from engine.events.nodes import NodeKind
 from engine.runtime.network import canonical
 from engine.runtime.process import NodeState
-from engine.snapshot.controllers import FILE, ControllerView
+from engine.snapshot.controllers import ControllerView
 from engine.snapshot.replicas import is_controlled
 from engine.snapshot.views import BrokerView, Snapshot
 from playground.doctor.fixes import common
@@ -46,7 +46,7 @@ def controlled_groups(snapshot: Snapshot) -> dict[str, list[BrokerView]]:
 
 def in_file(controller: ControllerView, text: str, key: str) -> Cause:
     line = controller.document.settings.get(key)
-    return Cause(text, FILE, line.number if line else None, key)
+    return Cause(text, controller.file, line.number if line else None, key)
 
 
 def addresses_of(broker: BrokerView) -> frozenset[str]:

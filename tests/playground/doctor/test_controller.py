@@ -6,8 +6,9 @@ from engine.events.base import Event
 from playground.doctor.fixes.real_cluster import real_fix
 from playground.language.parser import parse
 from playground.text import words
-from tests.deployments import conf, findings, serious, write
+from tests.deployments import conf, findings, mqplay, serious, topics, write
 from tests.playground.doctor.test_rules import of_rule, tell
+from tests.support import Play
 
 N0, N1 = "broker-a-n0", "broker-a-n1"
 GROUP = "cluster add --controller; topic create T -b broker-a; advance 45s; send T"
@@ -107,7 +108,7 @@ def test_a_lost_message_names_the_setting_that_allowed_it(play, key):
         (f"broker kill {N0}", "is the master now"),
         (f"controller kill; broker kill {N0}", "controller is not running"),
         (STALE, "waits rather than lose messages"),
-        (f"conf set {N0} minInSyncReplicas=2; broker kill {N1}", "fewer copies than this"),
+        (f"conf set {N0} minInSyncReplicas=2; broker kill {N1}", "fewer copies than minInSyncReplicas"),
         (PARTITION, "gives up before it hears FLUSH_SLAVE_TIMEOUT"),
         (f"producer set p sendMsgTimeout=4000; {PARTITION}", "after 3000 ms too few replicas"),
     ],
@@ -143,6 +144,7 @@ def pair(second=None, **settings):
     return {f"n{n}/broker.conf": conf(**shared | own[n]) for n in range(2)}
 
 
+CONTROLLER = "controllerDLegerPeers=n0-192.0.2.8:9878;n1-192.0.2.9:9878\ncontrollerDLegerSelfId=n0\n"
 BESIDE = {"brokerIP1": "192.0.2.1", "listenPort": 10921, "storePathRootDir": "/data/n1"}
 FILES = {
     "controllers_differ/some": pair({"controllerAddr": "192.0.2.8:9878"}),
@@ -154,6 +156,9 @@ FILES = {
     "controller_can_lose/temporary": pair(storePathRootDir="/tmp/rmqstore"),
     "shared_replica_file/epochs": pair(BESIDE, storePathEpochFile="/data/epochs"),
     "shared_replica_file/identity": pair(BESIDE, storePathBrokerIdentity="/data/identity"),
+    "controller_can_lose/unclean": pair() | {"controller.conf": CONTROLLER + "enableElectUncleanMaster=true\n"},
+    "successor_lacks": pair()
+    | {f"n{n}/store/config/topics.json": topics(**{"T": (4, 4, 6)} if n < 1 else {}) for n in range(2)},
     "shared_store": pair(BESIDE | {"storePathRootDir": None}),
 }
 
@@ -166,7 +171,19 @@ def test_a_rule_warns_on_files(tmp_path, capsys, name):
 
 @pytest.mark.parametrize(
     "files",
-    [pair({"controllerAddr": "192.0.2.9:9878;192.0.2.8:9878"}), pair(BESIDE), pair(storePathEpochFile="/data/epochs")],
+    [
+        pair({"controllerAddr": "192.0.2.9:9878;192.0.2.8:9878"}),
+        pair(BESIDE) | {"controller.conf": CONTROLLER},
+        pair(storePathEpochFile="/data/epochs"),
+    ],
 )
 def test_sound_confs_give_no_warning(tmp_path, capsys, files):
     assert serious(findings(capsys, write(tmp_path, files))) == []
+
+
+def test_an_import_elects_as_the_real_controller_would(tmp_path, capsys):
+    mqplay(
+        capsys, "import", write(tmp_path / "real", FILES["controller_can_lose/unclean"]), "--home", tmp_path / "home"
+    )
+    with Play(tmp_path / "home") as play:
+        assert play("show controller")["enableElectUncleanMaster"] is True
