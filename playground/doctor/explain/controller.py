@@ -33,8 +33,8 @@ def _mend(why: ExplanationBuilder, name: str) -> None:
         why.fixes += found.explanation.fixes
 
 
-def _tell(why: ExplanationBuilder, obstacles: Iterable[fixes.Obstacle | None]) -> None:
-    why.causes += [obstacle.cause for obstacle in obstacles if obstacle]
+def _tell(why: ExplanationBuilder, blockers: Iterable[fixes.Blocker | None]) -> None:
+    why.causes += [blocker.cause for blocker in blockers if blocker]
 
 
 def _unheard(why: ExplanationBuilder, *nodes: str) -> None:

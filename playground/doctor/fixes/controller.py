@@ -32,7 +32,7 @@ class AddController(FixCommand, frozen=True):
         return ["controller", "add", *[f"controllerDLegerPeers=n0-{self.address}"] * bool(self.address)]
 
 
-class Obstacle(NamedTuple):
+class Blocker(NamedTuple):
     cause: Cause
     commands: tuple[FixCommand, ...]  # that end it
 
@@ -57,25 +57,25 @@ def names_controller(broker: BrokerView, controller: ControllerView) -> bool:
     return bool(addresses_of(broker) & set(map(canonical, controller.conf.peers.values())))
 
 
-def down(node: BrokerView | ControllerView) -> Obstacle | None:
+def down(node: BrokerView | ControllerView) -> Blocker | None:
     if node.state is NodeState.RUNNING:
         return None
     revival = common.revive(
         NodeKind.BROKER if isinstance(node, BrokerView) else NodeKind.CONTROLLER, node.name, node.state
     )
     cause = Cause(t(f"why.member.{'frozen' if node.state is NodeState.FROZEN else 'down'}", node=node.name))
-    return Obstacle(cause, revival.commands if revival else ())
+    return Blocker(cause, revival.commands if revival else ())
 
 
-def bad_link(snapshot: Snapshot, one: str, other: str) -> Obstacle | None:
+def bad_link(snapshot: Snapshot, one: str, other: str) -> Blocker | None:
     for link in snapshot.links:
         if {*link.between} == {one, other} and (link.cut or link.delay >= SLOWEST_LINK):
             key = "why.member.cut" if link.cut else "why.controller.slow"
-            return Obstacle(Cause(t(key, asking=one, node=other, delay=link.delay)), (HealLink(*link.between),))
+            return Blocker(Cause(t(key, asking=one, node=other, delay=link.delay)), (HealLink(*link.between),))
     return None
 
 
-def unheard(snapshot: Snapshot, broker: BrokerView) -> Obstacle | None:
+def unheard(snapshot: Snapshot, broker: BrokerView) -> Blocker | None:
     """Why the controller gets no heartbeats from this broker."""
     if (found := down(broker)) or not snapshot.controllers:
         return found
@@ -87,19 +87,19 @@ def unheard(snapshot: Snapshot, broker: BrokerView) -> Obstacle | None:
         "why.controller.elsewhere", node=broker.name, ours=broker.conf.in_force.get(key) or t("app.unset"), theirs=right
     )
     change = SetConf(broker.name, key, right), ControlNode("restart", broker.name)
-    return Obstacle(Cause(text, broker.conf.file, broker.conf.line_of(key), key), change)
+    return Blocker(Cause(text, broker.conf.file, broker.conf.line_of(key), key), change)
 
 
-def not_copying(snapshot: Snapshot, master: str, slave: BrokerView) -> Obstacle | None:
+def not_copying(snapshot: Snapshot, master: str, slave: BrokerView) -> Blocker | None:
     """Why a slave cannot be in its master's sync-state set."""
     if slave.stalled_for and slave.state is NodeState.RUNNING:
         cause = Cause(t("why.controller.stalled", node=slave.name, left=slave.stalled_for))
-        return Obstacle(cause, (Advance(f"{slave.stalled_for}ms"),))
+        return Blocker(cause, (Advance(f"{slave.stalled_for}ms"),))
     return down(slave) or bad_link(snapshot, master, slave.name) or unheard(snapshot, slave)
 
 
-def removing(key: str, obstacles: list[Obstacle], /, **words: object) -> Fix | None:
-    commands = list(dict.fromkeys(command for obstacle in obstacles for command in obstacle.commands))
+def removing(key: str, blockers: list[Blocker], /, **words: object) -> Fix | None:
+    commands = list(dict.fromkeys(command for blocker in blockers for command in blocker.commands))
     return fix(key, [*commands, REJOINING], **words) if commands else None
 
 

@@ -30,16 +30,16 @@ def controllers_out_of_reach(snapshot: Snapshot) -> Iterator[Finding]:
         if failure := controller.failure:
             at = fixes.in_file(controller, failure.message, failure.key)
             yield finding("controller_down", "error", about, snapshot, variant="failed", at=at)
-        elif groups and (obstacle := fixes.down(controller)):
-            revival = [fixes.removing("revive_controller", [obstacle])]
+        elif groups and (blocker := fixes.down(controller)):
+            revival = [fixes.removing("revive_controller", [blocker])]
             yield finding("controller_down", "warning", about, snapshot, None, revival, variant=controller.state)
         for broker in brokers if controller.state is NodeState.RUNNING else ():
             known = controller.sets.get(broker.broker_name)
-            if not _is_replaced(broker, known) and (obstacle := fixes.unheard(snapshot, broker)):
-                mend = [fixes.removing("reach_controller", [obstacle], node=broker.name)]
+            if not _is_replaced(broker, known) and (blocker := fixes.unheard(snapshot, broker)):
+                mend = [fixes.removing("reach_controller", [blocker], node=broker.name)]
                 about = broker.name, broker.broker_name, controller.name
                 yield finding(
-                    "controller_cut_off", "warning", about, snapshot, broker, mend, at=obstacle.cause, node=broker.name
+                    "controller_cut_off", "warning", about, snapshot, broker, mend, at=blocker.cause, node=broker.name
                 )
 
 
@@ -48,39 +48,39 @@ def _is_replaced(broker: BrokerView, known: ReplicaSetView | None) -> bool:
 
 
 def _two_masters(snapshot: Snapshot, old: BrokerView, known: ReplicaSetView) -> Finding:
-    obstacles = list(
+    blockers = list(
         filter(None, [fixes.unheard(snapshot, old), fixes.bad_link(snapshot, old.name, known.master or "")])
     )
     words: dict[str, Any] = {"node": old.name, "name": old.broker_name, "master": known.master, "epoch": known.epoch}
-    mend = [fixes.removing("end_old_master", obstacles, **words) or common.wait("10s")]
+    mend = [fixes.removing("end_old_master", blockers, **words) or common.wait("10s")]
     variant = (
         "waits" if old.conf.is_on("allAckInSyncStateSet") and old.replication and old.replication.in_sync else "loses"
     )
-    about, causes = (old.broker_name, old.name), [obstacle.cause for obstacle in obstacles]
+    about, causes = (old.broker_name, old.name), [blocker.cause for blocker in blockers]
     return finding("two_masters", "error", about, snapshot, old, mend, variant=variant, also=causes, **words)
 
 
 def _no_master(snapshot: Snapshot, replicas: list[BrokerView], controller: ControllerView) -> Finding:
     name = replicas[0].broker_name
     known = controller.sets.get(name)
-    if obstacle := fixes.down(controller):
-        revival = [fixes.removing("revive_controller", [obstacle])]
+    if blocker := fixes.down(controller):
+        revival = [fixes.removing("revive_controller", [blocker])]
         return finding(
-            "no_master", "error", (name,), snapshot, None, revival, variant="controller", at=obstacle.cause, name=name
+            "no_master", "error", (name,), snapshot, None, revival, variant="controller", at=blocker.cause, name=name
         )
     # A wiped broker keeps its name, but the set still has its old id.
     ids = {broker.name: broker.replication.member if broker.replication else "" for broker in replicas}
     members = [member for member in known.members if member.in_sync] if known else []
     eligible = [b for b in replicas if not members or any(ids[b.name] == str(one.broker_id) for one in members)]
-    obstacles = [found for broker in eligible if (found := fixes.unheard(snapshot, broker))]
-    causes = [obstacle.cause for obstacle in obstacles]
+    blockers = [found for broker in eligible if (found := fixes.unheard(snapshot, broker))]
+    causes = [blocker.cause for blocker in blockers]
     causes += [
         Cause(t("why.controller.wiped", node=m.node, id=m.broker_id))
         for m in members
         if ids.get(m.node) != str(m.broker_id)
     ]
     others = [broker for broker in replicas if broker not in eligible and fixes.unheard(snapshot, broker) is None]
-    if len(obstacles) < len(eligible) or (others and controller.conf.enable_elect_unclean_master):
+    if len(blockers) < len(eligible) or (others and controller.conf.enable_elect_unclean_master):
         wait = [common.wait("20s")]
         return finding(
             "no_master",
@@ -94,7 +94,7 @@ def _no_master(snapshot: Snapshot, replicas: list[BrokerView], controller: Contr
             passes="election",
             name=name,
         )
-    offers = [fixes.removing("bring_back_in_sync", obstacles, name=name)]
+    offers = [fixes.removing("bring_back_in_sync", blockers, name=name)]
     if others:
         key, nodes = "enableElectUncleanMaster", listed([broker.name for broker in others])
         causes.append(fixes.in_file(controller, t("why.controller.not_eligible", nodes=nodes), key))
@@ -124,14 +124,14 @@ def _out_of_sync(snapshot: Snapshot, master: BrokerView, replicas: list[BrokerVi
             )
     eligible = [slave for slave in slaves if not slave.conf.is_on("asyncLearner")]
     in_sync = master.replication.in_sync if master.replication else ()
-    obstacles = {slave.name: found for slave in eligible if (found := fixes.not_copying(snapshot, master.name, slave))}
+    blockers = {slave.name: found for slave in eligible if (found := fixes.not_copying(snapshot, master.name, slave))}
     late = [s.name for s in eligible if s.name not in in_sync and s.replica is not ReplicaState.DIVERGED]
     needed = int(master.conf.in_force.get("minInSyncReplicas", 1))
-    if not (missing := list(dict.fromkeys([*obstacles, *late]))) and size >= needed:
+    if not (missing := list(dict.fromkeys([*blockers, *late]))) and size >= needed:
         return
-    mend = fixes.removing("bring_replicas_back", list(obstacles.values()), name=name)
-    is_passing = bool(missing) and not obstacles
-    spare = len({*in_sync} - obstacles.keys())
+    mend = fixes.removing("bring_replicas_back", list(blockers.values()), name=name)
+    is_passing = bool(missing) and not blockers
+    spare = len({*in_sync} - blockers.keys())
     severity: Severity = "error" if size < needed else "info" if spare or is_passing else "warning"
     words: dict[str, Any] = {"name": name, "nodes": listed(missing), "size": size, "needed": needed, "spare": spare}
     yield finding(
@@ -141,7 +141,7 @@ def _out_of_sync(snapshot: Snapshot, master: BrokerView, replicas: list[BrokerVi
         snapshot,
         master,
         [common.wait(fixes.REJOINING.span) if is_passing else mend],
-        also=[obstacle.cause for obstacle in obstacles.values()],
+        also=[blocker.cause for blocker in blockers.values()],
         passes="slave" * is_passing,
         **words,
     )
