@@ -8,8 +8,9 @@ import msgspec
 from engine.events.applications import is_about_outside_client
 from engine.events.base import BadOutcome, Event, Level
 from engine.events.consuming import OffsetsReset, Rebalanced
+from engine.events.controller import MasterElected
 from engine.events.delivery import MessagesMissed, MissCause
-from engine.events.failover import AcknowledgedLost
+from engine.events.failover import AcknowledgedLost, LeaderElected
 from engine.events.sending import SendFailed
 from engine.events.settings import AccessDenied
 from engine.protocol.bodies import MessageQueue
@@ -19,6 +20,8 @@ from playground.doctor.headlines import Noticed, notice_of
 from playground.doctor.model import Finding
 
 STANDS_FOR = 600_000  # a bad outcome comes before any routine event that is up to this much younger
+ELECTION_STANDS_FOR = 120_000
+_AFTER_AN_ELECTION = ("member_missing", "out_of_sync")
 
 
 class Weight(IntEnum):
@@ -84,6 +87,10 @@ class Ranking:
         ]
         notices = [e for e in self._notices if isinstance(e.event, Noticed) and {name, group} & {*e.event.about}]
         latest = events[-1] if events else None
+        if election := next((e for e in reversed(events) if self._is_fresh_election(e, name)), None):
+            # Its explanation names the replica that is missing, and has the fix for that.
+            notices = [e for e in notices if isinstance(e.event, Noticed) and e.event.rule not in _AFTER_AN_ELECTION]
+            events = [e for e in events if e is election or self._weight(e, latest) is not Weight.ROUTINE]
 
         def rank(entry: LogEntry) -> tuple[int, ...]:
             if isinstance(entry.event, Noticed):
@@ -91,6 +98,11 @@ class Ranking:
             return self._weight(entry, latest), entry.event.level, entry.number
 
         return max([*events, *notices], key=rank, default=None)
+
+    def _is_fresh_election(self, entry: LogEntry, broker_name: str) -> bool:
+        event, is_fresh = entry.event, self._snapshot.now - entry.time <= ELECTION_STANDS_FOR
+        is_election = isinstance(event, LeaderElected | MasterElected) and event.broker == broker_name
+        return is_election and is_fresh and event.level >= Level.NOTE
 
     def _place(self, notice: Noticed) -> int:
         return self._findings[notice.rule, notice.about][0]

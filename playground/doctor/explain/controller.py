@@ -68,7 +68,7 @@ def master_elected(event: MasterElected, why: ExplanationBuilder) -> None:
     _unheard(why, event.previous)
     if event.is_unclean:
         _by_its_conf(why, "unclean", "enableElectUncleanMaster")
-    else:
+    elif event.cause is not ElectionTrigger.ADMIN:
         why.because("controller.chosen")
     why.because("controller.afterwards")
     _mend(why, event.broker)

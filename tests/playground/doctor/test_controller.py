@@ -187,3 +187,12 @@ def test_an_import_elects_as_the_real_controller_would(tmp_path, capsys):
     )
     with Play(tmp_path / "home") as play:
         assert play("show controller")["enableElectUncleanMaster"] is True
+
+
+@pytest.mark.parametrize("layout", ["--controller", "--dledger preferredLeaderId=n0"])
+def test_why_tells_of_a_fresh_election_and_later_of_the_replica_that_is_still_missing(play, layout):
+    tell(play, GROUP.replace("--controller", layout), f"broker kill {N0}; advance 10s")
+    told = play("why broker-a")
+    assert "elected leader" in told["title"] or "in epoch 2" in told["title"]
+    assert f"{N0} is not running" in str(told["causes"]) and told["fixes"][0]["commands"][0] == f"broker start {N0}"
+    assert play("advance 3m\nwhy broker-a")["about"] in play.rules()
