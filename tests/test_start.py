@@ -39,6 +39,8 @@ OTHER_FEATURES = (
     "playground.commands.verbs.show",
     "playground.ui.dialogs",
     "playground.ui.views.config",
+    "playground.ui.views.replicas",
+    "engine.snapshot.rounds",
     "urllib.request",
 )
 DOCTOR = ("playground.doctor.rules.", "playground.doctor.explain.sending")

@@ -195,4 +195,4 @@ def test_why_tells_of_a_fresh_election_and_later_of_the_replica_that_is_still_mi
     told = play("why broker-a")
     assert "elected leader" in told["title"] or "in epoch 2" in told["title"]
     assert f"{N0} is not running" in str(told["causes"]) and told["fixes"][0]["commands"][0] == f"broker start {N0}"
-    assert play("advance 3m\nwhy broker-a")["about"] in play.rules()
+    assert play("advance 3m\nwhy broker-a")["title"] == play("show findings")[0]["message"]

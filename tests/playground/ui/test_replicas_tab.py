@@ -1,12 +1,14 @@
 """The Replicas tab, and stepping from one thing between replicas to the next."""
 
 import pytest
-from msgspec.structs import replace
 
 from engine.snapshot.replicas import Run
+from playground.cli.sessions import attached
 from playground.text import words
+from playground.ui.launch import prepare
 from playground.ui.views.replicas.tiles import Scale
-from tests.screen import at_the_screen
+from tests.screen import Person, at_the_screen
+from tests.wire import served
 
 GROUP = """cluster add --dledger preferredLeaderId=n0 {}
 topic create Orders -b broker-a
@@ -90,16 +92,17 @@ async def test_without_replicas_it_offers_some_and_turns_to_them(tmp_path):
         assert "2s later" in person.sees and "behind" not in person.sees
 
 
-async def test_what_a_source_cannot_see_is_not_made_up(tmp_path):
-    async with at_the_screen(tmp_path, GROUP.format("")) as person:
-        app = person.app
-        await person.press("8")
-        first, second, third = (replace(b, replication=None) for b in app.snapshot.brokers)
-        real = replace(app.snapshot, source="cluster", brokers=(first, second, replace(third, store=None)))
-        app.session.snapshot = lambda: real
-        await person.press("8")
-        assert row_of(person, "★ broker-a-n0").endswith("B ▌") and row_of(person, "● broker-a-n2").endswith("? unknown")
-        assert "does not tell" in person.sees and "in sync" not in person.sees and "· term" not in person.sees
+async def test_what_a_real_cluster_does_not_tell_is_not_made_up(tmp_path, monkeypatch):
+    monkeypatch.setattr("playground.session.attached.PAUSE_BETWEEN_REQUESTS", 0)
+    async with served(tmp_path, GROUP.format("")) as live, attached([live.address("ns1")]) as session:
+        app = await prepare(session, tab="replicas")
+        async with app.run_test(size=(80, 24)) as pilot:
+            person = Person(app, pilot)
+            await person.until(lambda: person.sees.count(" B ") + person.sees.count("KiB") == 3)
+            assert "master" in row_of(person, "★") and "does not tell" in person.sees
+            assert not [text for text in ("in sync", "· term", "┃", "x kill", ". step") if text in person.sees]
+            await person.press("x")
+            assert "not available" in person.sees
 
 
 def test_one_entry_of_difference_shows_in_a_log_of_millions():

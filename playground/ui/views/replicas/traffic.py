@@ -78,7 +78,7 @@ def traffic_rows(scene: Scene, flights: Flights, width: int, height: int) -> Ite
     margin = len(_clock(scene, 0, width))
     gaps, longest = max(len(scene.parties) - 1, 1), max(cell_len(party.short) for party in scene.parties.values())
     for_names = min(longest + 3, (width - margin - FEWEST_WORDS) // gaps)
-    gap = min(max((width - margin - WORDS) // gaps, for_names, 4), WIDEST_LANE)
+    gap = min(max((width - margin - WORDS) // gaps, for_names, 5 if gaps < 3 else 4), WIDEST_LANE)
     heading: Row = [(" " * (margin + 1), "")]
     for party in scene.parties.values():
         name = f" {party.short}" if longest + 3 <= gap else shorten(party.short, gap - 2)
