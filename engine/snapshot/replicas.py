@@ -40,7 +40,6 @@ class ReplicaView(Struct, frozen=True):
     broker: BrokerView
     status: ReplicaStatus | None  # None if the source cannot see it
     in_sync: bool
-    in_flight: tuple[Transfer, ...]  # what it has sent, and has yet to arrive
 
     @property
     def name(self) -> str:
@@ -78,12 +77,10 @@ def replica_group(snapshot: Snapshot, broker_name: str) -> ReplicaGroup | None:
     in_sync = {master.name, *(master.replication.in_sync if master.replication else ())} if master else set()
 
     def view(broker: BrokerView) -> ReplicaView:
-        sent = broker.replication.transfers if broker.replication else ()
-        in_flight = tuple(transfer for transfer in sent if (transfer.arrives_at or 0) > snapshot.now)
         # A leader learns only at its next append that a follower has come back with less.
         status, lead = broker.replication, master.replication if master else None
         has_less = status and lead and lead.counts_entries and status.end < (lead.committed or 0)
-        return ReplicaView(broker, status, broker.name in in_sync and not has_less, in_flight)
+        return ReplicaView(broker, status, broker.name in in_sync and not has_less)
 
     return ReplicaGroup(
         broker_name,

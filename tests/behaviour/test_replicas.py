@@ -2,6 +2,7 @@
 
 from engine.broker.replication.status import Role
 from engine.snapshot.replicas import TransferKind, replica_group
+from engine.snapshot.rounds import rounds_of
 
 PAIR = "cluster add --masters 1 --slaves 1\ntopic create T -b broker-a -r 1 -w 1\n"
 
@@ -24,8 +25,10 @@ def test_show_replicas_of_a_master_and_its_slave(play):
 def test_a_copy_on_a_slow_link_is_in_flight_after_an_undo_too(play):
     play.session.autosave = True
     play(PAIR + "link delay broker-a broker-a-s 2s\nsend T\nadvance 5s\nundo")
-    master = replica_group(play.session.snapshot(), "broker-a").replicas[0]
-    assert [(sent.receiver, sent.kind) for sent in master.in_flight] == [("broker-a-s", TransferKind.COPY)]
+    snapshot = play.session.snapshot()
+    rounds = rounds_of(replica_group(snapshot, "broker-a"), snapshot.now).values()
+    in_flight = [sent for exchanges in rounds for exchange in exchanges.values() if (sent := exchange.travelling)]
+    assert [(sent.receiver, sent.kind) for sent in in_flight] == [("broker-a-s", TransferKind.COPY)]
 
 
 def test_a_change_of_role_reaches_the_route_the_delays_and_the_timers(play):
