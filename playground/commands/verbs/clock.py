@@ -1,12 +1,15 @@
 """Moving the clock."""
 
-from engine.snapshot.rounds import progress_of
+from engine.runtime.loading import on_first_use
 from playground.language import kinds
 from playground.language.catalogue import Journalled, Kind, Needs, Result, arg, command
 from playground.session.session import Session
 from playground.text.formats import date
 from playground.text.problems import unknown
 from playground.text.words import t
+
+with on_first_use():
+    from engine.snapshot import rounds
 
 SPEEDS = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 100.0, 1000.0)
 LONGEST_STEP = 60_000
@@ -52,7 +55,10 @@ async def _step_replicas(session: Session, name: str) -> Result:
         controllers = cluster.controllers.plans
         sets = (cluster.controllers.view(controller).sets.get(name) for controller in controllers)
         believed = [(known.epoch, known.in_sync, known.alive) for known in sets if known]
-        return [believed, *(progress_of(host.replica_status(), cluster.clock.now, controllers) for host in hosts)]
+        return [
+            believed,
+            *(rounds.progress_of(host.replica_status(), cluster.clock.now, controllers) for host in hosts),
+        ]
 
     before = look()
     await cluster.driver.run(began + LONGEST_STEP, lambda: look() != before)
