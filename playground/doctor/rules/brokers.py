@@ -110,13 +110,13 @@ def unreachable_nodes(snapshot: Snapshot) -> Iterator[Finding]:
 
 def slave_fix(snapshot: Snapshot, master: BrokerView) -> Fix | None:
     slaves = [b for b in snapshot.brokers if b.broker_name == master.broker_name and not b.is_master]
-    if slaves:
+    if slaves and len(slaves) >= _slaves_awaited(master):
         revivals = (common.revive(NodeKind.BROKER, slave.name, slave.state) for slave in slaves)
         return next(filter(None, revivals), None) or common.heal(snapshot, master.name, *(b.name for b in slaves))
     settings = (
         f"brokerName={master.broker_name}",
         f"brokerClusterName={master.cluster}",
-        "brokerId=1",
+        f"brokerId={max((slave.broker_id for slave in slaves), default=0) + 1}",
         "brokerRole=SLAVE",
     )
     values = master.conf.in_force

@@ -106,6 +106,7 @@ STORIES = {
     "silent_broker": (A, "broker freeze broker-a; advance 70s", "advance 70s"),
     "sync_master_not_waiting": (f"{A} {SYNC_5}; {SLAVE}", "", "conf set broker-a inSyncReplicas=2"),
     "lone_sync_master/counted": (f"{A} {SYNC_5} inSyncReplicas=2", "", SLAVE),
+    "lone_sync_master/too_few": (f"{A} {SYNC_5} inSyncReplicas=2; {SLAVE}", "conf set broker-a inSyncReplicas=3", ""),
     "lone_sync_master": (f"{A} brokerRole=SYNC_MASTER", "", SLAVE),
     "orphaned_slave": (f"{A}; {SLAVE}", "broker stop broker-a", ""),
     "orphaned_slave/misnamed": (A, f"{SLAVE} brokerName=broker-a-slave", SLAVE),
