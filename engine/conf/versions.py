@@ -22,6 +22,7 @@ from engine.protocol.names import (
 from engine.protocol.reasons import Reason
 
 FIRST_5_CODE = 413  # V5_0_0
+TABLE_SYNC = (3000, 10_000)  # when a slave first copies its master's tables, and how often
 _BLANKS = "".join(map(chr, range(33)))  # to Java's trim
 
 
@@ -54,6 +55,7 @@ class Rules(NamedTuple):
     masks_registered_perm: bool = False  # with brokerPermission, where 4.9 puts that in its place
     creates_illegal_groups: bool = True  # at their first use
     counts_replicas: bool = False  # a SYNC_MASTER waits for inSyncReplicas copies, its own among them
+    table_sync: tuple[int, int] = TABLE_SYNC  # of a slave that is not elected
     fails_on_large_batch: bool = False  # with code 1, where 4.9 refuses it with 13
     rejects_late_decisions: bool = False  # of a transaction whose own immunity time has passed
 
@@ -154,6 +156,7 @@ PROFILES = {
             masks_registered_perm=True,
             creates_illegal_groups=False,
             counts_replicas=True,
+            table_sync=(60_000, 60_000),
             fails_on_large_batch=True,
             rejects_late_decisions=True,
         ),

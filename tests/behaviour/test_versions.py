@@ -81,7 +81,7 @@ def test_any_clean_stop_of_5_saves_a_poisoned_template(play):
 
 @pytest.mark.parametrize(("begin", "is_routed"), [("", False), (FIVE, True)])
 def test_only_a_name_server_of_5_takes_topics_from_a_slave(play, begin, is_routed):
-    play(f"{begin}cluster add --masters 1 --slaves 1\ntopic create T -c DefaultCluster\nadvance 15s")
+    play(f"{begin}cluster add --masters 1 --slaves 1\ntopic create T -c DefaultCluster\nadvance 65s")
     play("broker kill broker-a\nnamesrv restart ns1\nadvance 40s")
     assert bool(play.session.snapshot().route("T")) == is_routed
 
@@ -106,3 +106,12 @@ def test_only_5_writes_its_fields_into_the_tables(play):
     assert "forbiddenTable" not in group() and "groupSysFlag" not in group()["subscriptionGroupTable"]["g"]
     play("conf set a playground.rocketmq=5.3\nbroker restart a")
     assert (group()["forbiddenTable"], group()["subscriptionGroupTable"]["g"]["consumeTimeoutMinute"]) == ({}, 15)
+
+
+def test_a_slave_of_5_copies_the_tables_once_a_minute(play):
+    def has_topic_after(span):
+        play(f"advance {span}")
+        return "T" in play.session.snapshot().broker("broker-a-s").topics
+
+    play(f"{FIVE}cluster add --masters 1 --slaves 1\ntopic create T -c DefaultCluster")
+    assert [has_topic_after("55s"), has_topic_after("10s")] == [False, True]

@@ -186,7 +186,9 @@ def story(t):
     servers = t.cluster
     create(t, "T")
     yield from printed(t, SETUP)
-    t("producer add shop heartbeatBrokerInterval=300\nconsumer add c1 -g g -t T persistConsumerOffsetInterval=100")
+    t("producer add shop heartbeatBrokerInterval=300")
+    short = {"useHeartbeatV2": "true", "heartbeatBrokerInterval": "300", "persistConsumerOffsetInterval": "100"}
+    t("consumer add c1 -g g -t T", settings=short)
     t.owns(c1=[0, 1])
     sent = t("send T -n 3 --tag paid --key order-1 --from shop --sharding-key b")
     t("send Plain --from shop --delay 1\nsend Plain --from shop --property TIMER_DELAY_SEC=3600")

@@ -209,7 +209,7 @@ def test_a_master_and_its_slave(both_clients, servers):
         t.gets(c1=5)
         t("consumer stop c1")
         assert t("send $T -n 3")["statuses"] == {"SEND_OK": 3}
-        t.servers.let_pass(12)  # a slave copies offsets every 10 s
+        t.servers.let_pass(66 if servers.is_5 else 12)  # a slave copies offsets every 10 s, or every minute
         t.servers.freeze("broker-s")
         assert t.codes("send $Probe") == [10002]
         t.servers.thaw("broker-s")

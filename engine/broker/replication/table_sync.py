@@ -1,9 +1,10 @@
-"""A slave copies its master's topics, groups and offsets every 10 s, apart from the commitlog (SlaveSynchronize)."""
+"""A slave copies its master's topics, groups and offsets on a timer, apart from the commitlog (SlaveSynchronize)."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from engine.conf.versions import TABLE_SYNC
 from engine.protocol.bodies import DelayOffsets, GroupOffsets, Groups, Topics
 from engine.protocol.codes import Request
 from engine.protocol.command import Command
@@ -25,7 +26,8 @@ class TableSync:
         if not self.broker.role.is_slave:
             self.stop()
         elif self.timer is None:
-            self.timer = self.broker.every(10_000, self.start_copying, first=3000, label="slave_sync")
+            first, period = TABLE_SYNC if self.broker.replication.ELECTS else self.broker.rules.table_sync
+            self.timer = self.broker.every(period, self.start_copying, first=first, label="slave_sync")
 
     def stop(self) -> None:
         if self.timer is not None:
