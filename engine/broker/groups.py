@@ -52,7 +52,7 @@ class SubscriptionGroups:
         self.broker.emit(GroupChanged(self.broker.name, name, change))
 
     def may_read(self, group: str, topic: str) -> bool:
-        return not self.forbidden.get(group, {}).get(topic, 0) & READ
+        return group not in self.forbidden or not self.forbidden[group].get(topic, 0) & READ
 
     def set_readable(self, group: str, topic: str, readable: bool) -> None:
         """Allowing one topic allows all of the group's, and is not saved (updateForbiddenValue)."""

@@ -3,7 +3,7 @@
 import shutil
 import struct
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from engine.store.files import OpenFiles, Segments, write_atomically
 MANIFEST = "playground.json"
 MANIFEST_FORMAT = 1
 CHECKPOINT_SIZE = 4096
+_NO_QUEUES: Mapping[int, ConsumeQueue] = {}
 
 
 class StoreManifest(msgspec.Struct):
@@ -184,8 +185,7 @@ class Store:
                 yield path, min(queue.max * ENTRY.size - start, size), size
 
     def queue(self, topic: str, queue_id: int) -> ConsumeQueue | None:
-        queues = self.queues.get(topic)
-        return queues.get(queue_id) if queues else None
+        return self.queues.get(topic, _NO_QUEUES).get(queue_id)
 
     def all_queues(self) -> Iterator[tuple[str, int, ConsumeQueue]]:
         for topic, queues in self.queues.items():
@@ -193,7 +193,7 @@ class Store:
                 yield topic, queue_id, queue
 
     def bounds(self, topic: str, queue_id: int) -> tuple[int, int]:
-        queue = self.queue(topic, queue_id)
+        queue = self.queues.get(topic, _NO_QUEUES).get(queue_id)
         return (queue.min, queue.max) if queue else (0, 0)
 
     def message(self, topic: str, queue_id: int, offset: int) -> Record | None:

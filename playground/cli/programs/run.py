@@ -29,4 +29,8 @@ def main(options: argparse.Namespace) -> int:
 
 async def _run(home: Path, steps: list[ScriptLine], options: argparse.Namespace) -> int:
     async with opened(home, seed=options.seed, rocketmq=options.rocketmq, autosave=options.home is not None) as session:
-        return await run_script(session, steps, sys.stdout, sys.stderr, json_lines=options.json)
+        status = await run_script(session, steps, sys.stdout, sys.stderr, json_lines=options.json)
+        if options.home is None:  # it is about to be deleted, so its messages need no index
+            session.flush()
+            await session.cluster.abandon({})
+        return status
