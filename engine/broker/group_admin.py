@@ -31,9 +31,9 @@ class GroupAdmin:
     def _update(self, *groups: GroupConfig) -> Command:
         """5.3.3 knows no attribute of a group, and so refuses any."""
         for group in groups:
-            current: dict[str, str] | None = {} if group.group_name in self.broker.groups.table else None
-            altered(current, (group.attributes or {}).items(), known=())
-            self.broker.groups.update(replace(group, attributes=None))
+            old = self.broker.groups.table.get(group.group_name)
+            kept = altered(None if old is None else old.attributes or {}, (group.attributes or {}).items(), known=())
+            self.broker.groups.update(replace(group, attributes=kept or None))
         return success()
 
     def on_update(self, channel: Channel, request: Command) -> Command:

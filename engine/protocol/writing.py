@@ -44,7 +44,8 @@ def written(value: object, read: object = None, *, as_5: bool) -> object:
     if isinstance(value, msgspec.Struct):
         usual = _SINCE_5.get(type(value), {})
         fields = (dict(usual) if as_5 else {}) | read
-        fields |= {name: usual[name] for name in usual.keys() & read.keys() & set(value.__struct_encode_fields__)}
+        if as_5 or isinstance(value, GroupConfig):  # an update replaces a whole group, in either version
+            fields |= {name: usual[name] for name in usual.keys() & read.keys() & set(value.__struct_encode_fields__)}
         fields |= {name: written(item, read.get(name), as_5=as_5) for name, item in fastjson.fields_of(value).items()}
         if as_5 and isinstance(value, GroupOffsets):
             fields["groupTopicMap"] = _topics_by_group(value)

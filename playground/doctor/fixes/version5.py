@@ -1,4 +1,4 @@
-"""The fields of a RocketMQ 5 group or topic that mqplay's own configs do not have.
+"""The fields of a RocketMQ 5 group or topic that a fix's own command does not carry.
 
 updateSubGroup replaces the whole group (UpdateSubGroupSubCommand), so it resets whatever is not given to it.
 Both it and updateTopic keep the attributes of what exists (AttributeUtil), but a copy has to be given them.
@@ -13,6 +13,7 @@ from playground.doctor.fixes.commands import FixCommand, UpdateGroup, UpdateTopi
 
 _ONLY_IN_5 = ("timerWheelEnable", "enableControllerMode")
 _GROUP_DEFAULTS = {"groupRetryPolicy": {"type": "CUSTOMIZED"}, "consumeTimeoutMinute": 15}
+_NOT_IN_COMMAND = {"attributes", "consumeTimeoutMinute", "groupSysFlag"}
 
 
 class ExtraFields(NamedTuple):
@@ -39,7 +40,7 @@ def extra_fields(command: FixCommand, snapshot: Snapshot) -> ExtraFields | None:
     entry = source.tables[file].entry(name)
     if isinstance(command, UpdateTopic) and not entry.get("attributes"):
         return None
-    known = fastjson.fields_of(command.config)
+    known = fastjson.fields_of(command.config).keys() - _NOT_IN_COMMAND
     fields = {key: v for key, v in entry.items() if key not in known and v and v != _GROUP_DEFAULTS.get(key)}
     attributes, flags = fields.pop("attributes", None), []
     if isinstance(attributes, dict) and command.source:
