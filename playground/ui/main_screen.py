@@ -30,7 +30,7 @@ from playground.ui.widgets.lesson import LessonPanel
 if TYPE_CHECKING:
     from playground.ui.app import Mqplay
 
-FRAME, CALM_FRAME = 1 / 33, 1 / 5
+FRAME, CALM_FRAME = 1 / 35, 1 / 5
 SNAPSHOT_EVERY = 0.09
 SHARE_OF_TIME = 0.025
 WORK_PER_FRAME = 0.004
