@@ -44,6 +44,7 @@ _POOL_OF: dict[int, PoolKind] = {
     Request.PULL_MESSAGE: PoolKind.PULL,
     LITE_PULL_MESSAGE: PoolKind.PULL,
 }
+REJECTED = f"[REJECTREQUEST]system {_FLOW_CONTROL}"  # also by a slave of 5.3, busy or not
 
 
 class StoreBusy(Refusal):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from engine.broker.filters import EVERYTHING, Filter, filter_for, require_sql_enabled
+from engine.broker.pools import REJECTED
 from engine.broker.reading import Batch, read
 from engine.events.consuming import OffsetCorrected
 from engine.protocol import fastjson, headers
@@ -92,6 +93,8 @@ class Pulls:
 
     def _admit(self, pull: headers.Pull, channel: Channel) -> GroupConfig:
         broker, name = self.broker, pull.consumer_group
+        if broker.role.is_slave and broker.rules.slave_rejects_requests and not broker.conf.slave_read_enable:
+            raise Refusal(Response.SYSTEM_BUSY, REJECTED, Reason.SLAVE_READ_OFF)
         if not broker.conf.broker_permission & READ:
             raise Refusal(
                 Response.NO_PERMISSION,

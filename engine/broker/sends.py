@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from engine.broker.pools import REJECTED
 from engine.broker.progress import Retry
 from engine.broker.replication.strategy import StoredSend
 from engine.broker.topics import require_legal
@@ -36,6 +37,8 @@ class Sends:
 
     def on_send(self, channel: Channel, request: Command) -> Command | None:
         broker, conf, send = self.broker, self.broker.conf, request.send_header()
+        if broker.role.is_slave and broker.rules.slave_rejects_requests:
+            raise Refusal(Response.SYSTEM_BUSY, REJECTED, Reason.NOT_MASTER)
         topic = self.topic_for(send, channel)
         if broker.disk.stall:  # before anything is done that must not be done twice
             broker.writer.admit(len(request.body_bytes()))

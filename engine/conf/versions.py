@@ -56,6 +56,7 @@ class Rules(NamedTuple):
     creates_illegal_groups: bool = True  # at their first use
     counts_replicas: bool = False  # a SYNC_MASTER waits for inSyncReplicas copies, its own among them
     table_sync: tuple[int, int] = TABLE_SYNC  # of a slave that is not elected
+    slave_rejects_requests: bool = False  # as if it were busy: sends, and pulls unless slaveReadEnable
     fails_on_large_batch: bool = False  # with code 1, where 4.9 refuses it with 13
     rejects_late_decisions: bool = False  # of a transaction whose own immunity time has passed
 
@@ -157,6 +158,7 @@ PROFILES = {
             creates_illegal_groups=False,
             counts_replicas=True,
             table_sync=(60_000, 60_000),
+            slave_rejects_requests=True,
             fails_on_large_batch=True,
             rejects_late_decisions=True,
         ),

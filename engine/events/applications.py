@@ -57,6 +57,7 @@ class RefusalCause(StrEnum):
     # The broker
     BROKER_PERMISSION = auto()
     NOT_MASTER = auto()
+    SLAVE_READ_OFF = auto()
     CANNOT_STORE = auto()
     NOT_COPIED = auto()
 

@@ -34,6 +34,7 @@ class Reason(StrEnum):
     BROADCAST_DISABLED = auto()
     TRANSACTIONS_REJECTED = auto()
     NOT_MASTER = auto()
+    SLAVE_READ_OFF = auto()
     NOT_LEADER = auto()  # a DLedger member before its first election, or a leader that is handing over
     NO_QUORUM = auto()
     TOO_FEW_IN_SYNC = auto()  # minInSyncReplicas, under a controller

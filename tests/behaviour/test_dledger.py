@@ -63,7 +63,7 @@ def test_without_a_majority_a_send_fails_and_is_delivered_later(play, version, r
     [error] = play("send T --from p1")["errors"]
     assert (error["code"], (play.cluster.clock.now - began) // 100) == (1, 25) and remark in error["message"]
     assert (play.received("c1"), play("show topic T")["messages"]) == (0, 0)
-    assert play("advance 4s\nsend T --from p1")["errors"][0]["code"] == 14
+    assert play("advance 4s\nsend T --from p1")["errors"][0]["code"] == {"4.9": 14, "5.3": 2}[version]
     assert 0 not in ids(play) and "no_quorum" in play.rules()
     play("advance 10s")
     assert [event.node for event in play.events(ElectionFailed)] == [leader]

@@ -115,3 +115,14 @@ def test_a_slave_of_5_copies_the_tables_once_a_minute(play):
 
     play(f"{FIVE}cluster add --masters 1 --slaves 1\ntopic create T -c DefaultCluster")
     assert [has_topic_after("55s"), has_topic_after("10s")] == [False, True]
+
+
+def test_a_slave_of_5_serves_no_reads_until_it_is_told_to(play):
+    play(f"{FIVE}cluster add --masters 1 --slaves 1\ntopic create T -c DefaultCluster\nsend T\nadvance 65s")
+    play("broker kill broker-a\nconsumer add c -g g -t T\nadvance 10s")
+    assert play.received("c") == 0
+    assert any("serves no reads" in finding["message"] for finding in play("show findings"))
+    refusal = [event for event in play("show events") if event["type"] == "PullFailed"][-1]
+    assert "refuses every pull" in str(play(f"why {refusal['number']}")["causes"])
+    play("conf set broker-a-s slaveReadEnable=true\nadvance 5s")
+    assert play.received("c") == 1

@@ -7,12 +7,14 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from engine.protocol.codes import Request
 from engine.protocol.errors import MqError
 from tests import deployments
 from tests.interop.clients import BuiltIn
 from tests.interop.pairing import Teller
 from tests.interop.servers import ROOT, Mqplay, RocketMq, RocketMq5, free_port, wait_for
 from tests.support import Play
+from tests.wire import send
 
 NODES = [f"broker-n{number}" for number in range(3)]
 BUSY = "[PC_SYNCHRONIZED]broker busy"
@@ -98,6 +100,9 @@ def test_the_java_client_rides_through_a_failover_until_no_majority_is_left(kind
         assert error["code"] == 1 and KINDS[kind][2] in error["message"]
         wait_until(lambda: 0 not in brokers(t.observer))
         t.gets(c2=6)
+        with pytest.raises(MqError) as refused:
+            t.observer.ask(lambda admin: admin.do(master, Request.SEND_MESSAGE_V2, send().header, b"-"))
+        assert refused.value.code == (2 if kind.endswith("-5") else 14)
 
         servers.start(follower)
         wait_until(lambda: brokers(t.observer).get(0) == master)

@@ -8,8 +8,9 @@ import pytest
 
 from engine.protocol import fastjson, headers
 from engine.protocol.codes import Request
+from engine.protocol.errors import Refusal
 from tests.interop.servers import DidNotStart
-from tests.wire import pull
+from tests.wire import pull, send
 
 ACL = """globalWhiteRemoteAddresses: [{whitelist}]
 accounts:
@@ -216,7 +217,18 @@ def test_a_master_and_its_slave(both_clients, servers):
         t.servers.kill("broker-a")
         time.sleep(1)
         assert (t.codes("send $T"), fresh(t, "p2", "$T")) == ([10001], [10005])
+        with pytest.raises(Refusal) as refused:
+            t.observer.ask(
+                lambda admin: admin.do(
+                    servers.address("broker-s"), Request.SEND_MESSAGE_V2, send(t.fill("$T")).header, b"-"
+                )
+            )
+        assert refused.value.code == (2 if servers.is_5 else 14)
         t("consumer add c2 -g $g -t $T")
+        if servers.is_5:
+            t.owns(c2=[0])
+            t.gets(c2=0)
+            t.once(lambda: t("mqadmin updateBrokerConfig -b @s -k slaveReadEnable -v true"))
         t.gets(c2=3)
 
 

@@ -12,6 +12,7 @@ from engine.events.consuming import (
 from engine.events.nodes import NodeKind
 from engine.events.topics import SubscriptionReplaced
 from engine.protocol.codes import ClientError, Response
+from engine.protocol.reasons import Reason
 from engine.snapshot import queues
 from playground.doctor.explain.builder import ExplanationBuilder, explains, offers
 from playground.doctor.explain.failover import explain_masterless
@@ -54,6 +55,8 @@ def pull_failed(event: PullFailed, why: ExplanationBuilder) -> None:
             common.revive(NodeKind.BROKER, broker.name, broker.state),
             common.heal(why.snapshot, event.consumer, broker.name),
         )
+    elif event.reason is Reason.SLAVE_READ_OFF:
+        _slave_read_off(why, event.broker)
     elif event.reason.is_acl:
         why.because("send.acl")
         why.offer(*access_fixes(why, event.consumer, event.reason))
@@ -61,6 +64,15 @@ def pull_failed(event: PullFailed, why: ExplanationBuilder) -> None:
         why.because("pull.stale_route")
         why.offer(common.wait("50s"))
     why.because("pull.again")
+
+
+def _slave_read_off(why: ExplanationBuilder, broker_name: str) -> None:
+    family = [broker for broker in why.snapshot.brokers if broker.broker_name == broker_name]
+    slaves = [b for b in family if b.is_up and not b.is_master and not b.conf.is_on("slaveReadEnable")]
+    why.because("RequestRefused.slave_read_off", next(iter(slaves), None))
+    if not explain_masterless(why, broker_name):
+        why.offer(*(common.revive(NodeKind.BROKER, b.name, b.state) for b in family if b.is_master))
+    why.offer(*(common.set_conf(slave, "slaveReadEnable", "true") for slave in slaves))
 
 
 @explains(SubscriptionReplaced)

@@ -153,7 +153,7 @@ def explain_failover(why: ExplanationBuilder, producer: str, attempt: SendAttemp
     is_lost = attempt.code in (ClientError.CONNECT_BROKER, ClientError.ACCESS_BROKER_TIMEOUT, ClientError.UNSPECIFIED)
     if attempt.code == Response.TOPIC_NOT_EXIST:
         return why.consult(["master_lacks"], name, attempt.queue.topic)
-    if not (is_lost or attempt.code == Response.SERVICE_NOT_AVAILABLE):
+    if not (is_lost or attempt.code == Response.SERVICE_NOT_AVAILABLE or attempt.reason is Reason.NOT_MASTER):
         return False
     view, master = snapshot.producer(producer), snapshot.broker(group.master or "")
     cache = view.routes.get(attempt.queue.topic) if view else None

@@ -80,6 +80,8 @@ def request_refused(event: RequestRefused, why: ExplanationBuilder) -> None:
             why.because("send.too_large", limit=int(why.broker.conf.in_force["maxMessageSize"]))
         case RefusalCause.TRANSACTIONS_REJECTED if why.broker and why.broker.conf.is_on("rejectTransactionMessage"):
             why.offer(common.set_conf(why.broker, "rejectTransactionMessage", "false"))
+        case RefusalCause.SLAVE_READ_OFF if why.broker:
+            why.offer(common.set_conf(why.broker, "slaveReadEnable", "true"))
         case RefusalCause.NOT_COPIED if why.broker:
             why.offer(slave_fix(why.snapshot, why.broker))
     _advise(event, why)

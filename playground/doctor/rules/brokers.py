@@ -184,6 +184,7 @@ def replicas(snapshot: Snapshot) -> Iterator[Finding]:
             )
         if broker.is_up and not broker.is_master and not any(b.is_up and b.is_master for b in family):
             fixes = [common.revive(NodeKind.BROKER, b.name, b.state) for b in family if b.is_master]
+            is_closed = broker.conf.profile.rules.slave_rejects_requests and not broker.conf.is_on("slaveReadEnable")
             yield finding(
                 "orphaned_slave",
                 severity,
@@ -191,7 +192,7 @@ def replicas(snapshot: Snapshot) -> Iterator[Finding]:
                 snapshot,
                 broker,
                 fixes or [_adoption(snapshot, broker)],
-                variant=variant,
+                variant=variant or "closed" * is_closed,
                 node=node,
                 name=broker.broker_name,
             )
