@@ -60,7 +60,8 @@ def test_a_silent_master_is_replaced_when_its_heartbeats_expire(play, fault):
     assert len(play.events(MasterElected)) == 1
     play("advance 7s")
     assert (play.events(MasterElected)[-1].cause, shown(play)[:2], routed(play)[0]) == ("expired", (N1, 2), N1)
-    assert routed(play)[0] == N1 and play("advance 1m") and routed(play)[0] == N1  # the old one cannot take it back
+    play("advance 1m")
+    assert routed(play)[0] == N1  # the old one cannot take it back
 
 
 def test_without_notices_the_roles_change_at_the_next_poll(play):
@@ -223,8 +224,7 @@ def test_a_home_comes_back_from_an_export(tmp_path, capsys):
     deployments.mqplay(capsys, "export", tmp_path / "out", "--home", tmp_path / "home")
     for source in ("home", "out"):
         folders, back = (tmp_path / source / "conf", tmp_path / source / "store"), tmp_path / f"from-{source}"
-        version = "--rocketmq", "5.3"
-        deployments.mqplay(capsys, "import", *folders, "--home", back, *version)
+        deployments.mqplay(capsys, "import", *folders, "--home", back, "--rocketmq", "5.3")
         with Play(back) as play:
             assert play("consumer add c1 -g g -t T\nsend T\nadvance 5s\nshow consumer c1")["received"] == 3
             assert len(shown(play)[2]) == 2

@@ -65,7 +65,10 @@ class Group:
         """What the real tool prints, with names for addresses."""
         words = ["org.apache.rocketmq.tools.command.MQAdminStartup", *shlex.split(line), "-n", self.servers.namesrv]
         command = toolchain.java(self.servers.home, toolchain.jars(toolchain.SERVER_5), *words)
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=STOP_TIMEOUT)
+        for _ in range(3):  # on a busy machine, its first 3 s may go on loading classes
+            done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=STOP_TIMEOUT)
+            if "remoting.exception.Remoting" not in done.stderr:
+                break
         text = (done.stdout + done.stderr).replace(self.address, "CONTROLLER")
         for node in NODES:
             text = text.replace(self.servers.address(node), node)
