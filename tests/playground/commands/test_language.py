@@ -45,7 +45,7 @@ def test_a_line_that_does_not_parse_says_why(line, said):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("con", ["conf", "consumer"]),
+        ("con", ["conf", "consumer", "controller"]),
         ("broker stop ", ["broker-a"]),
         ("send T --fr", ["--from"]),
         ("send T --from ", ["default"]),
