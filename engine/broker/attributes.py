@@ -36,14 +36,16 @@ def _refuse(message: str) -> NoReturn:
     raise Refusal(Response.SYSTEM_ERROR, message, Reason.BAD_ATTRIBUTE)
 
 
-def parsed(changes: str) -> list[tuple[str, str]]:
+def parsed(changes: str) -> dict[str, str]:
     """AttributeParser."""
-    pairs = []
+    pairs: dict[str, str] = {}
     for change in filter(None, changes.split(",")):
         signed, is_set, value = change.partition("=")
         if not signed.startswith("+" if is_set else "-"):
             _refuse(f"{'add/alter' if is_set else 'delete'} attribute format is wrong: {signed}")
-        pairs.append((signed, value))
+        if signed in pairs:
+            _refuse(f"key duplication: {signed}")
+        pairs[signed] = value
     return pairs
 
 
@@ -87,15 +89,13 @@ class Attributes:
             Request.UPDATE_AND_CREATE_TOPIC: self.on_update,
             Request.UPDATE_AND_CREATE_TOPIC_LIST: self.on_update_list,
             Request.GET_TOPIC_CONFIG: self.on_get_topic,
-            Request.GET_ALL_TOPIC_CONFIG: lambda *_: success(
-                body=AllTopics(dict(broker.topics.table), broker.topics.version)
-            ),
+            Request.GET_ALL_TOPIC_CONFIG: self.on_get_all,
         }
 
     def on_update(self, channel: Channel, request: Command) -> Command:
         header = request.header_as(headers.CreateTopic)
         self.broker.topics.require_changeable(header.topic)
-        changes = dict(parsed(header.attributes or ""))
+        changes = parsed(header.attributes or "")
         return self._update(replace(topic_of(header), order=header.order, attributes=changes))
 
     def on_update_list(self, channel: Channel, request: Command) -> Command:
@@ -106,9 +106,8 @@ class Attributes:
         topics = self.broker.topics
         for topic in asked:
             topics.require_changeable(topic.topic_name)
-            if (topic.attributes or {}).get(
-                "+message.type"
-            ) == "MIXED" and not self.broker.conf.enable_mixed_message_type:
+            is_mixed = (topic.attributes or {}).get("+message.type") == "MIXED"
+            if is_mixed and not self.broker.conf.enable_mixed_message_type:
                 raise Refusal(Response.INVALID_PARAMETER, "MIXED message type is not supported.", Reason.BAD_ATTRIBUTE)
             if (old := topics.table.get(topic.topic_name)) and _with_attributes(old) == _with_attributes(topic):
                 return success()
@@ -117,6 +116,9 @@ class Attributes:
             attributes = altered(None if old is None else old.attributes or {}, (topic.attributes or {}).items())
             topics.update(replace(topic, attributes=attributes))
         return success()
+
+    def on_get_all(self, channel: Channel, request: Command) -> Command:
+        return success(body=AllTopics(dict(self.broker.topics.table), self.broker.topics.version))
 
     def on_get_topic(self, channel: Channel, request: Command) -> Command:
         name = request.header_as(headers.Topic).topic
