@@ -51,7 +51,7 @@ class SnapshotBuilder:
     def capture(self) -> views.Snapshot:
         cluster, clock = self.cluster, self.cluster.clock
         consumers = tuple(map(self._consumer, cluster.consumers.plans))
-        reading = Reading.of(consumers)
+        reading = Reading(consumers)
         return views.Snapshot(
             clock.now,
             clock.zone,

@@ -1,7 +1,7 @@
 """Measuring the groups of an embedded broker, from its store and from what it has noted."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from functools import cached_property
 
 from engine.broker.broker import Broker
 from engine.client.consumer import Consumer
@@ -46,15 +46,17 @@ def built_in_listener(consumer: Consumer) -> ListenerView:
     return with_rates(listener, {topic: consumer.consuming.stats.status(topic, now, 0) for topic in spec.topics})
 
 
-class Reading(NamedTuple):
+class Reading:
     """What the built-in consumers know before any broker does."""
 
-    offsets: Mapping[str, Mapping[MessageQueue, int]]  # by group
-    subscribed: set[tuple[str, str]]  # topics with their groups
+    def __init__(self, consumers: Sequence[ConsumerView]) -> None:
+        self._consumers = consumers
+        self.subscribed = {(topic, c.group) for c in consumers for topic in c.subscriptions}
 
-    @classmethod
-    def of(cls, consumers: Sequence[ConsumerView]) -> "Reading":
-        return cls(held_offsets(consumers), {(topic, c.group) for c in consumers for topic in c.subscriptions})
+    @cached_property
+    def offsets(self) -> Mapping[str, Mapping[MessageQueue, int]]:
+        """By group."""
+        return held_offsets(self._consumers)
 
 
 class ProgressReader:
@@ -66,12 +68,13 @@ class ProgressReader:
 
     def progress(self, reading: Reading) -> dict[str, GroupProgress]:
         """By topic@group, where something waits."""
-        broker, (held, subscribed) = self.broker, reading
-        now, progress = broker.clock.now, {}
-        for topic, group in sorted({*broker.offsets.pairs(), *subscribed}):
+        broker, progress = self.broker, {}
+        now, pairs = broker.clock.now, (*broker.offsets.pairs(), *reading.subscribed)
+        for topic, group in sorted({pair for pair in pairs if pair[0] in broker.store.queues}):
             key, online = f"{topic}@{group}", broker.members.groups.get(group)
             since = max(broker.started_at, online.since if online else 0)
-            if is_reader(group) and (oldest := dict(self._oldest(topic, group, held.get(group, {}), since))):
+            held = reading.offsets.get(group, {})
+            if is_reader(group) and (oldest := dict(self._oldest(topic, group, held, since))):
                 puts, passed = broker.stats.puts.get(topic, NEVER_USED), broker.offsets.log.passed.get(key, NEVER_USED)
                 arriving = rate_since(puts, now, broker.started_at, without_bursts=True)
                 progress[key] = GroupProgress(oldest, arriving, rate_since(passed, now, since))

@@ -328,8 +328,26 @@ def group_lag(snapshot: Snapshot, group: str) -> GroupLag:
 @queues.once_a_snapshot
 def group_lags(snapshot: Snapshot) -> dict[str, GroupLag]:
     """Every group that has a member or an offset, the one with the most lag first."""
-    groups = [group_lag(snapshot, group) for group in _topics_read(snapshot)]
-    return {each.group: each for each in sorted(groups, key=lambda each: (-each.lag, _RANKS[each.state]))}
+    return {each.group: each for each in _worst_first(snapshot, _topics_read(snapshot))}
+
+
+@queues.once_a_snapshot
+def active_group_lags(snapshot: Snapshot) -> list[GroupLag]:
+    """Without the groups that cannot be behind or failing, as no message has been stored for them."""
+    brokers = snapshot.serving.values()
+    written = {topic for broker in brokers for topic in broker.queues}
+    failing = {group for broker in brokers for group in broker.failures}
+    failing |= {c.group for c in snapshot.consumers if c.listener and c.listener.failing}
+    active = (
+        group
+        for group, read in _topics_read(snapshot).items()
+        if group in failing or not written.isdisjoint(read) or names.RETRY_PREFIX + group in written
+    )
+    return _worst_first(snapshot, active)
+
+
+def _worst_first(snapshot: Snapshot, groups: Iterable[str]) -> list[GroupLag]:
+    return sorted((group_lag(snapshot, group) for group in groups), key=lambda each: (-each.lag, _RANKS[each.state]))
 
 
 @queues.once_a_snapshot

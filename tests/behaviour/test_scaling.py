@@ -92,6 +92,14 @@ def test_new_findings_are_not_each_searched_for_nor_their_shared_fix_each_review
     assert found < calls["extra_fields"] < 10 * found
 
 
+def test_a_look_after_a_command_does_not_measure_groups_that_have_no_messages(play):
+    play("broker add broker-a\ntopic create Quiet -b broker-a\nsend Busy\nconsumer add busy -g busy -t Busy")
+    play("\n".join(f"consumer add c{number} -g G{number} -t Quiet" for number in range(10)))
+    with calls_counted() as calls:
+        examine(play.session.snapshot())
+    assert calls["group_lag"] == 1
+
+
 def test_a_jump_writes_the_offsets_seldom_and_leaves_the_files_that_ticking_would(play, monkeypatch):
     def files():
         return [(play.store() / "config" / name).read_bytes() for name in names]

@@ -9,7 +9,16 @@ from engine.events.nodes import NodeKind
 from engine.protocol.names import RETRY_PREFIX
 from engine.runtime.process import NodeState
 from engine.snapshot.access import admits
-from engine.snapshot.lag import GroupLag, GroupState, Pace, TopicLag, are_many, group_lags, oldest_age, outlived_in
+from engine.snapshot.lag import (
+    GroupLag,
+    GroupState,
+    Pace,
+    TopicLag,
+    active_group_lags,
+    are_many,
+    oldest_age,
+    outlived_in,
+)
 from engine.snapshot.stalls import LATE, Stall, StallCause, Unread
 from engine.snapshot.views import BrokerView, ConsumerView, Snapshot
 from playground.doctor.fixes import addresses, common
@@ -38,7 +47,7 @@ _WAITS_FOR = {
 
 @rule
 def groups_behind(snapshot: Snapshot) -> Iterator[Finding]:
-    for group in group_lags(snapshot).values():
+    for group in active_group_lags(snapshot):
         for topic in group.topics:
             if topic.stalls:
                 yield from _stuck(snapshot, group, topic)

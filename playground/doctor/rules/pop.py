@@ -8,7 +8,7 @@ from engine.events.nodes import NodeKind
 from engine.protocol.pop import own_topic
 from engine.runtime.process import NodeState
 from engine.snapshot import queues
-from engine.snapshot.lag import POISON_TRIES, GroupLag, GroupState, TopicLag, group_lags
+from engine.snapshot.lag import POISON_TRIES, GroupLag, GroupState, TopicLag, active_group_lags, group_lags
 from engine.snapshot.pop import PopView
 from engine.snapshot.pop_paths import PopObstacle, PopObstacleCause
 from engine.snapshot.views import ConsumerView, Snapshot
@@ -53,7 +53,7 @@ def groups_that_pop(snapshot: Snapshot) -> Iterator[Finding]:
 
 @rule
 def groups_that_cannot_pop(snapshot: Snapshot) -> Iterator[Finding]:
-    for group in group_lags(snapshot).values():
+    for group in active_group_lags(snapshot):
         yield from (_cut_off(snapshot, group, topic) for topic in group.own_topics if topic.obstacles)
 
 
