@@ -18,7 +18,7 @@ from engine.cluster import memory
 from engine.cluster.cluster import Cluster
 from engine.cluster.host import Host
 from engine.cluster.memory import Edit
-from engine.home.folder import HISTORY, PLAN, Home
+from engine.home.folder import HISTORY, PLAN
 from engine.home.names import QUEUE_FILE, SEGMENT, belongs
 from engine.home.plan import Plan, plan_bytes
 from engine.home.watched import MISSING
@@ -71,8 +71,8 @@ def capture(cluster: Cluster, *, running: bool = True, unedited: Collection[str]
 
     The tables have the latest offsets, so that nodes which have to start anew deliver nothing a second time.
     """
-    home, remembered = cluster.home, memory.memory_of(cluster, running=running)
-    files = _small_files(home)
+    remembered = memory.memory_of(cluster, running=running)
+    files = _small_files(cluster)
     for name, seen, in_use in _watched(cluster):
         on_disk, in_use = files.pop(name, None), in_use or seen
         if in_use is not None:
@@ -89,13 +89,19 @@ def capture(cluster: Cluster, *, running: bool = True, unedited: Collection[str]
     return image | plan_image(cluster.current_plan()) | {HISTORY: _history(cluster)} | _segments(cluster)
 
 
-def _small_files(home: Home) -> dict[str, bytes]:
+def _small_files(cluster: Cluster) -> dict[str, bytes]:
+    home, tables = cluster.home, {t.path: t.data for host in cluster.hosts.values() for t in host.tables.all}
+
+    def read(path: Path) -> bytes:
+        """Without a second copy of a large table in memory."""
+        return tables[path] if (data := path.read_bytes()) == tables.get(path) else data
+
     paths = [home.path / "lab.json", *home.conf.glob("*"), *home.stores.glob("*/*")]
     paths += home.stores.glob(f"*/dledger-*/{TERM_FILE}")
     named = (
         (path.relative_to(home.path).as_posix(), path) for path in sorted([*paths, *home.stores.glob("*/config/*")])
     )
-    return {name: path.read_bytes() for name, path in named if belongs(name) and path.is_file()}
+    return {name: read(path) for name, path in named if belongs(name) and path.is_file()}
 
 
 def _watched(cluster: Cluster) -> Iterator[tuple[str, bytes | None, bytes | None]]:

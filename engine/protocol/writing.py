@@ -63,8 +63,13 @@ def worth_keeping(read: dict[str, Any], kind: type[msgspec.Struct]) -> dict[str,
         return read
     table = kind.__struct_encode_fields__[0]
     always = {field.encode_name for field in msgspec.structs.fields(_ENTRIES[kind]) if field.default is not None}
-    unusual = ((name, entry) for name, entry in read.get(table, {}).items() if not entry.keys() <= always)
-    return read | {table: {name: {key: entry[key] for key in entry.keys() - always} for name, entry in unusual}}
+    kept: dict[str, dict[str, Any]] = {}
+    previous: dict[str, Any] = {}
+    for name, entry in read.get(table, {}).items():
+        if not entry.keys() <= always:
+            more = {key: entry[key] for key in entry.keys() - always}
+            kept[name] = previous = previous if more == previous else more  # in RocketMQ 5's files nearly all are alike
+    return read | {table: kept}
 
 
 def file_text(content: msgspec.Struct, read: dict[str, Any], *, as_5: bool) -> bytes:

@@ -5,12 +5,15 @@ A save moves the previous content to NAME.bak, and a load falls back to it, or w
 """
 
 from collections import deque
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from msgspec.structs import replace
+
 from engine.events.nodes import StartCause
 from engine.protocol import fastjson
-from engine.protocol.bodies import Body, DelayOffsets, GroupOffsets, Groups, Topics
+from engine.protocol.bodies import Body, DelayOffsets, GroupOffsets, Groups, TopicConfig, Topics
 from engine.protocol.errors import Malformed
 from engine.protocol.writing import file_text, worth_keeping
 from engine.store.files import OpenFiles, StartError, write_atomically
@@ -31,19 +34,25 @@ class TableFile(Generic[B]):
         self.unwritten = False  # the disk refused the last save
         self.as_5 = False  # written with the fields that RocketMQ 5 adds
         self._plain: dict[str, Any] = {}
+        self._parsed = b""  # the file that `content` is from, until a save
         self._staged: deque[B] = deque(maxlen=2)  # of many saves, only the file and its .bak are left
 
     def load(self) -> B:
         self.save_staged()
         if self.unwritten:
             return self.save(self.content)
-        self.content, self.problem, self._plain = self.kind(), "", {}
-        self.from_backup = False
+        self.problem, self.from_backup = "", False
         self.data = self._read(self.path)
+        if self.data and self.data == self._parsed:  # opening a home loads each table, and so does its broker's start
+            self.data = self._parsed
+            return self.content
+        self.content, self._plain, self._parsed = self.kind(), {}, b""
         backup = self.path.with_name(self.path.name + ".bak")
         try:
             if self.data:
-                return self._parse(self.data)
+                self._parse(self.data)
+                self._parsed = self.data
+                return self.content
             self.problem = "the file is empty or missing"
         except Malformed as error:
             self.problem = str(error)
@@ -79,6 +88,10 @@ class TableFile(Generic[B]):
         plain = fastjson.loads(data)
         self.content = fastjson.convert(plain, self.kind)
         self._plain = worth_keeping(plain, self.kind)
+        if isinstance(self.content, Topics):
+            self.content = replace(
+                self.content, topic_config_table=dict(map(_shared, self.content.topic_config_table.items()))
+            )
         return self.content
 
     def encode(self, content: B) -> bytes:
@@ -99,6 +112,7 @@ class TableFile(Generic[B]):
         """A disk that refuses is reported, and the broker goes on from memory (ConfigManager.persist)."""
         self.save_staged()
         self._plain = self._plain if keep_unknown else {}
+        self._parsed = b""
         self.content, self.unwritten, data = content, True, self.encode(content)
         with self.files.postponing(self.path):
             if previous := self._read(self.path):
@@ -108,6 +122,12 @@ class TableFile(Generic[B]):
             write_atomically(self.path, data)
             self.data, self.problem, self.unwritten = data, "", False
         return content
+
+
+@lru_cache(maxsize=1 << 14)
+def _shared(topic: tuple[str, TopicConfig]) -> tuple[str, TopicConfig]:
+    """The brokers of a cluster have mostly the same topics, and one copy of each is enough."""
+    return topic
 
 
 class Tables:

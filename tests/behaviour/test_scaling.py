@@ -40,6 +40,16 @@ def add_broker(play, name, topics):
     play(f"broker add {name}")
 
 
+def test_opening_a_home_parses_each_table_once_and_keeps_one_copy_of_a_topic(play):
+    add_broker(play, "broker-a", ["T"])
+    add_broker(play, "broker-b", ["T"])
+    play.quit()
+    with calls_counted() as calls:
+        play.open()
+    assert calls["worth_keeping"] == len(list(play.home.glob("store/*/config/*.json")))
+    assert len({id(broker.topics["T"]) for broker in play.session.snapshot().brokers}) == 1
+
+
 def test_a_new_topic_does_not_put_the_others_into_words_again(play):
     add_broker(play, "broker-a", [f"T{number}" for number in range(300)])
     play("topic create First -b broker-a")

@@ -1,7 +1,8 @@
 """Consumers that get nothing because of how the queues are shared out."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 from engine.events.nodes import NodeKind
 from engine.protocol.names import READ
@@ -16,15 +17,17 @@ from playground.doctor.rules.clients import asked_by, wrong_name_server
 
 @rule
 def idle_consumers(snapshot: Snapshot) -> Iterator[Finding]:
+    more_queues = cache(partial(_more_queues, snapshot))  # all the surplus members of a group have the same fix
     for group in dict.fromkeys(consumer.group for consumer in snapshot.consumers):
         for member in (members := queues.members_of(snapshot, group)):
             for topic in () if member.pops else member.subscriptions:
-                if idle := _idleness(snapshot, member, topic, len(members)):
+                if idle := _idleness(snapshot, member, topic, len(members), more_queues):
                     yield idle
 
 
-def _more_queues(snapshot: Snapshot, hosts: list[BrokerView], topic: str, members: int) -> Fix | None:
+def _more_queues(snapshot: Snapshot, topic: str, members: int) -> Fix | None:
     """The least growth of the readable brokers that gives every member a queue which is written to."""
+    hosts = (broker for broker in snapshot.serving.values() if topic in broker.topics)
     serving = [b for b in hosts if b.is_up and b.is_master and b.topics[topic].perm & READ and _may_read(b)]
     if not serving:
         return None
@@ -61,7 +64,9 @@ def _is_draining(snapshot: Snapshot, member: ConsumerView, topic: str) -> bool:
     )
 
 
-def _idleness(snapshot: Snapshot, member: ConsumerView, topic: str, members: int) -> Finding | None:
+def _idleness(
+    snapshot: Snapshot, member: ConsumerView, topic: str, members: int, more_queues: Callable[[str, int], Fix | None]
+) -> Finding | None:
     hosts = [broker for broker in snapshot.serving.values() if topic in broker.topics]
     writes = {broker.broker_name: broker.topics[topic].write_queue_nums for broker in hosts}
     for queue in member.owned:
@@ -90,7 +95,7 @@ def _idleness(snapshot: Snapshot, member: ConsumerView, topic: str, members: int
     elif not readable:
         variant, fixes = "unreadable", [_make_readable(snapshot, hosts, topic)]
     elif members > readable and not member.broadcasting:
-        variant, fixes = "surplus", [_more_queues(snapshot, hosts, topic, members)]
+        variant, fixes = "surplus", [more_queues(topic, members)]
     elif member.spec and member.spec.settings.allocate_message_queue_strategy == "CONSISTENT_HASH":
         variant = "hash"
         everyone = [m.name for m in queues.members_of(snapshot, member.group) if m.spec]
