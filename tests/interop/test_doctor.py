@@ -16,7 +16,9 @@ def test_a_broker_its_files_and_their_import_have_the_same_fault(servers, tmp_pa
         clients.do(f"mqadmin updateTopic -b {servers.address('broker-a')} -t T -r 2 -w 4")
         wait_for(lambda: "error" not in clients.do("mqadmin topicRoute -t T"))
         assert clients.do("send T -n 16")["statuses"] == {"SEND_OK": 16}
-    [live] = wait_for(lambda: [f for f in findings(capsys, "--namesrv", servers.namesrv) if "rest: 8" in f["message"]])
+    [live] = wait_for(
+        lambda: [f for f in findings(capsys, "--namesrv", servers.namesrv) if "queues: 8" in f["message"]]
+    )
     mqplay(capsys, "import", "--namesrv", servers.namesrv, "--home", tmp_path / "topology")
     servers.stop("broker-a")
     paths, tables = (servers.conf("broker-a"), servers.store("broker-a")), servers.store("broker-a") / "config"
