@@ -188,11 +188,12 @@ def story(t):
     yield from printed(t, SETUP)
     t("producer add shop heartbeatBrokerInterval=300")
     short = {"useHeartbeatV2": "true", "heartbeatBrokerInterval": "300", "persistConsumerOffsetInterval": "100"}
-    t("consumer add c1 -g g -t T", settings=short)
+    t("consumer add c1 -g g -t T", settings=short | {"pollNameServerInterval": "300"})
     t.owns(c1=[0, 1])
     sent = t("send T -n 3 --tag paid --key order-1 --from shop --sharding-key b")
     t("send Plain --from shop --delay 1\nsend Plain --from shop --property TIMER_DELAY_SEC=3600")
     t.gets(c1=3)
+    t.soon(lambda: "%RETRY%g" in t("mqadmin consumerProgress -g g")["output"], True)
     servers.let_pass(11)  # offsets are saved every 5 s
     yield from printed(t, REPORTS, sent["ids"][0], sent["offsetIds"][0])
     yield from printed(t, CHANGES)
