@@ -15,13 +15,13 @@ _INSTALLED = re.compile(r"rocketmq-(?:all-)?([345])\.[0-9]+\.[0-9]+")
 
 
 def version_in(conf: tuple[Path, ConfDocument] | None, store: RealStore | None) -> tuple[Version, VersionSource]:
-    """The folder of an installation counts before its store, which an upgrade inherits."""
+    """An upgrade inherits the store, so the installation's folder and a controller count before that."""
     values = conf[1].values if conf else {}
     if VERSION_KEY in values:
         return profile_of(values).version, "conf"
     if conf and (majors := _INSTALLED.findall(str(conf[0].resolve()))):
         return Version.V5_3 if majors[-1] == "5" else Version.V4_9, "folder"
-    if store and store.topics:
+    if store and store.topics and values.get("enableControllerMode", "").strip().lower() != "true":
         is_5 = any(name == TIMER_TOPIC or name.startswith("rmq_sys_REVIVE_LOG_") for name in store.topics)
         return Version.V5_3 if is_5 else Version.V4_9, "store"
     if any(key in KEYS_5_3 and key not in KEYS_4_9 for key in values):

@@ -5,6 +5,7 @@ import pytest
 from playground import cli
 from playground.doctor.rules import examine
 from playground.text import words
+from tests.deployments import conf, mqplay, topics, write
 
 FIVE = "begin --rocketmq 5.3"
 TIERED = "messageStorePlugIn=org.apache.rocketmq.tieredstore.TieredMessageStore"
@@ -62,3 +63,9 @@ def test_the_doctor_says_which_version_it_judges_by(tmp_path, capsys, folder, li
     conf.write_text(f"brokerName=a\nnamesrvAddr=192.0.2.1:9876\nbrokerIP1=192.0.2.2\n{line}\n")
     assert cli.run(["doctor", str(conf), *flag]) == status
     assert f"a: checked as RocketMQ {said}" in capsys.readouterr().out
+
+
+def test_a_controller_shows_the_version_though_the_store_is_from_before_the_upgrade(tmp_path, capsys):
+    settings = {"enableControllerMode": "true", "controllerAddr": "192.0.2.1:9878"}
+    write(tmp_path, {"broker.conf": conf(**settings), "store/config/topics.json": topics(Orders=(4, 4, 6))})
+    assert "RocketMQ 5.3.3, based on the keys" in mqplay(capsys, "doctor", tmp_path)[1]
