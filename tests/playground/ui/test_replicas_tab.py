@@ -40,13 +40,13 @@ async def test_a_partition_is_watched_with_the_mouse_from_the_election_to_the_cu
         assert ": clock step broker-a" in person.sees
         assert "▶✗" in row_of(person, "n2: already voted") and "▶✓" in row_of(person, "vote for me term 3")
         await person.run("advance 40s", "send Orders -n 3", "advance 1s")
-        assert row_of(person, "● broker-a-n0").endswith("▐2▌┃2!▐2!") and "! 2 will be cut off" in person.sees
+        assert row_of(person, "● broker-a-n0").endswith("▐2▌┃2!▐2!") and "! 2 to be truncated" in person.sees
         await person.click("i heal links")
         await person.run("advance 3s")
-        assert row_of(person, "2 cut off").endswith("╳2 ╳2 2 cut off") and "cut the tail" in person.sees
+        assert row_of(person, "2 truncated").endswith("╳2 ╳2 2 truncated") and "  truncate " in person.sees
         assert row_of(person, "broker-a-n0 ").endswith("▐2▌▐3▌▐3▌▐3▌┃")
         await person.run("undo")
-        assert "╳2" not in person.sees and "! 2 will be cut off" in person.sees
+        assert "╳2" not in person.sees and "! 2 to be truncated" in person.sees
 
 
 async def test_the_controller_has_a_row_and_a_lane_of_its_own(tmp_path):
@@ -59,7 +59,7 @@ async def test_the_controller_has_a_row_and_a_lane_of_its_own(tmp_path):
         assert "still acts as master" in person.sees and row_of(person, "★ broker-a-n0").endswith("!┃")
         await person.press("i")
         await person.run("advance 45s")
-        assert "2 cut off" in person.sees and "set n0,n1" in person.sees
+        assert "2 truncated" in person.sees and "set n0,n1" in person.sees
         await person.click("● controller")
         await person.press("x")
         assert row_of(person, "○ controller").startswith("○ controller stopped 2 master n1")
