@@ -1,8 +1,9 @@
 """Explanations, fixes and findings, and the wording of causes."""
 
 import re
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from engine.conf.acl import FILE_NAME as ACL_FILE
 from engine.snapshot.views import BrokerView, Snapshot
 from playground.doctor.fixes.commands import FixCommand, SetConf, UnsetConf
-from playground.text.words import has, t
+from playground.text.words import has, language, speaking, t
 
 Severity = Literal["info", "warning", "error"]
 _PLAIN_EDITS = ("set", "set_and_restart", "unset")  # their own risk says only that the key counts
@@ -44,10 +45,31 @@ class Fix(Struct, frozen=True):
         return [command.line for command in self.commands]
 
 
+class LazyFixes(Sequence[Fix]):
+    """Worked out when somebody looks at them. For a rule that can have thousands of findings with long fixes."""
+
+    def __init__(self, make: Callable[[], Iterable[Fix | None]]) -> None:
+        self._make, self._language = make, language()
+
+    @cached_property
+    def _fixes(self) -> tuple[Fix, ...]:
+        with speaking(self._language):
+            return tuple(filter(None, self._make()))
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._fixes[index]
+
+    def __len__(self) -> int:
+        return len(self._fixes)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._fixes == tuple(other)
+
+
 class Explanation(Struct, frozen=True):
     title: str
     causes: tuple[Cause, ...] = ()
-    fixes: tuple[Fix, ...] = ()
+    fixes: Sequence[Fix] = ()
     note: str = ""  # about the present, such as that a finding is gone
 
     def data(self) -> dict[str, object]:
@@ -164,8 +186,10 @@ def finding(
         return real if snapshot.source != "playground" and has(real) else f"{key}.{name}"
 
     because = (*causes(part("causes"), snapshot, broker, **values), *also)
-    explanation = Explanation(t(part("title"), **values), (*filter(None, [at]), *because), tuple(filter(None, fixes)))
-    names = [f"{key}.advice", f"findings.{rule}.advice", *[f"findings.{rule}.fallback"] * (not explanation.fixes)]
+    offered = fixes if isinstance(fixes, LazyFixes) else tuple(filter(None, fixes))
+    explanation = Explanation(t(part("title"), **values), (*filter(None, [at]), *because), offered)
+    names = [f"{key}.advice", f"findings.{rule}.advice"]
+    names += [fallback] if has(fallback := f"findings.{rule}.fallback") and not offered else []
     advice = next((t(name, **values) for name in names if has(name)), "")
     risks = (f"fixes.advice_risk.{rule}.{variant}", f"fixes.advice_risk.{rule}")
     risk = next((t(name) for name in risks if advice and has(name)), "")

@@ -99,7 +99,10 @@ def test_new_findings_are_not_each_searched_for_nor_their_shared_fix_each_review
         monitor.look(play.session.snapshot())
     found = len(monitor.findings)
     assert found >= 30 and calls["is_of"] + calls["<lambda>"] < 20 * found
-    assert found < calls["extra_fields"] < 10 * found
+    assert calls["create"] == 0, "no fix is worked out before somebody looks at it"
+    with calls_counted() as calls:
+        assert all(finding.explanation.fixes for finding in monitor.findings)
+    assert calls["create"] == 30 and found < calls["extra_fields"] < 10 * found
 
 
 def test_a_look_after_a_command_does_not_measure_groups_that_have_no_messages(play):

@@ -4,13 +4,13 @@ import importlib
 import pkgutil
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 
 from msgspec.structs import replace
 
 from engine.snapshot.views import Snapshot
 from playground.doctor.fixes.review import reviewed
-from playground.doctor.model import Finding
+from playground.doctor.model import Finding, LazyFixes
 
 Rule = Callable[[Snapshot], Iterable[Finding]]
 _SEVERITIES = ("error", "warning", "info")
@@ -33,8 +33,9 @@ def examine(snapshot: Snapshot) -> list[Finding]:
     """Worst first."""
     findings, seen = [], Counter[tuple[str, ...]]()
     for finding in (finding for check in _rules() for finding in check(snapshot)):
-        if finding.explanation.fixes:
-            fixes = reviewed(finding.explanation.fixes, snapshot)
+        if (is_lazy := isinstance(finding.explanation.fixes, LazyFixes)) or finding.explanation.fixes:
+            review = partial(reviewed, finding.explanation.fixes, snapshot)
+            fixes = LazyFixes(review) if is_lazy else review()
             finding = replace(finding, explanation=replace(finding.explanation, fixes=fixes))
         seen[identity := (finding.rule, *finding.about)] += 1
         is_repeat = seen[identity] > 1  # such as one wrong key on two lines

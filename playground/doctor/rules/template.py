@@ -1,15 +1,15 @@
 """TBW102 and auto-creation."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import filterfalse
 
 from engine.events.settings import Effect
 from engine.protocol.names import INHERIT, TEMPLATE_TOPIC
 from engine.snapshot import queues
-from engine.snapshot.views import Snapshot
+from engine.snapshot.views import BrokerView, Snapshot
 from playground.doctor.fixes import common, topics
-from playground.doctor.model import Cause, Finding, Severity, finding, fix
+from playground.doctor.model import Cause, Finding, Fix, LazyFixes, Severity, finding, fix
 from playground.doctor.rules import rule
 from playground.text.words import listed, t
 
@@ -63,13 +63,17 @@ def template_disagrees_with_conf(snapshot: Snapshot) -> Iterator[Finding]:
 def topic_on_some_brokers(snapshot: Snapshot) -> Iterator[Finding]:
     masters = common.masters_up(snapshot)
     sync = cache(lambda name: topics.sync(snapshot, snapshot.serving[name]))
+
+    def fixes(topic: str, lacking: list[BrokerView]) -> list[Fix | None]:
+        spread = topics.create(snapshot, lacking, topic)
+        return [spread, *(sync(broker.broker_name) for broker in lacking)] if spread else []
+
     on_all = set(queues.user_topics(snapshot)).intersection(*(broker.topics for broker in masters))
     for topic in filterfalse(on_all.__contains__, queues.user_topics(snapshot)):
         having = [broker for broker in masters if topic in broker.topics]
         clusters = {broker.cluster for broker in having}
         lacking = [broker for broker in masters if topic not in broker.topics and broker.cluster in clusters]
         if lacking and topics.is_spread(topic, having[0].topics[topic]):
-            spread = topics.create(snapshot, lacking, topic)
             obstacles = [
                 Cause(t(f"findings.partial_topic.{found[0]}", node=broker.name, name=found[1]))
                 for broker in lacking
@@ -81,7 +85,7 @@ def topic_on_some_brokers(snapshot: Snapshot) -> Iterator[Finding]:
                 (topic,),
                 snapshot,
                 having[0],
-                [spread, *(sync(broker.broker_name) for broker in lacking)] if spread else [],
+                LazyFixes(partial(fixes, topic, lacking)),
                 also=obstacles,
                 topic=topic,
                 having=listed([b.name for b in having]),
