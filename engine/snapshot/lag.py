@@ -306,7 +306,8 @@ def _pop_states(
     is_late = any(view.attempt > 1 for view in views) or any((topic.age or 0) >= LATE for topic in topics)
     if is_late and all(member.pops and member.is_hung for member in members):
         yield GroupState.STUCK
-    if any(view.attempt >= POISON_TRIES for view in views):
+    too_often = 2 if any(member.pops and member.is_hung for member in members) else POISON_TRIES
+    if any(view.attempt >= too_often for view in views):
         yield GroupState.FAILING
 
 

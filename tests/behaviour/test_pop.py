@@ -160,6 +160,7 @@ def test_the_doctor_finds_a_hung_member_though_there_is_no_lag(play):
     assert play("show groups")["g"]["state"] == "stuck"
     play("consumer add c2 -g g -t T --proxy px\nadvance 2m")
     assert found(play) == [("hung_popper", "warning")]
+    assert play("show groups")["g"]["state"] == "failing"
     play("fix hung_popper\nadvance 2m")
     assert found(play) == []
 

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from engine.events.nodes import NodeKind
 from engine.protocol.pop import own_topic
 from engine.runtime.process import NodeState
@@ -131,16 +133,15 @@ def _hung(snapshot: Snapshot, group: GroupLag, hung: list[ConsumerView], views: 
     is_stuck = group.state is GroupState.STUCK and len(hung) == len(group.members)
     if not held and not is_stuck:
         return
-    severity: Severity = (
-        "error" if is_stuck else "warning" if held and any(view.attempt > 1 for view in views) else "info"
-    )
+    severity: Severity = "error" if is_stuck else "warning" if any(view.attempt > 1 for view in views) else "info"
+    mend = free_listeners(snapshot, group.group, hung)
     yield finding(
         "hung_popper",
         severity,
         (group.group, *(topic.topic for topic in group.own_topics), *names),
         snapshot,
         None,
-        [free_listeners(snapshot, group.group, hung)],
+        [mend and replace(mend, risk=t("fixes.risk.pop.free"))],
         variant="alone" if is_stuck else "",
         group=group.group,
         members=listed(names),
