@@ -9,7 +9,7 @@ from engine.events.settings import FileUnusable
 from engine.events.storage import StoreRepaired
 from tests.support import DATA, Play
 
-FIXTURES = DATA / "format-2"
+FIXTURES, NODES = DATA / "format-2", DATA / "format-2-nodes"
 
 
 @pytest.fixture
@@ -55,3 +55,22 @@ def test_its_checkpoints_come_back(any_engine, opened):
 def test_its_kept_state_comes_back(any_engine, opened, line):
     assert opened("saves")[0]["kept"]["lastCommand"] == "send Orders --key undone"
     assert opened(f"{line}\nmessage find --key undone")["total"] == 1
+
+
+def nodes_go_on(play):
+    assert play.events(StoreRepaired | FileUnusable) == []
+    play("consumer set c1 --rate max\nadvance 12m")
+    assert play("show replicas broker-a")["master"] == "broker-a-n1"
+    assert play("show delivery Orders")["groups"]["billing"]["handled"] == 4 + 1  # in flight, and the timer
+    assert play.session.snapshot().proxy("px").conf.max_message_size == 2048
+
+
+def test_the_home_with_the_nodes_of_5_opens(tmp_path):
+    with Play(shutil.copytree(NODES / "home", tmp_path / "copy")) as play:
+        nodes_go_on(play)
+
+
+def test_the_save_with_the_nodes_of_5_loads(any_engine, play):
+    play(f"load '{NODES / 'nodes.mqsave'}'")
+    nodes_go_on(play)
+    assert (len(play("show replicas broker-b")["inSync"]), play("show topic Audit")["messages"]) == (3, 3)
