@@ -1,6 +1,7 @@
 """Proving a lab: it starts unsolved, its solutions solve it, its wrong fixes do not, and its text is whole."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import takewhile
 
 from playground.labs import answers, goals
@@ -96,13 +97,13 @@ async def faults(lab: Lab) -> list[str]:
     if SOLUTION not in lab.files:
         return [*found, t("labs.errors.missing_file", file=SOLUTION)]
     proofs = [
-        *(_prove_solution(lab, name) for name in lab.scripts("solution")),
-        _prove_solution(lab, SOLUTION, slowly=True),
-        *(_prove_wrong(lab, name) for name in lab.scripts("wrong")),
+        *(partial(_prove_solution, lab, name) for name in lab.scripts("solution")),
+        partial(_prove_solution, lab, SOLUTION, slowly=True),
+        *(partial(_prove_wrong, lab, name) for name in lab.scripts("wrong")),
     ]
     for proof in proofs:
         try:
-            await proof
+            await proof()
         except Problem as problem:
             found.append(str(problem))
     return list(dict.fromkeys(found))
