@@ -69,7 +69,7 @@ def test_every_command_is_in_the_manual():
     text = (ROOT / "docs" / "commands.md").read_text("utf-8")
 
     def named(words):
-        in_a_family = words[0] in ("broker", "namesrv", "proxy", "producer", "consumer", "mqadmin")
+        in_a_family = words[0] in ("broker", "namesrv", "proxy", "controller", "producer", "consumer", "mqadmin")
         in_a_family = in_a_family and f"`{words[-1]}`" in text
         return in_a_family or re.search(rf"`{' '.join(words)}[` ]", text)
 
