@@ -22,6 +22,7 @@ from engine.runtime.timer import Action, Owner, Timer
 T = TypeVar("T")
 
 SWEEP_SLACK = 256
+NEVER = 1 << 63
 
 
 class Scheduler:
@@ -149,23 +150,28 @@ class Scheduler:
             look()
         if self.uptime - self._touched > self._quiet_needed and self.parking and self.now >= self._no_room_until:
             self._park(until)
-        due = self.next_due()
-        date = until if due is None or due > until else due
-        if date > self.now:
-            self.uptime += date - self.now
-            self.now = date
-        if due is None or due > self.now:
-            return False
-        alarms = self._alarms
-        timer = heapq.heappop(alarms if alarms and alarms[0][0] <= self.now else self._routine)[2]
-        if timer.cancelled or not timer.owner.alive:
+        timers, alarms, room = self._routine, self._alarms, until - self.now
+        wait = timers[0][0] - self.uptime if timers else NEVER
+        if alarms and ((left := alarms[0][0] - self.now) <= wait or left <= 0):
+            timers, wait = alarms, left
+        if wait > 0:
+            if (span := wait if wait < room else room) > 0:
+                self.uptime += span
+                self.now += span
+            if wait > room:
+                return False
+        timer = heapq.heappop(timers)[2]
+        owner = timer.owner
+        if timer.cancelled or not owner.alive:
             return True
         if not (timer.period or timer.in_loop):
             self.touch()
-        if timer.owner.running:
+        if not owner.running:
+            owner.backlog.append((self.fire, (timer,)))
+        elif timer.period:
             self.fire(timer)
         else:
-            timer.owner.backlog.append((self.fire, (timer,)))
+            timer.action()
         return True
 
     def fire(self, timer: Timer) -> None:
