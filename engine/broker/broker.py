@@ -57,6 +57,8 @@ class BrokerEnvironment(Struct, frozen=True):
 
 
 class Broker(Node):
+    role: Role  # only its replication sets it
+
     def __init__(self, name: str, network: Network, values: dict[str, str], environment: BrokerEnvironment) -> None:
         self.conf = typed(values)
         super().__init__(name, network, self.conf.broker_ip1)
@@ -99,10 +101,6 @@ class Broker(Node):
         for address in (self.address, self.conf.vip_address, *self.replication.ports_of(self.conf)):
             self.listen(address)
         self.replication.start()
-
-    @property
-    def role(self) -> Role:
-        return self.replication.role
 
     def is_also_at(self, address: str) -> bool:
         return address in self.addresses.unadvertised()

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from engine.conf.settings import BrokerConf
 from engine.protocol.bodies import Subscription
@@ -15,7 +16,7 @@ from engine.protocol.record import Record
 Predicate = Callable[[Mapping[str, str]], bool]
 
 
-class Filter(NamedTuple):
+class Filter(Struct, frozen=True):
     """Tags are matched by hash, from the consume queue alone. SQL92 has to read each message."""
 
     tag_codes: frozenset[int] | None = None

@@ -37,10 +37,10 @@ class SubscriptionGroups:
         return Groups(dict(self.table), self.version, dict(self.forbidden) or None)
 
     def find(self, name: str) -> GroupConfig | None:
-        if name not in self.table and self._may_create(name):
-            self.table[name] = GroupConfig(name)
+        if (group := self.table.get(name)) is None and self._may_create(name):
+            group = self.table[name] = GroupConfig(name)
             self._changed(name, GroupChange.AUTO_CREATED)
-        return self.table.get(name)
+        return group
 
     def _may_create(self, name: str) -> bool:
         is_allowed = self.broker.rules.creates_illegal_groups or (is_legal_name(name) and len(name) <= LONGEST_NAME)

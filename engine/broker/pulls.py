@@ -93,7 +93,7 @@ class Pulls:
 
     def _admit(self, pull: headers.Pull, channel: Channel) -> GroupConfig:
         broker, name = self.broker, pull.consumer_group
-        if broker.role.is_slave and broker.rules.slave_rejects_requests and not broker.conf.slave_read_enable:
+        if broker.rules.slave_rejects_requests and broker.role.is_slave and not broker.conf.slave_read_enable:
             raise Refusal(Response.SYSTEM_BUSY, REJECTED, Reason.SLAVE_READ_OFF)
         if not broker.conf.broker_permission & READ:
             raise Refusal(

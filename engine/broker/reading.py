@@ -36,7 +36,7 @@ def read(store: Store, conf: BrokerConf, pull: headers.Pull, wanted: Filter) -> 
     messages: list[bytes] = []
     size, on_disk = 0, False
     memory_starts = store.log.end - conf.memory_window
-    tag_codes, predicate = wanted
+    tag_codes, predicate = wanted.tag_codes, wanted.predicate
     is_counted = tag_codes is None and predicate is None and pull.max_msg_nums < MOST_ENTRIES_SEARCHED
     entries = queue.entries(offset, max(pull.max_msg_nums, 1) if is_counted else MOST_ENTRIES_SEARCHED)
     start, span = _span(store, entries) if len(entries) > 1 else (0, b"")

@@ -37,7 +37,7 @@ class Sends:
 
     def on_send(self, channel: Channel, request: Command) -> Command | None:
         broker, conf, send = self.broker, self.broker.conf, request.send_header()
-        if broker.role.is_slave and broker.rules.slave_rejects_requests:
+        if broker.rules.slave_rejects_requests and broker.role.is_slave:
             raise Refusal(Response.SYSTEM_BUSY, REJECTED, Reason.NOT_MASTER)
         topic = self.topic_for(send, channel)
         if broker.disk.stall:  # before anything is done that must not be done twice

@@ -1,6 +1,7 @@
 """The settings that the engine acts on, and which of them a running broker can take up."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import msgspec
 from msgspec import field
@@ -64,7 +65,7 @@ class StartupConf(msgspec.Struct, rename="camel", frozen=True):
     sync_broker_metadata_period: int
 
 
-class BrokerConf(StartupConf, frozen=True):
+class BrokerConf(StartupConf, frozen=True, dict=True):
     """With the keys that it reads again each time that it uses them."""
 
     auto_create_topic_enable: bool
@@ -147,7 +148,7 @@ class BrokerConf(StartupConf, frozen=True):
     def profile(self) -> Profile:
         return PROFILES[self.rocketmq]
 
-    @property
+    @cached_property
     def slaves_awaited(self) -> int:
         return self.profile.slaves_awaited(self.broker_role, self.in_sync_replicas)
 
@@ -177,7 +178,7 @@ class BrokerConf(StartupConf, frozen=True):
     def ha_address(self) -> str:
         return f"{self.broker_ip2}:{self.listen_port + 1}"
 
-    @property
+    @cached_property
     def memory_window(self) -> int:
         """How far from the end of the commitlog a message still counts as in memory."""
         return self.host_memory * self.access_message_in_memory_max_ratio // 100

@@ -57,7 +57,7 @@ class Replication(ABC):
     def __init__(self, broker: "Broker") -> None:
         """The broker's other parts are made later. They can be used from `start` on."""
         self.broker = broker
-        self.role = self.role_at_start(broker.conf)
+        broker.role = self.role_at_start(broker.conf)
         self.tables = TableSync(broker)
         self.on_role: list[Callable[[], None]] = [self.tables.fit_role]
         self._sent: defaultdict[tuple[str, TransferKind], deque[Transfer]] = defaultdict(
@@ -84,6 +84,10 @@ class Replication(ABC):
 
     # The role
 
+    @property
+    def role(self) -> Role:
+        return self.broker.role
+
     @abstractmethod
     def start(self) -> None:
         """The broker is listening. It has not registered."""
@@ -105,7 +109,7 @@ class Replication(ABC):
         """BrokerController.changeToMaster and changeToSlave."""
         if self.role.is_master and not role.is_master:
             self.broker.watch.note_ends()
-        self.role, self.tables.master = role, None
+        self.broker.role, self.tables.master = role, None
         self.broker.clock.touch()
         self.fit_parts()
         self.broker.registrar.register()
@@ -178,7 +182,7 @@ class Replication(ABC):
         return ReplicationMemory(self.role, self.tables.master, self.transfers, self.cut, own)
 
     def restore(self, memory: ReplicationMemory, channels: list[LocalChannel], timers: Timers) -> None:
-        self.role, self.cut = memory.role, memory.cut
+        self.broker.role, self.cut = memory.role, memory.cut
         self.tables.master, self.tables.timer = memory.tables_from, timers.get(self.tables.start_copying)
         self._sent.clear()
         for transfer in memory.transfers:
