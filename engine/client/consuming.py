@@ -8,7 +8,7 @@ from collections import deque
 from typing import TYPE_CHECKING
 
 from engine.client.expiry import ConsumeTimeout
-from engine.client.ledger import Ledger
+from engine.client.ledger import Ledger, digest_of
 from engine.client.owned import OwnedQueue
 from engine.client.pool import ListenerPool
 from engine.client.running_info import ListenerStats
@@ -154,7 +154,7 @@ class Consuming:
         topic, msg_id = record.topic, record.msg_id
         if topic.startswith(RETRY_PREFIX):
             topic = record.properties.get("RETRY_TOPIC", topic)
-        identity = f"{topic}#{(spec.idempotent and record.properties.get('KEYS')) or msg_id}"
+        identity = digest_of(f"{topic}#{(spec.idempotent and record.properties.get('KEYS')) or msg_id}")
         before, succeeded = self.ledger.handled_from(identity), True
         if before is not None and spec.idempotent:
             outcome = ConsumeOutcome.IGNORED

@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from hashlib import blake2b
 from itertools import starmap
 
@@ -23,8 +22,7 @@ class ConsumerTally:
     offsets: dict[str, int] = field(default_factory=dict)  # a broadcasting consumer keeps its own
 
 
-@lru_cache(maxsize=1)  # a message is looked up and then noted
-def _digest(identity: str) -> bytes:
+def digest_of(identity: str) -> bytes:
     return blake2b(identity.encode("utf-8", "replace"), digest_size=8).digest()
 
 
@@ -48,21 +46,21 @@ class Ledger:
         for packed, named in ((self.packed_older, self.older), (self.packed_recent, self.recent)):
             if len(packed) % _ENTRY.size or not all(0 <= position < 1 << 63 for position in named.values()):
                 raise ValueError("a ledger is damaged")
-            packed.extend(_packed((_digest(identity), position) for identity, position in named.items()))
+            packed.extend(_packed((digest_of(identity), position) for identity, position in named.items()))
             named.clear()
         self._older: dict[bytes, int] = dict(_ENTRY.iter_unpack(self.packed_older))
         self._recent: dict[bytes, int] = dict(_ENTRY.iter_unpack(self.packed_recent))
 
-    def handled_from(self, identity: str) -> int | None:
+    def handled_from(self, digest: bytes) -> int | None:
         """The commitlog position of the copy that was handled, if one was."""
-        position = self._recent.get(digest := _digest(identity))
+        position = self._recent.get(digest)
         return self._older.get(digest) if position is None else position
 
-    def note(self, identity: str, record: Record) -> None:
+    def note(self, digest: bytes, record: Record) -> None:
         if len(self._recent) >= REMEMBERED // 2:
             self._older, self._recent = self._recent, {}
             self.packed_older, self.packed_recent = self.packed_recent, bytearray()
         elif len(self.packed_recent) >= REMEMBERED * _ENTRY.size:  # the same messages, again and again
             self.packed_recent = _packed(self._recent.items())
-        self._recent[digest := _digest(identity)] = record.physical_offset
+        self._recent[digest] = record.physical_offset
         self.packed_recent += _ENTRY.pack(digest, record.physical_offset)

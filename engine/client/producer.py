@@ -1,6 +1,5 @@
 """A built-in producer: RocketMQ's client, with a small application on top that sends steadily or on request."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -103,8 +102,10 @@ class Producer(Sender):
 
     def _send_steadily(self, delivery: Delivery) -> Steps[None]:
         self.steady = delivery
-        with suppress(MqError):
+        try:  # noqa: SIM105 (`suppress` would add three calls to every message)
             yield from self._deliver(delivery)
+        except MqError:
+            pass
         if self.steady is delivery:
             self.steady = None
 

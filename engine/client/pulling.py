@@ -40,23 +40,18 @@ def keep_pulling(consumer: "Consumer", owned: OwnedQueue) -> Steps[None]:
             yield owned.has_room
             continue
         try:
-            response = yield from _answer(consumer, owned)
+            if owned.answer is None:
+                if queue.broker_name not in consumer.brokers:
+                    yield from consumer.refresh_route(queue.topic)
+                owned.answer = _pull(consumer, owned)
+            response: Command = yield owned.answer
+            if response.code not in ANSWERS:
+                raise response.refusal()
         except MqError as error:
-            if not owned.dropped and (owned.error is None or owned.error.kind != error.kind):
-                consumer.emit(
-                    PullFailed(
-                        consumer.name,
-                        consumer.group,
-                        queue.topic,
-                        queue.broker_name,
-                        error.code,
-                        error.message,
-                        error.reason,
-                    )
-                )
-            owned.error = error
-            owned.pause_until = consumer.clock.uptime + AFTER_ERROR
+            _note_failure(consumer, owned, error)
             continue
+        finally:
+            owned.answer = None
         if owned.dropped:
             return
         pulled, before = response.header_as(headers.Pulled), (owned.next_offset, owned.pull_from)
@@ -108,18 +103,12 @@ def _note_flow_control(consumer: "Consumer", owned: OwnedQueue, limit: FlowLimit
     )
 
 
-def _answer(consumer: "Consumer", owned: OwnedQueue) -> Steps[Command]:
-    try:
-        if owned.answer is None:
-            if owned.queue.broker_name not in consumer.brokers:
-                yield from consumer.refresh_route(owned.queue.topic)
-            owned.answer = _pull(consumer, owned)
-        response: Command = yield owned.answer
-    finally:
-        owned.answer = None
-    if response.code not in ANSWERS:
-        raise response.refusal()
-    return response
+def _note_failure(consumer: "Consumer", owned: OwnedQueue, error: MqError) -> None:
+    if not owned.dropped and (owned.error is None or owned.error.kind != error.kind):
+        where = consumer.name, consumer.group, owned.queue.topic, owned.queue.broker_name
+        consumer.emit(PullFailed(*where, error.code, error.message, error.reason))
+    owned.error = error
+    owned.pause_until = consumer.clock.uptime + AFTER_ERROR
 
 
 def _pull(consumer: "Consumer", owned: OwnedQueue) -> Future[Command]:
