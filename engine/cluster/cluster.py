@@ -63,7 +63,7 @@ class Cluster:
         self.events = EventLog(self.clock)
         self.deliveries = self.history.deliveries or Deliveries(is_whole=not self.history.consumers)
         self.history.deliveries = self.deliveries
-        self.events.listeners.append(DeliveryCounter(self.deliveries, plan, self.events))
+        self.events.listeners.append(DeliveryCounter(self.deliveries, plan, self.events).count)
         self.network = Network(self.clock, self.events, plan.seed)
         self.files = OpenFiles()
         self.files.on_unwritten = self._unwritten

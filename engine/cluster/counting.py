@@ -29,7 +29,7 @@ class DeliveryCounter:
         self.emit, self.clock = events.emit, events.clock
         self._orderly: set[str] | None = None  # topics with such a listener, until the next decision
 
-    def __call__(self, event: Event) -> None:
+    def count(self, event: Event) -> None:
         if type(event) is MessageSent:
             self._sent(event)
         elif type(event) is MessageConsumed:

@@ -23,8 +23,7 @@ MOST_SETTINGS = 20
 _UPDATES = (Request.UPDATE_BROKER_CONFIG, Request.UPDATE_NAMESRV_CONFIG)
 
 
-def properties_text(request: Command) -> str:
-    fields = request.fields()
+def properties_text(fields: dict[str, str]) -> str:
     return fields.get("i") or fields.get("properties") or ""
 
 
@@ -34,9 +33,11 @@ def number_in(text: str) -> int:
 
 def may_be_in_send(request: Command) -> bool:
     """Quick, since it is asked of every send."""
-    fields, text = request.fields(), properties_text(request)
+    fields = request.fields()
     return (
-        "TIME" in text or (fields.get("m") or fields.get("batch")) == "1" or request.code == Request.SEND_BATCH_MESSAGE
+        "TIME" in properties_text(fields)
+        or (fields.get("m") or fields.get("batch")) == "1"
+        or request.code == Request.SEND_BATCH_MESSAGE
     )
 
 

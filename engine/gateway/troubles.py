@@ -54,7 +54,7 @@ class Troubles:
 
     def asked(self, connection: "Inbound", request: Command) -> None:
         if (request.code in SEND_REQUESTS or request.code in REPLY_REQUESTS) and (correlation := _correlation(request)):
-            span = ignored.number_in(split_properties(ignored.properties_text(request)).get("TTL", ""))
+            span = ignored.number_in(split_properties(ignored.properties_text(request.fields())).get("TTL", ""))
             if request.code in REPLY_REQUESTS:
                 self._awaited.pop(correlation, None)
             elif span and len(self._awaited) < MOST_AWAITED:
@@ -110,7 +110,7 @@ class Troubles:
 
 
 def _correlation(request: Command) -> str:
-    text = ignored.properties_text(request)
+    text = ignored.properties_text(request.fields())
     return split_properties(text).get("CORRELATION_ID", "")[:255] if "REPLY_TO_CLIENT" in text else ""
 
 

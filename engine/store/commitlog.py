@@ -158,6 +158,13 @@ class CommitLog:
                 if len(data) < _MARK.size:
                     return
             size, magic = _MARK.unpack_from(data, offset - base)
+            if magic == MAGIC:
+                if base + len(data) < offset + size <= stop:
+                    data, base = self.segments.read(offset, min(max(size, CHUNK), stop - offset)), offset
+                if record := _sound(data, offset - base, offset):
+                    yield record
+                    offset += size
+                    continue
             if magic == BLANK_MAGIC and (offset + size) % self.segments.size == 0:
                 return
             if self.FRAME and size == dledger.MAGIC:
@@ -165,12 +172,6 @@ class CommitLog:
                 continue
             if self.FRAME and size == dledger.BLANK_MAGIC and (offset + magic) % self.segments.size == 0:
                 return
-            if magic == MAGIC and base + len(data) < offset + size <= stop:
-                data, base = self.segments.read(offset, min(max(size, CHUNK), stop - offset)), offset
-            if record := _sound(data, offset - base, offset):
-                yield record
-                offset += size
-                continue
             resumes, dirty_to = self._search(offset, stop)
             if resumes or dirty_to > offset:
                 yield Damage(offset, resumes or dirty_to)
