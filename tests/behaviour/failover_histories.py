@@ -5,6 +5,7 @@ A way of replicating adds a function of a random generator to `MODES`, which ret
 
 import itertools
 import random
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -28,6 +29,7 @@ class Setup:
     cures: tuple[str, ...] = ()  # doctor rules whose fixes it may need in the end, as the real one would
     last_resort: tuple[str, ...] = ()  # commands, if it has no master once every fault is mended
     flush_span: str = "10ms"  # passes before a power cut, if nothing is to be lost
+    moves_epochs: bool = False  # the real servers do, and so do ours
 
 
 def dledger(rng):
@@ -57,7 +59,7 @@ def controller(rng):
     script = f"cluster add --controller --replicas {replicas} mappedFileSizeCommitLog=4096 {' '.join(settings)}"
     faults = (*CRASHES, "elect") if is_safe else (*CRASHES, "elect", "wipe", "blackout")
     last_resort = () if is_safe else ("controller set enableElectUncleanMaster=true",)  # the set's one member was wiped
-    return Setup(script, is_safe, faults, {"controller": "controller"}, last_resort=last_resort)
+    return Setup(script, is_safe, faults, {"controller": "controller"}, last_resort=last_resort, moves_epochs=True)
 
 
 MODES: dict[str, Callable[[random.Random], Setup]] = {"dledger": dledger, "controller": controller}
@@ -70,6 +72,7 @@ class History:
         self.masters, self.acknowledged, self.consumed, self.reported = {}, set(), set(), set()
         self.has_amnesia = False  # a wiped replica has forgotten its epoch
         self.second_masters = []
+        self.epoch_starts = defaultdict(set)  # a master that restarts into its own epoch moves that epoch's start
 
     # Watching
 
@@ -85,7 +88,9 @@ class History:
     def look_at_masters(self):
         for name, host in self.play.cluster.hosts.items():
             if host.broker and host.role.is_master:
-                epoch = host.replica_status().epoch
+                status = host.replica_status()
+                epoch = status.epoch
+                self.epoch_starts[epoch] |= {run.start for run in status.runs if run.epoch == epoch}
                 if self.masters.setdefault(epoch, name) != name and not self.has_amnesia:
                     self.second_masters.append((epoch, self.masters[epoch], name))
 
@@ -145,9 +150,15 @@ class History:
                 self.do("link heal {} {}".format(*link.between))
 
     def rebuild_diverged(self):
-        """As on real servers, nothing else helps a slave that has no epoch in common with its master."""
-        for name, host in self.play.cluster.hosts.items():
-            if host.broker and host.broker.replication.copying is ReplicaState.DIVERGED:
+        """As on real servers, nothing else helps a slave with no epoch in common, or one that a moved epoch misled."""
+        hosts, master = self.play.cluster.hosts, self.play(f"show replicas {GROUP}")["master"]
+        has_moved = master and self.setup.moves_epochs and any(len(starts) > 1 for starts in self.epoch_starts.values())
+        for name, host in hosts.items():
+            pairs = (
+                zip(host.store.log.records(0), hosts[master].store.log.records(0), strict=False) if has_moved else ()
+            )
+            is_misled = any(own != masters for own, masters in pairs)
+            if is_misled or (host.broker and host.broker.replication.copying is ReplicaState.DIVERGED):
                 self.do(f"broker kill {name}", f"broker wipe {name}", f"broker start {name}")
 
     def go_back_and_forth(self):
