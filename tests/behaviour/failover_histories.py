@@ -10,9 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from engine.events.consuming import MessageConsumed
-from engine.events.failover import AcknowledgedLost
+from engine.events.failover import AcknowledgedLost, TailCut
 from engine.events.sending import MessageSent
 from engine.events.storage import ReplicaState
+from engine.protocol.names import SCHEDULE_TOPIC
 from playground.language.parser import parse
 
 GROUP = "broker-a"
@@ -30,6 +31,7 @@ class Setup:
     last_resort: tuple[str, ...] = ()  # commands, if it has no master once every fault is mended
     flush_span: str = "10ms"  # passes before a power cut, if nothing is to be lost
     moves_epochs: bool = False  # the real servers do, and so do ours
+    loses_deliveries: bool = False  # of delayed messages, when a log is truncated; the same
 
 
 def dledger(rng):
@@ -59,7 +61,15 @@ def controller(rng):
     script = f"cluster add --controller --replicas {replicas} mappedFileSizeCommitLog=4096 {' '.join(settings)}"
     faults = (*CRASHES, "elect") if is_safe else (*CRASHES, "elect", "wipe", "blackout")
     last_resort = () if is_safe else ("controller set enableElectUncleanMaster=true",)  # the set's one member was wiped
-    return Setup(script, is_safe, faults, {"controller": "controller"}, last_resort=last_resort, moves_epochs=True)
+    return Setup(
+        script,
+        is_safe,
+        faults,
+        {"controller": "controller"},
+        last_resort=last_resort,
+        moves_epochs=True,
+        loses_deliveries=True,
+    )
 
 
 MODES: dict[str, Callable[[random.Random], Setup]] = {"dledger": dledger, "controller": controller}
@@ -71,7 +81,7 @@ class History:
         self.setup = MODES[mode](self.rng)
         self.masters, self.acknowledged, self.consumed, self.reported = {}, set(), set(), set()
         self.has_amnesia = False  # a wiped replica has forgotten its epoch
-        self.second_masters = []
+        self.second_masters, self.has_truncated = [], False
         self.epoch_starts = defaultdict(set)  # a master that restarts into its own epoch moves that epoch's start
 
     # Watching
@@ -83,6 +93,7 @@ class History:
             self.consumed.add(event.msg_id)
         elif isinstance(event, AcknowledgedLost):
             self.reported.update(event.ids)
+        self.has_truncated |= isinstance(event, TailCut)
         self.look_at_masters()
 
     def look_at_masters(self):
@@ -183,7 +194,8 @@ class History:
                 self.do(f"advance {self.rng.choice(SPANS)}")
         self.mend(1)
         self.do("advance 1m")
-        if not self.play(f"show replicas {GROUP}")["master"]:
+        appointed = [it.sets[GROUP].master for it in self.play.session.snapshot().controllers]
+        if not all([self.play(f"show replicas {GROUP}")["master"], *appointed]):  # a replaced one may still act
             self.do(*self.setup.last_resort, "advance 1m")
         self.rebuild_diverged()
         self.do("advance 1m", f"topic create T -b {GROUP} -r 2 -w 2", "advance 35s")
@@ -210,7 +222,10 @@ class History:
         assert lost <= self.reported, "an acknowledged message was lost, and no event says so"
         if self.setup.keeps_acknowledged:
             assert not lost and not self.reported, "an acknowledged message was lost"
-            assert self.acknowledged <= self.consumed, "an acknowledged message was never consumed"
+            # A delayed message's delivery waits for no replica, and the record of it is copied apart from the log.
+            was_cut = self.setup.loses_deliveries and self.has_truncated
+            excused = {record.msg_id for record in log if record.topic == SCHEDULE_TOPIC and was_cut}
+            assert self.acknowledged - excused <= self.consumed, "an acknowledged message was never consumed"
         for host in hosts.values():
             runs = host.replica_status().runs
             assert all(a.epoch < b.epoch and a.end == b.start for a, b in itertools.pairwise(runs))

@@ -254,3 +254,13 @@ def test_a_master_that_restarts_into_its_epoch_lets_the_old_master_keep_other_me
     play("link heal\nbroker start broker-a-n0\nadvance 2m")
     assert sorted(play("show replicas broker-a")["inSync"]) == ["broker-a-n0", "broker-a-n1"]
     assert [host.store.message("T", 0, 1).properties["KEYS"] for host in play.cluster.hosts.values()] == ["old", "new"]
+
+
+def test_a_delayed_message_is_never_delivered_if_only_the_record_of_its_delivery_was_copied(play):
+    """ScheduleMessageService waits for no replica, and SlaveSynchronize copies delayOffset.json by itself."""
+    play("cluster add --controller\ntopic create T -b broker-a -r 1 -w 1\nadvance 45s\nsend T --delay 1")
+    play("link cut broker-a-n0 broker-a-n1\nadvance 2s\ncontroller kill controller\nbroker restart broker-a-n0")
+    play("link heal\nadvance 30s\nbroker kill broker-a-n0\ncontroller start controller\nadvance 1m")
+    play("broker start broker-a-n0\nconsumer add c -g g -t T\nadvance 5m")
+    assert play("show replicas broker-a")["master"] == "broker-a-n1"
+    assert (play("show topic T")["messages"], play.received("c")) == (0, 0)
