@@ -214,8 +214,10 @@ class _Project:
         named = launch.options.get("proxy_conf") or _properties(container, launch).get("com.rocketmq.proxy.configPath")
         path, file = _path_inside(container, launch, named or usual), None
         given, where = _name_servers(container, launch)
-        proxy = DeployedProxy(container=container, path=path, name_servers=given, name_servers_from=where)
-        proxy = replace(proxy, mode_option=launch.options.get("mode", ""))
+        mode = launch.options.get("mode", "")
+        proxy = DeployedProxy(
+            container=container, path=path, mode_option=mode, name_servers=given, name_servers_from=where
+        )
         named_so = [mount for mount in container.mounts if posixpath.basename(mount.target) == posixpath.basename(path)]
         is_sure = is_known(path) and all(is_known(mount.target) for mount in container.mounts)
         if mount := _covering(container, path) or (None if is_sure else next(iter(named_so), None)):
@@ -241,15 +243,20 @@ def _path_inside(container: Container, launch: Launch, option: str) -> str:
     return posixpath.normpath(path[path.rfind("//") + 1 :])
 
 
+def _environment(container: Container, launch: Launch) -> dict[str, str]:
+    """What the command sets overrides what the service has."""
+    return {**container.environment, **launch.environment}
+
+
 def _properties(container: Container, launch: Launch) -> dict[str, str]:
-    environment = {**container.environment, **launch.environment}
+    environment = _environment(container, launch)
     java = " ".join(environment.get(name, "") for name in ("JAVA_OPT", "JAVA_OPT_EXT", "JAVA_TOOL_OPTIONS"))
     return dict(re.findall(r"-D([\w.]+)=(\S+)", java))
 
 
 def _name_servers(container: Container, launch: Launch) -> tuple[str, str]:
     """Those that the service is given, and its key that has them."""
-    environment = {**container.environment, **launch.environment}
+    environment = _environment(container, launch)
     if (given := launch.options.get("name_servers")) is not None:
         return re.sub(r"\$\{?(\w+)\}?", lambda name: environment.get(name[1], name[0]), given), "command"
     inherited = _properties(container, launch).get("rocketmq.namesrv.addr") or environment.get("NAMESRV_ADDR")
