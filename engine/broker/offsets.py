@@ -64,7 +64,9 @@ class Offsets:
         return [(topic, group) for topic, _, group in (key.partition("@") for key in self.table)]
 
     def forget(self, group: str) -> None:
-        self.table = {key: queues for key, queues in self.table.items() if key.partition("@")[2] != group}
+        for table in (self.table, self.resets, self.pulled):
+            for key in [key for key in table if key.partition("@")[2] == group]:
+                del table[key]
         self.changed()
 
     def forget_topic(self, topic: str) -> None:
