@@ -20,7 +20,6 @@ from engine.protocol.codes import SEND_REQUESTS, Request, Response
 from engine.protocol.command import Command
 from engine.protocol.errors import Refusal
 from engine.protocol.reasons import Reason
-from engine.protocol.unanswered import LITE_PULL_MESSAGE
 from engine.runtime.network import Channel, LocalChannel
 from engine.runtime.node import ODD_VALUE_ERRORS
 from engine.runtime.timer import Timer
@@ -42,7 +41,7 @@ _POOL_OF: dict[int, PoolKind] = {
     **dict.fromkeys([*SEND_REQUESTS, Request.CONSUMER_SEND_MSG_BACK], PoolKind.SEND),
     Request.END_TRANSACTION: PoolKind.TRANSACTION,
     Request.PULL_MESSAGE: PoolKind.PULL,
-    LITE_PULL_MESSAGE: PoolKind.PULL,
+    Request.LITE_PULL_MESSAGE: PoolKind.PULL,
 }
 REJECTED = f"[REJECTREQUEST]system {_FLOW_CONTROL}"  # also by a slave of 5.3, busy or not
 

@@ -25,7 +25,6 @@ from engine.protocol.headers import PULL_COMMITS, PULL_SUBSCRIBES, PULL_SUSPENDS
 from engine.protocol.names import MASTER_ID, OFFSET_MOVED_TOPIC, READ
 from engine.protocol.reasons import Reason
 from engine.protocol.record import Record
-from engine.protocol.unanswered import LITE_PULL_MESSAGE
 from engine.runtime.network import Channel
 
 if TYPE_CHECKING:
@@ -216,7 +215,7 @@ class LitePulls:
 
     def __init__(self, broker: "Broker") -> None:
         self.broker = broker
-        broker.handlers[LITE_PULL_MESSAGE] = self.on_pull
+        broker.handlers[Request.LITE_PULL_MESSAGE] = self.on_pull
 
     def on_pull(self, channel: Channel, request: Command) -> Command | None:
         if not self.broker.conf.lite_pull_message_enable:

@@ -25,7 +25,6 @@ from engine.protocol.codes import REPLY_REQUESTS, SEND_REQUESTS, Request, Respon
 from engine.protocol.command import RESPONSE_FLAG, Command
 from engine.protocol.errors import Malformed
 from engine.protocol.names import RETRY_PREFIX, is_legal_name
-from engine.protocol.unanswered import LITE_PULL_MESSAGE
 from engine.runtime.meter import Meter
 from engine.runtime.process import NodeState
 from engine.runtime.tasks import Future
@@ -88,7 +87,7 @@ class ExternalClients:
         elif code == Request.POP_MESSAGE:
             if client := connection.clients.get((NodeKind.CONSUMER, fields.get("consumerGroup", ""))):
                 client.pops = True
-        elif code == Request.PULL_MESSAGE or (code == LITE_PULL_MESSAGE and code in connection.node.handlers):
+        elif code == Request.PULL_MESSAGE or (code == Request.LITE_PULL_MESSAGE and code in connection.node.handlers):
             self._pulling(connection, request)
         elif code == Request.HEART_BEAT:
             with suppress(Malformed):
@@ -212,7 +211,7 @@ class ExternalClients:
         elif request.code == Request.POP_MESSAGE and response.body:
             if client := connection.clients.get((NodeKind.CONSUMER, fields["consumerGroup"])):
                 client.meter.add(now, _count_records(response.body_bytes()))
-        elif request.code in (Request.PULL_MESSAGE, LITE_PULL_MESSAGE):
+        elif request.code in (Request.PULL_MESSAGE, Request.LITE_PULL_MESSAGE):
             if response.code not in ANSWERS:
                 with suppress(Malformed):
                     failure = views.Failure(response.code, response.remark or "")

@@ -24,7 +24,6 @@ from engine.protocol.codes import REPLICATION_REQUESTS, SEND_REQUESTS, Request, 
 from engine.protocol.command import RESPONSE_FLAG, Command
 from engine.protocol.errors import Malformed
 from engine.protocol.reasons import Reason
-from engine.protocol.unanswered import LITE_PULL_MESSAGE
 from engine.protocol.writing import written
 from engine.runtime.network import EVERYONE, Link
 from engine.runtime.node import LOOPBACK, ODD_VALUE_ERRORS, Node
@@ -44,7 +43,7 @@ STANDARD_JSON_SINCE = 401  # V4_9_4
 _WithAddresses = Route | ClusterInfo | TopicList | BrokerConsumeStats | BrokerMembers
 _Group = TypeVar("_Group", BrokerData, MemberGroup)
 _ANSWERS = frozenset({Request.CONSUMER_SEND_MSG_BACK, Request.END_TRANSACTION})
-_MAY_WAIT = frozenset({*Request, LITE_PULL_MESSAGE}) - {Request.END_TRANSACTION}
+_MAY_WAIT = frozenset(Request) - {Request.END_TRANSACTION}
 
 
 class Refused(asyncio.Protocol):

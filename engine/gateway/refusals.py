@@ -127,7 +127,7 @@ def _of_unsupported(node: Node, request: int) -> RefusalCause:
     brokers = [node] if isinstance(node, Broker) else node.network.listeners.values()
     if unanswered.is_since_5(request) and any(isinstance(b, Broker) and b.profile.knows_5_requests for b in brokers):
         return RefusalCause.NOT_MODELLED
-    if request == unanswered.LITE_PULL_MESSAGE:
+    if request == Request.LITE_PULL_MESSAGE:
         return RefusalCause.LITE_PULL
     if unanswered.is_since_5(request):
         return RefusalCause.NEWER_REQUEST

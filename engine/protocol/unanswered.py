@@ -1,8 +1,7 @@
-"""RocketMQ's requests that mqplay has no answer to, by name."""
+"""The requests that a node may have no answer to: those that mqplay lacks, and those that RocketMQ 4.9 lacks."""
 
 from engine.protocol.codes import Request
 
-LITE_PULL_MESSAGE = 361
 NOT_MODELLED = {
     50: "UPDATE_AND_CREATE_ACL_CONFIG",
     51: "DELETE_ACL_CONFIG",
@@ -15,42 +14,26 @@ NOT_MODELLED = {
     322: "QUERY_DATA_VERSION",
     323: "RESUME_CHECK_HALF_MESSAGE",
 }
-SINCE_5 = {
-    18: "UPDATE_AND_CREATE_TOPIC_LIST",
-    60: "GET_TIMER_CHECK_POINT",
-    61: "GET_TIMER_METRICS",
-    217: "REGISTER_TOPIC_IN_NAMESRV",
-    225: "UPDATE_AND_CREATE_SUBSCRIPTIONGROUP_LIST",
-    343: "QUERY_TOPICS_BY_CONSUMER",
-    345: "QUERY_SUBSCRIPTION_BY_CONSUMER",
-    351: "GET_TOPIC_CONFIG",
-    352: "GET_SUBSCRIPTIONGROUP_CONFIG",
-    353: "UPDATE_AND_GET_GROUP_FORBIDDEN",
+_NOT_MODELLED_SINCE_5 = {
     354: "CHECK_ROCKSDB_CQ_WRITE_PROGRESS",
     355: "EXPORT_ROCKSDB_CONFIG_TO_JSON",
-    LITE_PULL_MESSAGE: "LITE_PULL_MESSAGE",
-    370: "RECALL_MESSAGE",
-    400: "QUERY_ASSIGNMENT",
-    401: "SET_MESSAGE_REQUEST_MODE",
-    402: "GET_ALL_MESSAGE_REQUEST_MODE",
     513: "UPDATE_AND_CREATE_STATIC_TOPIC",
-    901: "GET_BROKER_MEMBER_GROUP",
-    904: "BROKER_HEARTBEAT",
-    907: "GET_BROKER_HA_STATUS",
-    200050: "POP_MESSAGE",
-    200051: "ACK_MESSAGE",
     200052: "PEEK_MESSAGE",
-    200053: "CHANGE_MESSAGE_INVISIBLETIME",
     200054: "NOTIFICATION",
-    200151: "BATCH_ACK_MESSAGE",
 }
-# Containers and replicas, the controller, cold data, users and their ACL, and POP.
-_FAMILIES_SINCE_5 = (range(901, 909), range(1001, 1019), range(2001, 2005), range(3001, 3011), range(200050, 200057))
-_NAMES = NOT_MODELLED | SINCE_5 | {request.value: request.name for request in Request}
+_SINCE_5 = {
+    *(18, 60, 61, 217, 225, 343, 345, *range(351, 356), 361, 370, 400, 401, 402, 513),
+    *range(901, 909),  # containers and replicas
+    *range(1001, 1019),  # the controller
+    *range(2001, 2005),  # cold data
+    *range(3001, 3011),  # users and their ACL
+    *(*range(200050, 200057), 200151),  # POP
+}
+_NAMES = NOT_MODELLED | _NOT_MODELLED_SINCE_5 | {request.value: request.name for request in Request}
 
 
 def is_since_5(code: int) -> bool:
-    return code in SINCE_5 or any(code in family for family in _FAMILIES_SINCE_5)
+    return code in _SINCE_5
 
 
 def request_text(code: int) -> str:

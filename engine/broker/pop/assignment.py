@@ -11,7 +11,7 @@ from engine.protocol.bodies import BROADCASTING, MessageQueue, Route
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Malformed, MqError, Refusal
-from engine.protocol.names import READ, RETRY_PREFIX
+from engine.protocol.names import RETRY_PREFIX
 from engine.protocol.pop import (
     ANY_QUEUE,
     POP,
@@ -22,7 +22,6 @@ from engine.protocol.pop import (
     QueueAssignments,
 )
 from engine.protocol.strategies import share
-from engine.protocol.unanswered import LITE_PULL_MESSAGE
 from engine.runtime.network import Channel
 from engine.runtime.tasks import Steps
 from engine.store.files import StartError
@@ -57,7 +56,6 @@ class Assignment:
         with suppress(OSError, StartError):
             self.file.load()
         broker.handlers |= {
-            LITE_PULL_MESSAGE: broker.pulls.on_pull,  # a pull, with threads of its own
             Request.QUERY_ASSIGNMENT: self.on_query,
             Request.SET_MESSAGE_REQUEST_MODE: self.on_set_mode,
             Request.GET_ALL_MESSAGE_REQUEST_MODE: lambda *_: success(body=self.file.content),
@@ -105,9 +103,7 @@ class Assignment:
         for address in self.broker.registrar.name_servers():
             with suppress(MqError, Malformed):
                 request = Command(Request.GET_ROUTEINFO_BY_TOPIC, headers.Topic(topic))
-                route = (yield from self.broker.ask(address, request)).body_as(Route)
-                readable = (data for data in route.queue_datas if data.perm & READ)
-                return sorted(MessageQueue(topic, d.broker_name, n) for d in readable for n in range(d.read_queue_nums))
+                return (yield from self.broker.ask(address, request)).body_as(Route).readable(topic)
         return []
 
     def _share(

@@ -73,3 +73,23 @@ async def test_dledger_has_no_ha_status(tmp_path):
     async with served(tmp_path, "begin --rocketmq 5.3\ncluster add --dledger") as live:
         answer = await (await live.peer("broker-a-n0")).ask(Command(Request.GET_BROKER_HA_STATUS))
     assert (answer.code, answer.remark) == (1, "Can not get HARuntimeInfo, may be duplicationEnable is true")
+
+
+async def test_a_lite_pull_obeys_its_switch(tmp_path):
+    async with served(tmp_path, FIVE) as live:
+        peer, lite = await live.peer(), Command(Request.LITE_PULL_MESSAGE, PULL.header)
+        await wants_subscriptions(peer, 0, "T")
+        assert (await peer.ask(lite)).code == 19
+        await live("mqadmin updateBrokerConfig -b broker-a -k litePullMessageEnable -v false")
+        assert [(await peer.ask(request)).code for request in (lite, PULL)] == [16, 19]
+
+
+async def test_a_group_that_is_deleted_with_its_offsets_leaves_no_reset_behind(tmp_path):
+    async with served(tmp_path, f"{FIVE}\nsend T --queue broker-a:0") as live:
+        peer = await live.peer()
+        await wants_subscriptions(peer, 0, "T")
+        reset = Command(Request.INVOKE_BROKER_TO_RESET_OFFSET, headers.ResetOffset("T", "g", -1))
+        assert (await peer.ask(reset)).code == 0
+        await peer.ask(Command(Request.DELETE_SUBSCRIPTIONGROUP, headers.DeleteGroup("g", clean_offset=True)))
+        await wants_subscriptions(peer, 0, "T")
+        assert (await peer.ask(PULL)).remark == "FOUND"
