@@ -12,7 +12,7 @@ from engine.protocol import record as codec
 from engine.protocol.bodies import MessageQueue
 from engine.protocol.codes import ClientError, Request, Response
 from engine.protocol.command import Command
-from engine.protocol.errors import ConnectionLost, MqError, Refusal
+from engine.protocol.errors import ConnectionLost, MqError, Refusal, UnknownBroker
 from engine.protocol.names import MASTER_ID, RETRY_PREFIX, TOOLS_GROUP
 from engine.protocol.record import Record
 from engine.runtime.tasks import Steps
@@ -68,7 +68,7 @@ class Admin(Client):
         for data in (yield from self.fetch_route(queue.topic)).broker_datas:
             if data.broker_name == queue.broker_name:
                 return data.any_address
-        raise MqError(ClientError.BROKER_NOT_EXIST, f"The broker[{queue.broker_name}] not exist")
+        raise UnknownBroker(queue.broker_name)
 
     # Topics
 
@@ -181,7 +181,7 @@ class Admin(Client):
                 found += codec.decode_all(response.body_bytes())
         found = [record for record in found if (key == record.msg_id if unique else key in record.keys)]
         if not found:
-            raise MqError(208, "query message by key finished, but no message.")
+            raise MqError(Response.NO_MESSAGE, "query message by key finished, but no message.")
         return found
 
     def pull(self, queue: MessageQueue, offset: int, count: int) -> Steps[tuple[headers.Pulled, list[Record]]]:
@@ -193,10 +193,10 @@ class Admin(Client):
         response = yield from self.do(address, Request.GET_MIN_OFFSET, headers.QueueOffset(queue.topic, queue.queue_id))
         low = max(response.header_as(headers.Offset).offset, 0)
         # A pull out of bounds would store an OFFSET_MOVED_EVENT. One at the end only finds nothing.
-        asked = offset if low <= offset < high else high
-        request = Command(Request.PULL_MESSAGE, tools_pull(queue.topic, queue.queue_id, asked, count))
+        start = offset if low <= offset < high else high
+        request = Command(Request.PULL_MESSAGE, tools_pull(queue.topic, queue.queue_id, start, count))
         response = yield self.call(address, request, TIMEOUT)
         if not response.fields():
             raise response.refusal()
-        records = codec.decode_all(response.body_bytes()) if asked == offset else ()
+        records = codec.decode_all(response.body_bytes()) if start == offset else ()
         return response.header_as(headers.Pulled), list(records)

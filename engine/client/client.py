@@ -13,7 +13,7 @@ from engine.protocol.bodies import Heartbeat, Route
 from engine.protocol.codes import SEND_REQUESTS, ClientError, Request
 from engine.protocol.command import Command
 from engine.protocol.errors import MqError, Refusal, RemotingError, TimedOut, Unreachable
-from engine.protocol.names import MASTER_ID, TEMPLATE_TOPIC, perm_text
+from engine.protocol.names import MASTER_ID, READ, TEMPLATE_TOPIC, WRITE, perm_text
 from engine.runtime.network import Network
 from engine.runtime.node import Node
 from engine.runtime.tasks import Future, Steps
@@ -46,7 +46,7 @@ def route_text(route: Route) -> str:
     masters = {data.broker_name for data in route.broker_datas if MASTER_ID in data.broker_addrs}
     return ", ".join(
         f"{data.broker_name} r{data.read_queue_nums} w{data.write_queue_nums}"
-        + ("" if data.perm & 6 == 6 else f" {perm_text(data.perm)}")
+        + ("" if data.perm & READ and data.perm & WRITE else f" {perm_text(data.perm)}")
         + ("" if data.broker_name in masters else " (slave)")
         for data in route.queue_datas
     )
@@ -120,6 +120,9 @@ class Client(Node):
         with suppress(MqError):  # with no name server, the cache goes on serving
             for topic in list(topics):
                 yield from self.refresh_route(topic)
+
+    def master_address(self, broker: str) -> str | None:
+        return self.brokers.get(broker, {}).get(MASTER_ID)
 
     def address_for_reading(self, broker: str, broker_id: int = MASTER_ID) -> tuple[int, str] | None:
         """The replica asked for, or failing that any other."""

@@ -16,14 +16,7 @@ from engine.client.sending import Sender
 from engine.client.settings import ConsumerSpec
 from engine.events.listener import ListenerKind
 from engine.protocol import headers
-from engine.protocol.bodies import (
-    BROADCASTING,
-    CheckClient,
-    ConsumerData,
-    Heartbeat,
-    MessageQueue,
-    subscribe,
-)
+from engine.protocol.bodies import CheckClient, ConsumerData, Heartbeat, MessageQueue, subscribe
 from engine.protocol.codes import Request
 from engine.protocol.command import Command, success
 from engine.protocol.errors import MqError
@@ -47,7 +40,7 @@ class Consumer(Sender):
         self.settings = spec.settings
         self.group = spec.group
         self.tally = tally
-        self.broadcasting = spec.settings.message_model == BROADCASTING
+        self.broadcasting = spec.broadcasting
         expression, kind = (spec.sql, "SQL92") if spec.sql else (spec.tags, "TAG")
         self.subscriptions = {topic: subscribe(topic, expression, kind, self.clock.now) for topic in spec.topics}
         if not self.broadcasting:

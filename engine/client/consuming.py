@@ -18,7 +18,7 @@ from engine.protocol import headers
 from engine.protocol.codes import Request
 from engine.protocol.command import Command
 from engine.protocol.errors import MqError
-from engine.protocol.names import MASTER_ID, RETRY_PREFIX
+from engine.protocol.names import RETRY_PREFIX
 from engine.protocol.record import Record
 from engine.runtime.tasks import Future, Steps
 
@@ -202,7 +202,7 @@ class Consuming:
     def send_back(self, owned: OwnedQueue, record: Record, delay_level: int) -> Steps[bool]:
         """Returns whether a broker took it. With level 0, the broker chooses the delay."""
         consumer = self.consumer
-        address = consumer.brokers.get(owned.queue.broker_name, {}).get(MASTER_ID, "")
+        address = consumer.master_address(owned.queue.broker_name) or ""
         header = headers.SendBack(
             consumer.group, record.physical_offset, delay_level, self._retry_limit, record.topic, record.msg_id
         )
@@ -218,10 +218,7 @@ class Consuming:
         properties["DELAY"] = str(3 + record.reconsume_times)
         properties.pop("TRAN_MSG", None)
         message = Message(RETRY_PREFIX + self.consumer.group, record.plain_body(), properties)
-        message.reconsume_times, message.max_reconsume_times = (
-            record.reconsume_times + step,
-            self._retry_limit,
-        )
+        message.reconsume_times, message.max_reconsume_times = record.reconsume_times + step, self._retry_limit
         try:
             yield from self.consumer.send(message)
         except MqError:

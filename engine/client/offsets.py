@@ -1,6 +1,6 @@
 """Where a consumer starts in a queue, and saving how far it has got (RemoteBrokerOffsetStore)."""
 
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -8,9 +8,9 @@ from engine.client.owned import OwnedQueue
 from engine.protocol import headers
 from engine.protocol.admin import ConsumerStatus, TopicAndGroup
 from engine.protocol.bodies import MessageQueue, NewOffsets
-from engine.protocol.codes import ClientError, Request
+from engine.protocol.codes import Request
 from engine.protocol.command import Command, success
-from engine.protocol.errors import MqError, Refusal
+from engine.protocol.errors import Refusal, UnknownBroker
 from engine.protocol.names import RETRY_PREFIX
 from engine.runtime.network import Channel
 from engine.runtime.tasks import Steps
@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 
 # The client lets work in progress end before it moves an offset (MQClientInstance.resetOffset).
 QUIET_TIME = 10_000
+
+
+def local_key(queue: MessageQueue) -> str:
+    """Among the offsets that a broadcasting consumer keeps itself."""
+    return f"{queue.topic}@{queue.label}"
 
 
 class OffsetStore:
@@ -38,7 +43,7 @@ class OffsetStore:
     def _address(self, queue: MessageQueue) -> str:
         if found := self.consumer.address_for_reading(queue.broker_name):
             return found[1]
-        raise MqError(ClientError.BROKER_NOT_EXIST, f"The broker[{queue.broker_name}] not exist")
+        raise UnknownBroker(queue.broker_name)
 
     def starting_offset(self, queue: MessageQueue) -> Steps[int]:
         """consumeFromWhere counts only when no offset is stored, and the broker does not make one up."""
@@ -57,7 +62,7 @@ class OffsetStore:
     def _stored(self, queue: MessageQueue) -> Steps[int | None]:
         consumer = self.consumer
         if consumer.broadcasting:
-            return consumer.tally.offsets.get(f"{queue.topic}@{queue.label}")
+            return consumer.tally.offsets.get(local_key(queue))
         request = Command(
             Request.QUERY_CONSUMER_OFFSET, headers.GroupOffset(consumer.group, queue.topic, queue.queue_id)
         )
@@ -67,17 +72,19 @@ class OffsetStore:
             return None
 
     def _timestamp(self) -> int:
-        text = self.consumer.settings.consume_timestamp
-        try:
-            local = datetime.strptime(text, "%Y%m%d%H%M%S").replace(tzinfo=UTC)
-        except ValueError:
+        """Java's SimpleDateFormat is lenient: hour 24 is the next day, and month 13 the next January."""
+        if not (text := self.consumer.settings.consume_timestamp):
             return self.started_at - 30 * 60_000
-        return int(local.timestamp() * 1000) - self.consumer.clock.zone
+        month, day, hour, minute, second = (int(text[at : at + 2]) for at in range(4, 14, 2))
+        year, month = divmod(int(text[:4]) * 12 + month - 1, 12)
+        first = datetime(min(max(year, MINYEAR), MAXYEAR), month + 1, 1, tzinfo=UTC)
+        seconds = int(first.timestamp()) + (((day - 1) * 24 + hour) * 60 + minute) * 60 + second
+        return seconds * 1000 - self.consumer.clock.zone
 
     def save(self, owned: OwnedQueue) -> None:
         consumer, queue = self.consumer, owned.queue
         if consumer.broadcasting:
-            consumer.tally.offsets[f"{queue.topic}@{queue.label}"] = owned.offset
+            consumer.tally.offsets[local_key(queue)] = owned.offset
         elif found := consumer.address_for_reading(queue.broker_name):
             header = headers.GroupOffset(consumer.group, queue.topic, queue.queue_id, owned.offset)
             consumer.tell(found[1], Command(Request.UPDATE_CONSUMER_OFFSET, header))

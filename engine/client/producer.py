@@ -13,7 +13,7 @@ from engine.protocol import record as codec
 from engine.protocol.bodies import Heartbeat, ProducerData
 from engine.protocol.codes import ClientError, Request
 from engine.protocol.command import Command
-from engine.protocol.errors import MqError
+from engine.protocol.errors import MqError, UnknownBroker
 from engine.protocol.names import MASTER_ID, READ, TEMPLATE_TOPIC, WRITE, is_system_topic
 from engine.protocol.reasons import Reason
 from engine.protocol.recall import RecallHandle
@@ -145,13 +145,12 @@ class Producer(Sender):
         result = yield from self.deliver(message)
         if takes and result.status == "SEND_OK":
             yield self.sleep_until(self.clock.now + takes)
-        address, position = codec.parse_offset_id(result.offset_id)
+        position = codec.parse_offset_id(result.offset_id)[1]
         decision = DECISIONS[local] if result.status == "SEND_OK" else codec.ROLLBACK
         header = headers.EndTransaction(self.producer_group, result.queue_offset, position, decision, result.msg_id)
-        self.tell(
-            self.brokers[result.queue.broker_name].get(MASTER_ID, address),
-            Command(Request.END_TRANSACTION, header),
-        )
+        # If the master has left the route meanwhile, the decision is lost, and the broker has to ask for it.
+        if address := self.master_address(result.queue.broker_name):
+            self.tell(address, Command(Request.END_TRANSACTION, header))
         return result
 
     def _on_check(self, channel: Channel, request: Command) -> None:
@@ -172,8 +171,8 @@ class Producer(Sender):
         handle = RecallHandle.decode(text)
         if handle.broker_name not in self.brokers:
             yield from self.refresh_route(handle.topic)
-        if (address := self.brokers.get(handle.broker_name, {}).get(MASTER_ID)) is None:
-            raise MqError(ClientError.BROKER_NOT_EXIST, f"The broker[{handle.broker_name}] not exist")
+        if (address := self.master_address(handle.broker_name)) is None:
+            raise UnknownBroker(handle.broker_name)
         request = Command(Request.RECALL_MESSAGE, headers.RecallMessage(handle.topic, text, self.producer_group))
         return (yield from self.ask(address, request)).header_as(headers.Recalled).msg_id
 

@@ -7,9 +7,9 @@ from engine.events.consuming import PullFailed, PullSourceCause, PullSourceChang
 from engine.events.listener import FlowControlled, FlowLimit
 from engine.protocol import headers
 from engine.protocol import record as codec
-from engine.protocol.codes import ClientError, Request, Response
+from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command
-from engine.protocol.errors import MqError
+from engine.protocol.errors import MqError, UnknownBroker
 from engine.protocol.headers import PULL_COMMITS, PULL_SUSPENDS
 from engine.protocol.names import MASTER_ID
 from engine.runtime.tasks import Future, Steps
@@ -65,10 +65,7 @@ def keep_pulling(consumer: "Consumer", owned: OwnedQueue) -> Steps[None]:
             if not owned.pending and owned.offset < owned.next_offset:  # what was filtered out counts as consumed
                 owned.offset = owned.next_offset
                 consumer.clock.touch()
-            if response.code == Response.PULL_RETRY_IMMEDIATELY and before == (
-                owned.next_offset,
-                owned.pull_from,
-            ):
+            if response.code == Response.PULL_RETRY_IMMEDIATELY and before == (owned.next_offset, owned.pull_from):
                 owned.pause_until = consumer.clock.uptime + AFTER_NO_PROGRESS
 
 
@@ -115,7 +112,7 @@ def _pull(consumer: "Consumer", owned: OwnedQueue) -> Future[Command]:
     queue = owned.queue
     found = consumer.address_for_reading(queue.broker_name, owned.pull_from)
     if found is None:
-        raise MqError(ClientError.BROKER_NOT_EXIST, f"The broker[{queue.broker_name}] not exist")
+        raise UnknownBroker(queue.broker_name)
     broker_id, address = found
     if broker_id != owned.pulled_from:
         owned.pulled_from = broker_id

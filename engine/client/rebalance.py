@@ -8,11 +8,11 @@ from engine.client.owned import OwnedQueue
 from engine.client.pulling import keep_pulling
 from engine.events.consuming import Rebalanced
 from engine.protocol import headers
-from engine.protocol.bodies import ConsumerIds, Lock, Locked, MessageQueue, Route
+from engine.protocol.bodies import BROADCASTING, ConsumerIds, Lock, Locked, MessageQueue, Route
 from engine.protocol.codes import Request
 from engine.protocol.command import Command
 from engine.protocol.errors import MqError
-from engine.protocol.names import MASTER_ID, RETRY_PREFIX
+from engine.protocol.names import RETRY_PREFIX
 from engine.protocol.strategies import share
 from engine.runtime.tasks import Steps
 from engine.runtime.timer import Timer
@@ -95,7 +95,7 @@ class Rebalance:
                     consumer.client_id,
                     members,
                     len(queues),
-                    "BROADCASTING" if consumer.broadcasting else strategy,
+                    BROADCASTING if consumer.broadcasting else strategy,
                     tuple(owned.queue for owned in gained),
                     tuple(owned.queue for owned in lost),
                     joined,
@@ -153,14 +153,14 @@ class Rebalance:
 
     def _lock(self, broker: str, queues: list[MessageQueue]) -> Steps[tuple[MessageQueue, ...]]:
         """Only a master grants locks, so an orderly consumer stops when the master does."""
-        if (address := self.consumer.brokers.get(broker, {}).get(MASTER_ID)) is None:
+        if (address := self.consumer.master_address(broker)) is None:
             return ()
         response = yield from self.consumer.ask(address, self._lock_request(Request.LOCK_BATCH_MQ, queues), 1000)
         return response.body_as(Locked).queues
 
     def unlock(self, queues: list[MessageQueue]) -> None:
         for broker, on_broker in _by_broker(queues if self.locking else []).items():
-            if address := self.consumer.brokers.get(broker, {}).get(MASTER_ID):
+            if address := self.consumer.master_address(broker):
                 self.consumer.tell(address, self._lock_request(Request.UNLOCK_BATCH_MQ, on_broker))
 
     def _renew_locks(self) -> None:

@@ -23,7 +23,7 @@ from engine.protocol import record as codec
 from engine.protocol.bodies import MessageQueue
 from engine.protocol.codes import FAQ, ClientError, Request, Response
 from engine.protocol.command import Command
-from engine.protocol.errors import MqError, Refusal
+from engine.protocol.errors import MqError, Refusal, UnknownBroker
 from engine.protocol.reasons import Reason
 from engine.runtime.network import Network
 from engine.runtime.tasks import Future, Steps
@@ -245,11 +245,11 @@ class Sender(Client):
             if faults.is_available(queue.broker_name, now):
                 return queue
         broker = faults.least_bad(now)
-        if not (its_queues := [queue for queue in queues if queue.broker_name == broker]):
+        if not (on_broker := [queue for queue in queues if queue.broker_name == broker]):
             del faults.by_broker[broker]
             return self._next_queue(topic, queues, None)
         self.queue_turns[topic] += 1
-        return self._next_queue(topic, its_queues, None)
+        return self._next_queue(topic, on_broker, None)
 
     def _note_latency(self, faults: LatencyFaults, queue: MessageQueue, latency: int, code: int = 0) -> None:
         if span := faults.note(queue.broker_name, latency, self.clock.now, failed=code != 0):
@@ -299,9 +299,8 @@ class Sender(Client):
         return result
 
     def _send_to(self, queue: MessageQueue, message: Message, timeout: int) -> Future[Command]:
-        address = self.brokers.get(queue.broker_name, {}).get(names.MASTER_ID)
-        if address is None:
-            raise MqError(ClientError.BROKER_NOT_EXIST, f"The broker[{queue.broker_name}] not exist")
+        if (address := self.master_address(queue.broker_name)) is None:
+            raise UnknownBroker(queue.broker_name)
         body, sys_flag, properties = message.body, 0, message.properties
         if not message.batched:
             if "UNIQ_KEY" not in properties:

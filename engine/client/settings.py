@@ -93,6 +93,10 @@ class ConsumerSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hang_keys: tuple[str, ...] = ()  # and never returns from one with one of these
 
     @property
+    def broadcasting(self) -> bool:
+        return self.settings.message_model == "BROADCASTING"
+
+    @property
     def consume_timeout(self) -> int | None:
         """In milliseconds, if it applies."""
         minutes = self.settings.consume_timeout or (self.threads and DEFAULT_TIMEOUT_MINUTES)

@@ -48,7 +48,7 @@ from engine.runtime.process import NodeState
 from engine.runtime.scheduler import Scheduler
 from engine.store.files import OpenFiles, StartError
 
-COMPLAINT_INTERVAL = 600_000
+UNWRITTEN_INTERVAL = 600_000  # between two events about one file that cannot be written
 LONGEST_ELECTION = 15_000
 LONGEST_LEAP = 50 * 365 * 86_400_000  # a record from further in the future has a damaged timestamp
 
@@ -67,7 +67,7 @@ class Cluster:
         self.network = Network(self.clock, self.events, plan.seed)
         self.files = OpenFiles()
         self.files.on_unwritten = self._unwritten
-        self._complaints: dict[Path, int] = {}
+        self._next_unwritten_event: dict[Path, int] = {}
         self.acl = WatchedFile(home.conf / acl.FILE_NAME, acl.parse_acl, acl.Acl())
         self.hosts: dict[str, Host] = {}
         self.name_servers = NodeRegistry(NodeKind.NAMESRV, plan.name_servers, self._launch_name_server, self.events)
@@ -75,13 +75,9 @@ class Cluster:
         self.consumers = NodeRegistry(NodeKind.CONSUMER, plan.consumers, self._launch_consumer, self.events)
         self.proxies = Proxies(self)
         self.controllers = Controllers(self)
-        self.registries: list[NodeRegistry[Any, Any]] = [
-            self.name_servers,
-            self.controllers,
-            self.proxies,
-            self.producers,
-            self.consumers,
-        ]
+        self._before_brokers: list[NodeRegistry[Any, Any]] = [self.name_servers, self.controllers]  # as they start
+        self._after_brokers: list[NodeRegistry[Any, Any]] = [self.proxies, self.producers, self.consumers]
+        self.registries = self._before_brokers + self._after_brokers
         self.admin = Admin(ADMIN, self.network, self.name_server_addresses)
         self.login: Credentials | None = None  # whom mqadmin has been told to sign as
         self._stopped = False
@@ -102,7 +98,7 @@ class Cluster:
     def _launch_consumer(self, name: str, plan: ConsumerPlan) -> Consumer:
         tally = self.history.consumers.setdefault(name, ConsumerTally())
         # The members of a clustered group are one application. Broadcasting members each are their own.
-        application = plan.spec.group if plan.spec.settings.message_model == "CLUSTERING" else f"@{name}"
+        application = f"@{name}" if plan.spec.broadcasting else plan.spec.group
         ledger = self.history.ledgers.setdefault(application, Ledger())
         if plan.spec.proxy:
             proxy = partial(self.proxies.address, plan.spec.proxy)
@@ -157,8 +153,8 @@ class Cluster:
         self.clock.touch()
 
     def _unwritten(self, path: Path, error: OSError) -> None:
-        if self._complaints.get(path, 0) <= self.clock.now:
-            self._complaints[path] = self.clock.now + COMPLAINT_INTERVAL
+        if self._next_unwritten_event.get(path, 0) <= self.clock.now:
+            self._next_unwritten_event[path] = self.clock.now + UNWRITTEN_INTERVAL
             name = path.relative_to(self.home.path).as_posix()
             self.events.emit(FileUnusable(name, error.strerror or str(error), Fallback.UNWRITTEN))
 
@@ -252,7 +248,7 @@ class Cluster:
         hosts = [self.hosts[name] for name in awake if name in self.hosts]
         hosts.sort(key=lambda host: host.role.is_slave and host.name not in masters)
         with self.events.muted(NodeChanged, BrokerRegistered, Rebalanced, ReplicaChanged, RoleTaken, SyncStateChanged):
-            for registry in self.registries[:2]:
+            for registry in self._before_brokers:
                 for name in filter(registry.plans.__contains__, awake):
                     registry.start(name)
             for host in hosts:
@@ -260,7 +256,7 @@ class Cluster:
                 await self.driver.settle()
             self._restore_faults_among({host.name: states[host.name] for host in hosts if host.elects})
             await self.await_masters(hosts)
-            for registry in self.registries[2:]:
+            for registry in self._after_brokers:
                 for name in filter(registry.plans.__contains__, awake):
                     if isinstance(client := registry.start(name), Producer):
                         remembered.restore_routes(client)

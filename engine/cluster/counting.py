@@ -14,7 +14,6 @@ from engine.events.consuming import ConsumeOutcome, MessageConsumed, OffsetsRese
 from engine.events.delivery import LATE, DisorderCause, MessageOvertaken, MessagesLate, MessagesMissed, MissCause
 from engine.events.sending import MessageSent, QueueChoice, SendFailed
 from engine.home.plan import Plan
-from engine.protocol.bodies import BROADCASTING
 from engine.runtime.event_log import EventLog
 
 T = TypeVar("T")
@@ -72,7 +71,7 @@ class DeliveryCounter:
                 self._check_order(event, account, sent)
         elif event.outcome is ConsumeOutcome.IGNORED:
             account.ignored += 1
-        elif event.outcome is ConsumeOutcome.FAILED and _broadcasts(spec := self._spec(event)) and not spec.orderly:
+        elif event.outcome is ConsumeOutcome.FAILED and (spec := self._spec(event)).broadcasting and not spec.orderly:
             self.emit(MessagesMissed("", event.group, event.topic, MissCause.DROPPED, 1, event.consumer))
 
     def _check_age(self, event: MessageConsumed, account: GroupAccount) -> None:
@@ -90,7 +89,7 @@ class DeliveryCounter:
         spec = self._spec(event)
         if not (sent.by_key or spec.orderly):
             return
-        key = f"{event.consumer} {sent.key}" if _broadcasts(spec) else sent.key
+        key = f"{event.consumer} {sent.key}" if spec.broadcasting else sent.key
         later = account.latest.pop(key, sent)
         account.latest[key] = later if later.number > sent.number else sent
         account.latest = _bounded(account.latest)
@@ -102,10 +101,6 @@ class DeliveryCounter:
                 cause = DisorderCause.KEY_MOVED if sent.by_key and later.by_key else DisorderCause.NO_SHARDING_KEY
             who = event.consumer, event.group, event.topic, sent.key
             self.emit(MessageOvertaken(*who, cause, sent.queue, later.queue, sent.choices, later.choices))
-
-
-def _broadcasts(spec: ConsumerSpec) -> bool:
-    return spec.settings.message_model == BROADCASTING
 
 
 def _bounded(table: dict[str, T]) -> dict[str, T]:

@@ -2,10 +2,11 @@
 
 import itertools
 import shutil
+from collections.abc import Container
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.broker.timers import TimerWheel
+from engine.broker.parts import wheel_of
 from engine.cluster.cluster import Cluster
 from engine.cluster.host import Host
 from engine.cluster.preflight import free_port
@@ -72,12 +73,13 @@ def export(cluster: Cluster, folder: Path, final: Path) -> list[Exported]:
     return done
 
 
+def _free_address(first_port: int, taken: Container[str]) -> str:
+    return next(at for port in itertools.count(first_port) if (at := f"{LOOPBACK}:{port}") not in taken)
+
+
 def _write_controller(cluster: Cluster, folder: Path, final: Path, taken: set[str]) -> str:
     """The conf of one that runs by itself. Returns its address."""
-    wanted = (
-        f"{LOOPBACK}:{port}" for port in itertools.count(port_of(cluster.controllers.conf().address) or CONTROLLER_PORT)
-    )
-    taken.add(address := next(at for at in wanted if at not in taken))
+    taken.add(address := _free_address(port_of(cluster.controllers.conf().address) or CONTROLLER_PORT, taken))
     document = cluster.controllers.file.content.without("enableControllerInNamesrv").without("listenPort")
     values = first_values(address) | {"controllerStorePath": (final / "store" / CONTROLLER).as_posix()}
     for key, value in values.items():
@@ -94,8 +96,7 @@ def _has_other_tail(store: Store, master: Store) -> bool:
 
 def _timers(host: Host) -> tuple[list[int], int]:
     """With no timerlog, a real broker takes every timer message from the first that still waits."""
-    wheel = host.broker.parts.get("timers") if host.broker else None
-    if not isinstance(wheel, TimerWheel) or not wheel.pending:
+    if (wheel := wheel_of(host.broker)) is None or not wheel.pending:
         return [], 0
     taken = wheel.broker.store.bounds(TIMER_TOPIC, 0)[1] - wheel.first_offset
     return [timer.due for timer in wheel.pending.values() if not timer.cancels], taken - len(wheel.pending)
@@ -106,8 +107,8 @@ def _peer_addresses(cluster: Cluster) -> dict[tuple[str, str], str]:
     addresses: dict[tuple[str, str], str] = {}
     for conf in (host.conf() for _, host in sorted(cluster.hosts.items())):
         for peer, address in conf.membership.peers.items() if conf.enable_d_leger_commit_log else ():
-            wanted = (f"{LOOPBACK}:{port}" for port in itertools.count(port_of(address) or FIRST_PORT))
-            addresses.setdefault((conf.broker_name, peer), next(at for at in wanted if at not in addresses.values()))
+            free = _free_address(port_of(address) or FIRST_PORT, addresses.values())
+            addresses.setdefault((conf.broker_name, peer), free)
     return addresses
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from engine.client.offsets import local_key
 from engine.cluster import memory
 from engine.cluster.cluster import Cluster
 from engine.cluster.host import Host
@@ -136,7 +137,7 @@ def _history(cluster: Cluster) -> ImageFile:
     tallies = dict(history.consumers)
     for name, consumer in cluster.consumers.nodes.items():
         if consumer.broadcasting:
-            reached = {f"{queue.topic}@{queue.label}": owned.offset for queue, owned in consumer.owned.items()}
+            reached = {local_key(queue): owned.offset for queue, owned in consumer.owned.items()}
             tallies[name] = dataclasses.replace(consumer.tally, offsets=consumer.tally.offsets | reached)
     encode = msgspec.json.encode
     rest = {name: value for name, value in msgspec.structs.asdict(history).items() if name != "ledgers"}

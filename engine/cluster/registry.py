@@ -1,4 +1,4 @@
-"""The nodes that have no files of their own: name servers and built-in clients, by name."""
+"""The nodes of one kind, by name. Brokers have a `Host` each instead."""
 
 from collections.abc import Callable
 from typing import Generic, Protocol, TypeVar

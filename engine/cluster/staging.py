@@ -1,4 +1,4 @@
-"""Checking a stranger's image before it takes a home's place. Whatever is wrong shows here, before anything changes."""
+"""Checking someone else's save before it is loaded. Whatever is wrong shows here, before anything changes."""
 
 import re
 from contextlib import suppress

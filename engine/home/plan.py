@@ -1,6 +1,7 @@
 """playground.toml: who is in the cluster and what time it is. It may be edited while mqplay is closed."""
 
 import re
+from collections import Counter
 
 import msgspec
 import tomli_w
@@ -15,6 +16,7 @@ FORMAT = 1
 EPOCH = 1_735_725_600_000  # 2025-01-01 10:00 UTC: where a script's clock starts, so that runs repeat
 LAST_DATE = 253_000_000_000_000
 NODE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
+NAME_SERVER_ADDRESS = re.compile(r".*:[0-9]{1,5}", re.DOTALL)
 ADMIN, CONTROLLER = "mqadmin", "controller"
 
 
@@ -77,25 +79,18 @@ def plan_bytes(plan: Plan) -> bytes:
 
 def checked(plan: Plan) -> Plan:
     """Holds a file to the limits that the commands keep. Raises ValueError."""
-    names = [
-        *plan.name_servers,
-        *plan.brokers,
-        *plan.proxies,
-        *plan.controllers,
-        *plan.producers,
-        *plan.consumers,
-        ADMIN,
-    ]
+    kinds = (plan.name_servers, plan.brokers, plan.proxies, plan.controllers, plan.producers, plan.consumers)
     if plan.controllers.keys() - {CONTROLLER}:
         raise ValueError(f"a home has one controller, and its name is {CONTROLLER!r}")
-    for name in names:
-        if not NODE_NAME.fullmatch(name) or names.count(name) > 1:
+    for name, count in Counter([*(name for nodes in kinds for name in nodes), ADMIN]).items():
+        if not NODE_NAME.fullmatch(name) or count > 1:
             raise ValueError(f"the name {name!r} is not allowed, or is used twice")
-    nodes: list[NameServerPlan | ProxyPlan | ControllerPlan | BrokerPlan | ProducerPlan | ConsumerPlan]
-    nodes = [*plan.name_servers.values(), *plan.proxies.values(), *plan.controllers.values()]
-    for node in (*nodes, *plan.brokers.values(), *plan.producers.values(), *plan.consumers.values()):
-        if node.state not in (NodeState.RUNNING, NodeState.FROZEN, NodeState.STOPPED):
-            raise ValueError(f"`state` must be running, frozen or stopped, not {node.state}")
+    for state in (nodes[name].state for nodes in kinds for name in nodes):
+        if state not in (NodeState.RUNNING, NodeState.FROZEN, NodeState.STOPPED):
+            raise ValueError(f"`state` must be running, frozen or stopped, not {state}")
+    for name, server in plan.name_servers.items():
+        if not NAME_SERVER_ADDRESS.fullmatch(server.address):
+            raise ValueError(f"`{name}.address` must be HOST:PORT, not {server.address!r}")
     numbers: list[tuple[str, float, float, float]] = [
         ("clock", plan.clock, 0, LAST_DATE),
         ("utc_offset_minutes", plan.utc_offset_minutes, -1440, 1440),

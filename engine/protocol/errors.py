@@ -23,6 +23,13 @@ class Refusal(MqError):
     """The other node answered, and said no. A handler raises it to give that answer."""
 
 
+class UnknownBroker(MqError):
+    """The client has no address for that brokerName."""
+
+    def __init__(self, broker_name: str) -> None:
+        super().__init__(ClientError.BROKER_NOT_EXIST, f"The broker[{broker_name}] not exist")
+
+
 class RemotingError(MqError):
     """No answer came."""
 

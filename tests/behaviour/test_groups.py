@@ -96,11 +96,15 @@ def test_a_consumer_keeps_to_its_rate(play):
     assert play.received("c1") == 100
 
 
-def test_consume_from_timestamp_starts_at_the_nearest_message(play):
+@pytest.mark.parametrize(
+    ("timestamp", "count"),
+    [("20250101105900", 2), ("20241301100100", 5), ("20241231340100", 5), ("00000000000000", 5)],
+)
+def test_consume_from_timestamp_starts_at_the_nearest_message(play, timestamp, count):
     play("broker add broker-a playground.hostMemory=0\ntopic create T -b broker-a -r 1 -w 1")
-    play("send T -n 3\nadvance 1h\nsend T -n 2")
-    play("consumer add c1 -g g -t T consumeFromWhere=CONSUME_FROM_TIMESTAMP consumeTimestamp=20250101105900")
-    assert play.received("c1") == 2
+    play("advance 2m\nsend T -n 3\nadvance 58m\nsend T -n 2\nadvance 20m")
+    play(f"consumer add c1 -g g -t T consumeFromWhere=CONSUME_FROM_TIMESTAMP consumeTimestamp={timestamp}")
+    assert play.received("c1") == count
 
 
 def test_a_frozen_member_keeps_its_queues_for_two_minutes(play):

@@ -79,3 +79,9 @@ def test_a_dropped_member_has_its_cause_and_a_fix(play, fault, cause):
     assert any(cause in one["text"] for one in play(f"why {number}")["causes"])
     play(f"fix {number}\nadvance 4m\nsend T -n 8")
     assert (play.received("c1"), len(play.events(MemberExpired))) == (8, 1)
+
+
+def test_a_decision_is_lost_when_its_broker_has_left_the_route_meanwhile(play):
+    play("cluster add --masters 2\ntopic create T -c DefaultCluster -r 1 -w 1\nlink cut ns1 broker-a")
+    play("send T --queue broker-a:0 --transaction commit --on-check commit --takes 5m")
+    assert play("message find -t T")["total"] == 1

@@ -9,7 +9,7 @@ from engine.conf.controller import DEFAULTS
 from engine.conf.document import ConfDocument
 from engine.conf.keys import KEYS, VERSION_KEY
 from engine.events.nodes import NodeChange, NodeChanged, NodeKind
-from engine.home.plan import NameServerPlan
+from engine.home.plan import NAME_SERVER_ADDRESS, NameServerPlan
 from engine.protocol.codes import Version
 from engine.runtime.loading import on_first_use
 from engine.runtime.network import canonical
@@ -45,8 +45,7 @@ async def namesrv_add(session: Session, name: str, address: str | None) -> Resul
     address = canonical(
         address or next(at for port in itertools.count(9876) if (at := f"{LOOPBACK}:{port}") not in taken)
     )
-    port = address.rpartition(":")[2]
-    if ":" not in address or not (port.isascii() and port.isdigit() and len(port) <= 5):
+    if not NAME_SERVER_ADDRESS.fullmatch(address):
         raise Problem(t("errors.not_address", word=address))
     if address in taken:
         raise Problem(t("errors.address_taken", address=address))

@@ -8,8 +8,8 @@ from msgspec import to_builtins
 from engine.client.admin import Admin
 from engine.home.plan import CONTROLLER
 from engine.protocol import controller as protocol
-from engine.protocol.codes import ClientError, Request
-from engine.protocol.errors import MqError
+from engine.protocol.codes import Request
+from engine.protocol.errors import UnknownBroker
 from engine.runtime.tasks import Steps
 from playground.commands.mqadmin import CLUSTER, printed, subcommand
 from playground.language import kinds
@@ -78,7 +78,7 @@ def get_broker_epoch(admin: Admin, broker_name: str | None, cluster: str | None)
     elif found := (yield from admin.cluster_info()).broker_addr_table.get(broker_name):
         groups = [found]
     else:
-        raise MqError(ClientError.BROKER_NOT_EXIST, f"The broker[{broker_name}] not exist")
+        raise UnknownBroker(broker_name)
     lines, epochs = [], {}
     for address in (address for group in groups for address in group.broker_addrs.values()):
         cache = yield from admin.get(address, Request.GET_BROKER_EPOCH_CACHE, None, protocol.EpochEntryCache)

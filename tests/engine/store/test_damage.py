@@ -200,6 +200,13 @@ def test_the_playgrounds_own_json_can_be_lost(play, records, file):
     assert delivered(play) == COUNT
 
 
+def test_a_name_server_without_a_port_is_refused_by_name(play):
+    play.quit()
+    (play.home / "playground.toml").write_text('format = 1\n[name_servers.ns1]\naddress = "localhost"')
+    with pytest.raises(HomeError, match=r"`ns1\.address` must be HOST:PORT"):
+        play.open()
+
+
 def test_a_truncated_plan_is_refused_and_left_alone(play, records):
     (plan := play.home / "playground.toml").write_text('format = 1\n[name_servers.ns1]\naddress = "127')
     with pytest.raises(HomeError) as refusal:
