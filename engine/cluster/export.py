@@ -26,6 +26,7 @@ from engine.store.sparse import copy_sparse
 from engine.store.store import Store
 
 FILES_OF_5 = ("timercheck", "consumerOrderInfo.json", "messageRequestMode.json")
+HOST_KEYS = ("rocketmqHome", "haMasterAddress", "haListenPort")  # they were meant for another machine
 NAME_SERVER = f"{LOOPBACK}:9876"
 
 
@@ -116,7 +117,7 @@ def _conf(host: Host, store: Store, root: Path, port: int) -> ConfDocument:
     """The file as it is, with what the playground supplied or only pretended spelled out."""
     document = host.file.content
     for key in list(document.settings):
-        if key.startswith("playground.") or key in ("rocketmqHome", "haMasterAddress") or "storepath" in key.lower():
+        if key.startswith("playground.") or key in HOST_KEYS or "storepath" in key.lower():
             document = document.without(key)
     values = {
         "brokerName": host.values()["brokerName"],

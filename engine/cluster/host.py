@@ -11,7 +11,7 @@ from engine.cluster import preflight
 from engine.cluster.effects import effect_of
 from engine.cluster.memory import BrokerMemory
 from engine.conf.document import ConfDocument, as_typed
-from engine.conf.keys import parse_delay_levels
+from engine.conf.keys import parse_delay_levels, taken_from
 from engine.conf.settings import BrokerConf, typed, with_defaults
 from engine.conf.versions import Profile, profile_of
 from engine.events.busy import DiskStalled
@@ -59,7 +59,7 @@ class Host:
 
     def values(self) -> dict[str, str]:
         """What a broker that started now would take from the file."""
-        values = self.memory.values() if self.memory else self.profile().values(self.file.content)
+        values = taken_from(self.memory.in_force) if self.memory else self.profile().values(self.file.content)
         return with_defaults(values, self.name, self.plan.ip, self.cluster.plan.rocketmq)
 
     def conf(self) -> BrokerConf:
@@ -77,7 +77,7 @@ class Host:
         conf = self.conf()
         return self.broker.replication.status() if self.broker else strategy_for(conf).status_at_rest(conf, self.store)
 
-    # Life and death
+    # Starting and stopping
 
     def open_files(self) -> tuple[Store, Index]:
         """Reads the tables and recovers the store. Raises StartError."""
@@ -147,13 +147,13 @@ class Host:
     def stop(self) -> None:
         if self.broker is not None and not self.broker.running:
             return self.kill()  # a frozen process cannot run its shutdown hook
-        if broker := self._let_go():
+        if broker := self._take_broker():
             self.emit(NodeChanged(NodeKind.BROKER, self.name, NodeChange.STOPPED))
             broker.shut_down()
 
     def kill(self) -> None:
         """kill -9. What was written is safe in the operating system's cache; what was only in memory is not."""
-        if broker := self._let_go():
+        if broker := self._take_broker():
             self.emit(NodeChanged(NodeKind.BROKER, self.name, NodeChange.KILLED))
             broker.end()
             broker.store.flush_queues()
@@ -161,7 +161,7 @@ class Host:
     def power_cut(self) -> int:
         """The cache goes too, and with it whatever had not been flushed. Returns how many messages that was."""
         lost = 0
-        if broker := self._let_go():
+        if broker := self._take_broker():
             broker.end(power_cut=True)
             store = broker.store
             lost = sum(1 for _ in store.log.records(store.flushed))
@@ -182,7 +182,7 @@ class Host:
     def stall_left(self) -> int:
         return max(self.cluster.plan.stalls.get(self.name, 0) - self.cluster.clock.now, 0)
 
-    def _let_go(self) -> Broker | None:
+    def _take_broker(self) -> Broker | None:
         broker, self.broker, self.failure = self.broker, None, None
         self.plan.state = NodeState.STOPPED
         return broker
@@ -216,13 +216,13 @@ class Host:
 
     def reload(self) -> None:
         """Takes up changes to the conf file, as updateBrokerConfig would."""
-        before = self.file.content
+        old = self.file.content.texts
         if not self.file.reload():
             return
         if self.file.problem:
             return self.emit(FileUnusable(f"conf/{self.file.path.name}", self.file.problem, Fallback.LAST_GOOD))
         after, values = self.file.content, self.values()
-        old, new = ({key: line.value for key, line in document.settings.items()} for document in (before, after))
+        new = after.texts
         changed = [key for key in old | new if old.get(key) != new.get(key)]
         if self.broker is not None:
             # A line that does not parse changes nothing. A line that is gone brings back the default.

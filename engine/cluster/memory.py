@@ -14,7 +14,7 @@ from engine.broker.broker import Broker
 from engine.client.client import CachedRoute
 from engine.client.producer import Producer
 from engine.cluster.running import RunningCluster, remember_running
-from engine.conf.keys import KEYS, taken_as
+from engine.conf.keys import KEYS
 from engine.events.topics import TemplateSource
 from engine.protocol.bodies import Route, TopicConfig
 from engine.protocol.signing import Credentials
@@ -33,10 +33,6 @@ class BrokerMemory(Struct):
     reported: dict[str, str]
     topics: dict[str, TopicConfig]
     template_from: TemplateSource
-
-    def values(self) -> dict[str, str]:
-        taken = {key: taken_as(key, value) for key, value in self.in_force.items() if key in KEYS}
-        return {key: value for key, value in taken.items() if value is not None}
 
     def restore(self, broker: Broker) -> None:
         broker.configuration.reported |= {key: value for key, value in self.reported.items() if key in KEYS}

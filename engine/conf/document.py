@@ -9,7 +9,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from engine.conf.keys import KEYS, taken_as
+from engine.conf.keys import taken_from
 from engine.protocol.errors import Malformed
 from engine.runtime.loading import on_first_use
 
@@ -58,10 +58,14 @@ class ConfDocument:
         return {line.key: line for line in self.lines if line.key is not None}
 
     @cached_property
+    def texts(self) -> dict[str, str]:
+        """What each key is set to, whether or not it is known or parses."""
+        return {key: line.value for key, line in self.settings.items()}
+
+    @cached_property
     def values(self) -> dict[str, str]:
         """What RocketMQ takes from the file."""
-        taken = {key: taken_as(key, line.value) for key, line in self.settings.items() if key in KEYS}
-        return {key: value for key, value in taken.items() if value is not None}
+        return taken_from(self.texts)
 
     def with_value(self, key: str, value: str) -> "ConfDocument":
         text = javaproperties.join_key_value("", value, separator="").replace("\\:", ":")
@@ -130,4 +134,10 @@ def as_typed(text: str) -> str:
 def settings_in(body: bytes) -> dict[str, str]:
     """Those of a request, which is in UTF-8 where a file is not (MixAll.string2Properties)."""
     text = body.decode("utf-8", "replace").encode("ascii", "backslashreplace")
-    return {key: line.value for key, line in ConfDocument(text).settings.items()}
+    return ConfDocument(text).texts
+
+
+def reported_settings(body: bytes) -> dict[str, str]:
+    """Those of an answer. Nothing in it is escaped, not even a Windows path (MixAll.properties2String)."""
+    lines = (line.partition("=") for line in body.decode("utf-8", "replace").split("\n"))
+    return {key: value for key, equals, value in lines if equals}

@@ -7,7 +7,7 @@ null is a key that it has lost. `KEYS` is all of them: which ones a broker knows
 import difflib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,21 +65,29 @@ def parse_delay_levels(text: str) -> list[int] | None:
     return [int(word[:-1]) * _DELAY_UNITS[word[-1]] for word in words]
 
 
+def fits(number: int, kind: str) -> bool:
+    """In Java's int or long."""
+    return kind in _BITS and -(1 << _BITS[kind]) <= number < 1 << _BITS[kind]
+
+
 def taken_as(name: str, text: str) -> str | None:
     """The value that RocketMQ takes from `text`, or None if it drops the line (MixAll.properties2Object)."""
     kind = KEYS[name].type
     if kind == "boolean":
         return "true" if text.lower() == "true" else "false"
     if kind in _BITS:
-        limit = 1 << _BITS[kind]
-        is_number = re.fullmatch(r"[-+]?[0-9]{1,30}", text)
-        return str(int(text)) if is_number and -limit <= int(text) < limit else None
+        return str(int(text)) if re.fullmatch(r"[-+]?[0-9]{1,30}", text) and fits(int(text), kind) else None
     if kind == "double":
         return text.strip() if re.fullmatch(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)\s*", text) else None
     if kind == "size":
         size = parse_size(text)
         return None if size is None else str(size)
     return text if name not in CHOICES or text in CHOICES[name] else None
+
+
+def taken_from(texts: Mapping[str, str]) -> dict[str, str]:
+    """The values of the known keys, without those that do not parse."""
+    return {key: value for key, text in texts.items() if key in KEYS and (value := taken_as(key, text)) is not None}
 
 
 def parse_hours(text: str) -> set[int] | None:

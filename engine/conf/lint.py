@@ -70,8 +70,8 @@ def _check(line: ConfLine, key: str, document: ConfDocument, profile: Profile) -
             place, line.number, key, typed, None, newer, newer and taken_as(key, line.value), release=profile.release
         )
     elif key not in KEYS:
-        is_rocketmqs = key in _ALSO_READ or (key, line.value) == _WRITTEN_BACK
-        if key != _BOM and not is_rocketmqs and not key.startswith((f"{_BOM}#", f"{_BOM}!")):
+        is_harmless = key in _ALSO_READ or (key, line.value) == _WRITTEN_BACK
+        if key != _BOM and not is_harmless and not key.startswith((f"{_BOM}#", f"{_BOM}!")):
             yield _unknown(line, key, profile)
     elif key in profile.unread:
         if taken_as(key, line.value) == "true":
@@ -94,10 +94,11 @@ def _overruled(key: str, document: ConfDocument, profile: Profile) -> tuple[str,
     values, role = profile.values(document), document.settings.get("brokerRole")
     if key in _INERT and key not in profile.revived and values[key] != KEYS[key].default:
         return "inert", None
-    if key == "haListenPort":
+    if key == "haListenPort" and not profile.reads_ha_port:
         port = str(int(values.get("listenPort", "10911")) + 1)
         return ("ha_port", port) if values[key] != port else None
-    if key == "brokerId" and values[key] != "0" and values.get("enableDLegerCommitLog") != "true":
+    is_elected = "true" in (values.get("enableDLegerCommitLog"), values.get("enableControllerMode"))
+    if key == "brokerId" and values[key] != "0" and not is_elected:
         return None if role and "slave" in role.value.lower() else ("master_id", "0")
     if key == "diskMaxUsedSpaceRatio" and not 10 <= int(values[key]) <= 95:
         return "clamped", str(min(max(int(values[key]), 10), 95))
@@ -131,12 +132,12 @@ def _unknown(line: ConfLine, key: str, profile: Profile) -> Misread:
     else:
         # What follows a full-width separator may be a secret, and is not shown.
         shown, _, rest = re.sub(":", "=", plain, count=1).partition("=")
-        (cause, meant), value = _stranger(shown, profile), rest or value
+        (cause, meant), value = _unknown_cause(shown, profile), rest or value
     guess = lint_values.meant(meant, value) if meant else None
     return Misread(cause, line.number, shown[:80], value, None, meant, guess, release=profile.release)
 
 
-def _stranger(name: str, profile: Profile) -> tuple[str, str | None]:
+def _unknown_cause(name: str, profile: Profile) -> tuple[str, str | None]:
     form = squashed(name)
     if form in _RENAMED:
         return "renamed", _RENAMED[form]

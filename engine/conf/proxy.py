@@ -90,13 +90,12 @@ READ_AT_START = frozenset(
 LEFT_OUT = frozenset(
     {"authenticationEnabled", "authorizationEnabled", "enableAclRpcHookForClusterMode", "sendLatencyEnable"}
 )
-_BITS = {"int": 31, "long": 63}
 _BOOLEANS = {"true": True, "1": True, "y": True, "t": True, "false": False, "0": False, "n": False, "f": False}
 _STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _TOKEN = re.compile(rf"/\*.*?\*/|//[^\r\n]*+|({_STRING}|[{{}}\[\]:,]|[^\s{{}}\[\]:,\"'/]++)", re.DOTALL)
 
 
-def as_text(value: Value) -> str:
+def as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -120,7 +119,7 @@ def is_proxy_conf(name: str, data: bytes) -> bool:
 
 def taken_as(key: str, value: object) -> Value | None:
     """None leaves the default. Raises Malformed for a value that keeps a real proxy from starting."""
-    kind, text = KEY_TYPES[key], str(value).lower() if isinstance(value, bool) else str(value)
+    kind, text = KEY_TYPES[key], as_text(value)
     if value is None or (kind != "String" and text in ("", "null")):
         return None
     if kind == "String":
@@ -128,7 +127,7 @@ def taken_as(key: str, value: object) -> Value | None:
     if kind == "boolean" and (isinstance(value, int) or text.lower() in _BOOLEANS):
         return _BOOLEANS.get(text.lower(), False)
     number = re.fullmatch(r"([-+]?[0-9]{1,30})(?:\.0*)?", str(int(value)) if isinstance(value, float) else text)
-    if kind in _BITS and number and -(1 << _BITS[kind]) <= int(number[1]) < 1 << _BITS[kind]:
+    if number and broker_keys.fits(int(number[1]), kind):
         return int(number[1])
     raise Malformed(f"{key}: can not cast to {kind}, value : {text[:40]}")
 
@@ -158,9 +157,12 @@ def _entries(text: str) -> tuple[list[JsonMember], int]:
 
 
 class ProxyDocument:
-    """Raises Malformed for a file that a real proxy would not start with."""
+    """Raises Malformed for a file that a real proxy would not start with.
 
-    def __init__(self, data: bytes = FIRST_CONTENT) -> None:
+    With `keep_bad_values`, values of the wrong type are only listed, so that the rest can still be checked.
+    """
+
+    def __init__(self, data: bytes = FIRST_CONTENT, *, keep_bad_values: bool = False) -> None:
         if len(data) > MAX_BYTES:
             raise Malformed(f"larger than {MAX_BYTES} bytes")
         plain = fastjson.loads(data)
@@ -169,14 +171,16 @@ class ProxyDocument:
         self.data, self._text = data, data.decode("utf-8", "surrogateescape")
         self.entries, self._tail = _entries(self._text)
         self.values: dict[str, Value] = {}
+        self.bad_values: dict[str, str] = {}  # what is wrong with each, by key
         for name, value in plain.items():
             if key := key_named(str(name)):
                 try:
-                    taken = taken_as(key, value)
+                    if (taken := taken_as(key, value)) is not None:
+                        self.values[key] = taken
                 except Malformed as error:
-                    raise Malformed(f"line {self.line_of(key) or 1}: {error}") from None
-                if taken is not None:
-                    self.values[key] = taken
+                    self.bad_values[key] = f"line {self.line_of(key) or 1}: {error}"
+        if self.bad_values and not keep_bad_values:
+            raise Malformed(next(iter(self.bad_values.values())))
         self.conf = msgspec.convert(self.values, ProxyConf)
 
     def _entry(self, key: str) -> JsonMember | None:
@@ -196,7 +200,7 @@ class ProxyDocument:
             kept, rest = rest[: comment.end() if comment else 0], rest[comment.end() if comment else 0 :]
             comma = "" if head[-1] in "{," else ","
             text = f'{head}{comma}{kept}{newline}  "{key}": {written}' + (rest if "\n" in rest else newline + rest)
-        return ProxyDocument(text.encode("utf-8", "surrogateescape"))
+        return ProxyDocument(text.encode("utf-8", "surrogateescape"), keep_bad_values=bool(self.bad_values))
 
 
 class Mistake(StrEnum):

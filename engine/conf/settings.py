@@ -192,7 +192,7 @@ READ_AT_START = frozenset(StartupConf.__struct_encode_fields__)
 
 def usual_effect(key: str, profile: Profile = DEFAULT) -> Effect:
     """What changing a key does to a running broker, before anything that its store has to say."""
-    if key not in profile.keys or key in profile.unread or key == "haListenPort":  # always listenPort + 1
+    if key not in profile.keys or key in profile.unread or (key == "haListenPort" and not profile.reads_ha_port):
         return Effect.IGNORED
     if (key := profile.renamed.get(key, key)) not in MODELLED:
         return Effect.UNMODELLED

@@ -80,6 +80,7 @@ class Profile(Struct, frozen=True, eq=False):
     unread: frozenset[str] = frozenset()  # keys that it still has, and no longer acts on
     revived: frozenset[str] = frozenset()  # keys that nothing in 4.9 reads, and it does
     trims_text: bool = False  # of a conf's values (MixAll.properties2Object)
+    reads_ha_port: bool = False  # haListenPort, which 4.9 overwrites with listenPort + 1 (BrokerStartup)
     store_busy_code: int = Response.SYSTEM_ERROR  # of PC_SYNCHRONIZED
     no_quorum_remark: str = "[PC_SYNCHRONIZED]broker busy, start flow control for a while"  # DLedgerCommitLog
     invalid_parameters: frozenset[Reason] = frozenset()  # refusals that have code 29, where 4.9 says 1
@@ -117,10 +118,15 @@ class Profile(Struct, frozen=True, eq=False):
         """What this version takes from the file."""
         return _values(self, document)
 
+    def own_ha_port(self, document: ConfDocument | None) -> int | None:
+        """The port for slaves, if the file puts another in the place of listenPort + 1."""
+        port = int(self.values(document).get("haListenPort", 0)) if document and self.reads_ha_port else 0
+        return port if port > 0 else None
+
 
 @lru_cache(maxsize=64)
 def _values(profile: Profile, document: ConfDocument) -> dict[str, str]:
-    taken = {key: profile.taken_as(key, line.value) for key, line in document.settings.items()}
+    taken = {key: profile.taken_as(key, text) for key, text in document.texts.items()}
     return {key: value for key, value in taken.items() if value is not None}
 
 
@@ -135,6 +141,7 @@ PROFILES = {
         unread=frozenset({"aclEnable"}),
         revived=frozenset({"channelNotActiveInterval", "clientPooledByteBufAllocatorEnable"}),
         trims_text=True,
+        reads_ha_port=True,
         store_busy_code=Response.SYSTEM_BUSY,
         no_quorum_remark="in-sync replicas not enough",
         invalid_parameters=frozenset({Reason.ILLEGAL_TOPIC, Reason.ILLEGAL_QUEUE, Reason.SYSTEM_TOPIC}),

@@ -56,6 +56,8 @@ def blocked(broker: BrokerView, key: str = "brokerIP1") -> Blocked | None:
     if container is None or "conf" in broker.unknown or container.network_mode not in ("", "bridge"):
         return None
     port = int(broker.conf.in_force["listenPort"]) + (key == "brokerIP2")
+    if key == "brokerIP2":
+        port = broker.conf.profile.own_ha_port(broker.conf.document) or port
     if not broker.conf.line_of(key):
         return Blocked(Obstacle.UNSET, "", port)
     host = broker.conf.in_force[key]

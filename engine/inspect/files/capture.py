@@ -22,7 +22,7 @@ from engine.conf.settings import BrokerConf, typed, with_defaults
 from engine.conf.versions import Profile, profile_of
 from engine.events.nodes import StartCause, StartFailed
 from engine.events.settings import Effect
-from engine.inspect.files.containers import in_container, settings_in
+from engine.inspect.files.containers import container_settings, in_container
 from engine.inspect.files.pairing import pair
 from engine.inspect.files.replicas import with_leaders
 from engine.inspect.files.search import GROUPS, OFFSETS, TOPICS, FoundFiles, ProxyFiles, ServiceFiles, SourceFile
@@ -85,7 +85,7 @@ def inspect_files(
     for at, (conf, store) in enumerate(parts):
         contained = services[at].broker if at in services else None
         given = (
-            settings_in(contained, dict(conf[1].values), found.containers, has_store=bool(store))
+            container_settings(contained, dict(conf[1].values), found.containers, has_store=bool(store))
             if contained and conf
             else {}
         )
@@ -133,16 +133,17 @@ def _proxy(files: ProxyFiles, unreadable: list[Unreadable]) -> DeployedProxy:
     name = files.proxy.path if files.proxy.is_stock and files.proxy.container else str(files.file.path)
     try:
         _require_content(files.file.data)
-        document = ProxyDocument(files.file.data)
+        document = ProxyDocument(files.file.data, keep_bad_values=True)
     except Malformed as error:
         unreadable.append(Unreadable(name, str(error)))
         return files.proxy
+    unreadable += (Unreadable(name, problem) for problem in document.bad_values.values())
     return replace(files.proxy, file=ProxyFileView(document, misreads=tuple(lint_proxy(document)), name=name))
 
 
 def _controller(original: SourceFile) -> ControllerView:
     document = ConfDocument(original.data)
-    conf = ControllerConf().with_values({key: line.value for key, line in document.settings.items()})
+    conf = ControllerConf().with_values(document.texts)
     return ControllerView(original.path.stem, NodeState.RUNNING, conf, document, {}, file=str(original.path))
 
 

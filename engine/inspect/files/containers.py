@@ -23,7 +23,7 @@ def _has_old_acl(container: Container) -> bool:
     return container.version is not None and (5,) <= container.version < (5, 3, 3)
 
 
-def settings_in(
+def container_settings(
     broker: ContainedBroker, conf: dict[str, str], containers: list[Container], *, has_store: bool
 ) -> dict[str, str]:
     """Those that take the place of the conf's, or of what a bare machine would give."""

@@ -1,4 +1,4 @@
-"""How a container starts its broker or proxy: the words that reach it, read as a shell would. Nothing is run."""
+"""How a container starts its broker, proxy or controller: its command, read as a shell would. Nothing is run."""
 
 import posixpath
 import re
@@ -8,7 +8,14 @@ from typing import Literal
 
 from engine.snapshot.containers import Container
 
-Part = Literal["broker", "proxy"]
+Part = Literal["broker", "proxy", "controller"]
+# A name server holds a controller if its conf says so.
+_PROGRAMS: dict[str, Part] = {
+    "mqbroker": "broker",
+    "mqproxy": "proxy",
+    "mqcontroller": "controller",
+    "mqnamesrv": "controller",
+}
 _WITH_VALUE = {
     "-c": "conf",
     "--configFile": "conf",
@@ -46,12 +53,12 @@ def launch_of(container: Container, part: Part = "broker") -> Launch | None:
 
 def _find(words: list[str], launch: Launch, part: Part, depth: int) -> bool:
     for at, word in enumerate(words):
-        program = posixpath.basename(word)
-        if program in ("mqbroker", "mqproxy") or word.endswith(".BrokerStartup"):
+        started = "broker" if word.endswith(".BrokerStartup") else _PROGRAMS.get(posixpath.basename(word))
+        if started and (started == "controller") == (part == "controller"):
             found = Launch()
             _take_options(words[at + 1 :], found)
             is_local = found.options.get("mode", "").lower() == "local"
-            if is_local or (program == "mqproxy") == (part == "proxy"):
+            if is_local or started == part:
                 launch.options, launch.stray = found.options, found.stray
                 return True
             return False

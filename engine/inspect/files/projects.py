@@ -47,9 +47,12 @@ def with_projects(found: FoundFiles, named: list[Path]) -> FoundFiles:
     projects = [project for project in projects if _real(project.path) not in parts]
     gathered = [project.gather() for project in projects]
     for project, files_of in zip(projects, gathered, strict=True):
-        if not files_of.services:
-            found.proxies += files_of.proxies
-        if not (files_of.services or files_of.proxies) and _real(project.path) in map(_real, named):
+        if files_of.services:
+            continue
+        known = {_real(conf.path) for conf in found.controllers}
+        found.controllers += [conf for conf in files_of.controllers if _real(conf.path) not in known]
+        found.proxies += files_of.proxies
+        if not (files_of.proxies or files_of.controllers) and _real(project.path) in map(_real, named):
             found.skipped.append((project.path, "no_broker"))
     found.projects = _joined([files_of for files_of in gathered if files_of.services])
     _share_out(found, named)
@@ -90,6 +93,8 @@ class _Project:
         for container in self.containers:
             if launch := launch_of(container, "proxy"):
                 files.proxies.append(self._proxy(container, launch))
+            if (file := self._controller_conf(container)) and file not in files.controllers:
+                files.controllers.append(file)
             if service := self._service(container):
                 files.services.append(service)
                 for mount in container.mounts:
@@ -209,6 +214,12 @@ class _Project:
             service.store = next((store for store in stores if _real(store.folder) == _real(mount.source)), None)
         return service
 
+    def _controller_conf(self, container: Container) -> SourceFile | None:
+        if (launch := launch_of(container, "controller")) is None or not launch.options.get("conf"):
+            return None
+        file = self._conf(container, launch, [(None, mount) for mount in container.mounts])[1]
+        return file if file and searching.is_controller_conf(file) else None
+
     def _proxy(self, container: Container, launch: Launch) -> ProxyFiles:
         usual = f"$ROCKETMQ_HOME/conf/{PROXY_FILE}"
         named = launch.options.get("proxy_conf") or _properties(container, launch).get("com.rocketmq.proxy.configPath")
@@ -293,6 +304,7 @@ def _joined(projects: list[FoundFiles]) -> list[FoundFiles]:
             first[0].services += project.services
             first[0].containers += project.containers
             first[0].proxies += project.proxies
+            first[0].controllers += project.controllers
             first[0].acls += [acl for acl in project.acls if acl not in first[0].acls]
             first[1].update(at)
             first[2].update(names)
@@ -317,6 +329,8 @@ def _share_out(found: FoundFiles, named: list[Path]) -> None:
     found.confs = [conf for conf in loose if conf not in unused]
     found.stores = [store for store in found.stores if _real(store.folder) not in taken_stores]
     found.acls = [acl for acl in found.acls if _real(acl.path) not in taken_acls]
+    taken_controllers = {_real(conf.path) for project in found.projects for conf in project.controllers}
+    found.controllers = [conf for conf in found.controllers if _real(conf.path) not in taken_controllers]
     contained = [one for files in (found, *found.projects) for one in files.proxies if one.proxy.container]
     mounted = {_real(one.file.path) for one in contained if one.file}
     mounted |= {_real(one.proxy.unread.source) for one in contained if one.proxy.unread}
@@ -330,3 +344,5 @@ def _share_out(found: FoundFiles, named: list[Path]) -> None:
         project.acls, found.acls = project.acls + near, [acl for acl in found.acls if acl not in near]
     if is_alone:  # a store that was copied out of a volume, say
         found.projects[0].stores, found.stores = found.stores, []
+        if not found.projects[0].controllers:  # a script of the project's own may start them
+            found.projects[0].controllers, found.controllers = found.controllers, []

@@ -123,7 +123,7 @@ def is_segment(path: Path) -> bool:
 
 def _settings(data: bytes) -> dict[str, str] | None:
     try:
-        return {key: line.value for key, line in ConfDocument(data).settings.items()}
+        return ConfDocument(data).texts
     except Malformed:
         return None
 
@@ -140,7 +140,7 @@ def is_broker_conf(original: SourceFile, named: bool) -> bool:
     return by_name or any(key in KEYS for key in settings)
 
 
-def _is_controller_conf(original: SourceFile) -> bool:
+def is_controller_conf(original: SourceFile) -> bool:
     keys = _settings(original.data) or {}
     is_named = any(key in ("controllerDLegerPeers", "controllerType", "enableControllerInNamesrv") for key in keys)
     return is_named and not any(key.lower().startswith("broker") for key in keys)
@@ -216,7 +216,7 @@ class _Searcher:
         if self._table(path) or not self._is_new(path):
             return
         if path.suffix in (".conf", ".properties"):
-            if _is_controller_conf(original := read_source_file(path)):
+            if is_controller_conf(original := read_source_file(path)):
                 self.found.controllers += [original] * (confs is self.found.confs)  # and not a sample
             elif is_broker_conf(original, named=False):
                 self._conf(original, confs)
@@ -263,7 +263,7 @@ class _Searcher:
                 self.found.skipped.append((path, "foreign"))
         elif ".json" in path.suffixes or (text.startswith(b"{") and path.suffix not in (".conf", ".properties")):
             self._unnamed_table(original, text)
-        elif _is_controller_conf(original):
+        elif is_controller_conf(original):
             self.found.controllers.append(original)
         elif is_broker_conf(original, named=True):
             self._conf(original, self.found.confs)

@@ -5,7 +5,7 @@ dates the segment before it. The queues are then searched by that time, which ma
 """
 
 from engine.conf import retention
-from engine.conf.keys import KEYS, taken_as
+from engine.conf.keys import taken_from
 from engine.conf.settings import typed, with_defaults
 from engine.inspect.live.reader import ClusterReader, KnownBroker
 from engine.protocol import headers, record
@@ -18,8 +18,7 @@ async def read_expiry(
 ) -> Expiry | None:
     if (store := broker.store) is None or store.segment_size <= 0:
         return None
-    taken = {key: taken_as(key, value) for key, value in broker.conf.in_force.items() if key in KEYS}
-    conf = typed(with_defaults({key: value for key, value in taken.items() if value is not None}, broker.name, ""))
+    conf = typed(with_defaults(taken_from(broker.conf.in_force), broker.name, ""))
 
     async def closed_at(number: int) -> int:
         """When the segment of that number was last written."""

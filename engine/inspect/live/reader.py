@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from engine.client.admin import Admin
-from engine.conf.document import ConfDocument
+from engine.conf.document import reported_settings
 from engine.events.external import Contact, ContactChanged
 from engine.protocol import bodies, headers
 from engine.protocol.codes import ClientError, Request, Response, Version
@@ -167,9 +167,7 @@ class ClusterReader:
                     key: saved | broker.offsets.get(key, {}) if key.partition("@")[0] in broker.queues else saved
                     for key, saved in offsets.offset_table.items()
                 }
-                text = (await self.ask(broker, Request.GET_BROKER_CONFIG)).body_bytes().decode("utf-8", "replace")
-                lines = ConfDocument(text.encode("ascii", "backslashreplace")).settings
-                broker.conf = {key: line.value for key, line in lines.items()}
+                broker.conf = reported_settings((await self.ask(broker, Request.GET_BROKER_CONFIG)).body_bytes())
                 broker.queues = {topic: queues for topic, queues in broker.queues.items() if topic in broker.topics}
 
     # Detail

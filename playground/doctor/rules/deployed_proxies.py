@@ -104,6 +104,8 @@ def _port(snapshot: Snapshot, proxy: DeployedProxy, container: Container) -> Ite
     """Routes have the host that the client dialled, but the proxy's own port (RouteActivity)."""
     if proxy.file is None or (conf := proxy.file.document.conf).use_endpoint_port_from_request:
         return
+    if proxy.file.document.bad_values.keys() & {"grpcServerPort", "useEndpointPortFromRequest"}:
+        return
     published = [port for port in container.ports if port.container == conf.grpc_server_port]
     if published and not any(port.host == port.container for port in published):
         port, file = published[0], proxy.file

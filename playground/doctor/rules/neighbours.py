@@ -111,8 +111,13 @@ def pairs_that_differ(snapshot: Snapshot) -> Iterator[Finding]:
                 )
 
 
+def _own_ha_port(broker: BrokerView) -> int | None:
+    return broker.conf.profile.own_ha_port(broker.conf.document)
+
+
 def _ports(broker: BrokerView) -> set[int]:
-    return {int(broker.conf.in_force.get("listenPort", 10911)) + step for step in _PORTS}
+    port = int(broker.conf.in_force.get("listenPort", 10911))
+    return {port, _own_ha_port(broker) or port + 1, port - 2}
 
 
 def _folder(broker: BrokerView, key: str) -> str:
@@ -139,17 +144,19 @@ def sharing_a_host(snapshot: Snapshot) -> Iterator[Finding]:
             if other := next((b for b in brokers[:at] if _ports(b) & _ports(broker)), None):
                 free = next(p for p in itertools.count(10911, 10) if not taken & {p + step for step in _PORTS})
                 taken |= {free + step for step in _PORTS}
+                clashes = _ports(other) & _ports(broker)
+                is_ha_only = clashes == {_own_ha_port(broker)}
                 yield finding(
                     "port_clash",
                     severity,
                     (node, other.name),
                     snapshot,
                     broker,
-                    [_change(snapshot, broker, "listenPort", free)],
+                    [_change(snapshot, broker, "haListenPort" if is_ha_only else "listenPort", free + is_ha_only)],
                     variant=why,
                     node=node,
                     other=other.name,
-                    port=min(_ports(other) & _ports(broker)),
+                    port=min(clashes),
                 )
             sharing_disks = [] if broker.contained else brokers[:at]
             for other, key in itertools.product(sharing_disks, ("storePathRootDir", "storePathCommitLog")):

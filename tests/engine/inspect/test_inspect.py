@@ -48,6 +48,13 @@ async def test_a_broker_that_refuses_is_named_with_its_reason(tmp_path):
         assert "TBW102" in snapshot.broker("broker-a").topics
 
 
+async def test_a_windows_path_in_a_brokers_settings_is_read_as_it_is(tmp_path):
+    async with served(tmp_path, "broker add broker-a") as live:
+        live.session.cluster.hosts["broker-a"].broker.configuration.reported["storePathRootDir"] = r"D:\users\tomé"
+        snapshot, _ = await inspect([live.address("ns1")])
+    assert snapshot.broker("broker-a").conf.in_force["storePathRootDir"] == r"D:\users\tomé"
+
+
 async def test_no_name_server_is_an_error():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -65,12 +65,36 @@ def project(settings=None, cluster="DefaultCluster", broker="-n namesrv:9876", *
         (project({}, volumes=MOUNTED.replace("5.3.3", "5.1.0")), ["proxy_file_unread"]),
         (project({"maxMesageSize": 1}, volumes=MOUNTED), ["proxy_misread"]),
         (project({"grpcServerPort": "eighty"}, volumes=MOUNTED), ["unusable_file"]),
+        (project({"grpcServerPort": "18081 "}, volumes=MOUNTED, ports='["18081:8081"]'), ["unusable_file"]),
     ],
 )
 def test_a_proxy_service_is_judged_by_what_its_container_gets(tmp_path, capsys, files, rules):
     write(tmp_path, files)
     assert serious(findings(capsys, tmp_path)) == rules
     assert serious(findings(capsys, "--lang", "zh", tmp_path / "docker-compose.yml")) == rules
+
+
+BAD_VALUES = {"grpcServerPort": "eighty", "maxMesageSize": 1, "useDelayLevel": "yes", "namesrvAddr": "localhost:9876"}
+
+
+def test_a_bad_value_hides_no_other_finding(tmp_path, capsys):
+    write(tmp_path, project(BAD_VALUES, "shop", volumes=MOUNTED, command="sh mqproxy"))
+    assert {(it["rule"], it["line"]) for it in findings(capsys, tmp_path) if it["severity"] != "info"} == {
+        ("unusable_file", 2),
+        ("proxy_misread", 3),
+        ("unusable_file", 4),
+        ("container_name_server", 5),
+        ("proxy_start_failed", None),
+    }
+
+
+def test_an_import_keeps_a_bad_value_and_the_proxy_does_not_start(tmp_path, capsys):
+    write(tmp_path / "real", project(BAD_VALUES, volumes=MOUNTED))
+    assert mqplay(capsys, "import", tmp_path / "real", "--home", tmp_path / "trial")[0] == 0
+    assert json.loads((tmp_path / "trial/conf/rmq-proxy.json").read_text()) == BAD_VALUES | {"namesrvAddr": ""}
+    with Play(tmp_path / "trial") as play:
+        assert play("show proxy proxy")["state"] == "failed"
+        assert "proxy_file_unusable" in play.rules()
 
 
 def test_a_file_alone_is_linted_by_any_name(tmp_path, capsys):

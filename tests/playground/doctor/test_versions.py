@@ -5,7 +5,7 @@ import pytest
 from playground import cli
 from playground.doctor.rules import examine
 from playground.text import words
-from tests.deployments import conf, mqplay, topics, write
+from tests.deployments import conf, findings, mqplay, serious, topics, write
 
 FIVE = "begin --rocketmq 5.3"
 TIERED = "messageStorePlugIn=org.apache.rocketmq.tieredstore.TieredMessageStore"
@@ -69,3 +69,32 @@ def test_a_controller_shows_the_version_though_the_store_is_from_before_the_upgr
     settings = {"enableControllerMode": "true", "controllerAddr": "192.0.2.1:9878"}
     write(tmp_path, {"broker.conf": conf(**settings), "store/config/topics.json": topics(Orders=(4, 4, 6))})
     assert "RocketMQ 5.3.3, based on the keys" in mqplay(capsys, "doctor", tmp_path)[1]
+
+
+@pytest.mark.parametrize(
+    ("version", "port", "ha_port", "rules"),
+    [
+        ("4.9", 10921, 10912, ["misread_line"]),
+        ("5.3", 10921, 10912, ["port_clash"]),
+        ("5.3", 10921, 20000, []),
+        ("5.3", 10921, 0, []),
+        ("5.3", 10910, 20000, []),
+        ("5.3", 10910, 0, ["port_clash"]),
+    ],
+)
+def test_only_5_listens_at_ha_listen_port(tmp_path, capsys, version, port, ha_port, rules):
+    second = conf("b", listenPort=port, haListenPort=ha_port, storePathRootDir="/b")
+    found = findings(capsys, write(tmp_path, {"a.conf": conf(), "b.conf": second}), "--rocketmq", version)
+    assert serious(found) == rules
+    assert any("haListenPort=" in finding["fix"] for finding in found) == (ha_port == 10912)
+
+
+def test_a_playground_does_not_say_that_5_ignores_ha_listen_port(play):
+    play("broker add a playground.rocketmq=5.3")
+    assert play("conf set a haListenPort=20000")["effects"] == {"haListenPort": "unmodelled"}
+    assert "misread_line" not in play.rules()
+
+
+def test_a_controller_gives_out_the_broker_id_whatever_the_role(tmp_path, capsys):
+    write(tmp_path, {"a.conf": conf(enableControllerMode="true", controllerAddr="192.0.2.8:9878", brokerId=-1)})
+    assert "misread_line" not in serious(findings(capsys, tmp_path))
