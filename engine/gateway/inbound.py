@@ -239,12 +239,7 @@ class Inbound(TcpChannel):
     # Faults
 
     def link(self) -> Link | None:
-        links, node = self.node.network.links, self.node.name
-        names = [client.name for client in self.clients.values()]
-        for name in (*names, *(name.partition(".")[0] for name in names), EVERYONE):  # a member, then its whole group
-            if link := links.get(frozenset((node, name))):
-                return link
-        return None
+        return self.node.network.outside_link(self.node.name, [client.name for client in self.clients.values()])
 
     def _carry(self, arrive: Callable[[], None], size: int) -> None:
         link = self.link()

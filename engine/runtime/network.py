@@ -4,7 +4,7 @@ Commands pass as objects and take no time, unless the link between the two nodes
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -170,6 +170,13 @@ class Network:
     def link(self, one: str, other: str) -> Link:
         """As it is now; without a fault, if none is set."""
         return self.links.get(frozenset((one, other))) or Link((min(one, other), max(one, other)))
+
+    def outside_link(self, node: str, clients: Sequence[str]) -> Link | None:
+        """The fault on a connection of these outside clients: a member's own, its group's, or else everyone's."""
+        for name in (*clients, *(name.partition(".")[0] for name in clients), EVERYONE):
+            if link := self.links.get(frozenset((node, name))):
+                return link
+        return None
 
     def set_link(self, link: Link) -> None:
         self.clock.touch()

@@ -37,8 +37,7 @@ class GrpcChannel(Channel):
         return self.time() - since > limit
 
     def link(self) -> Link | None:
-        links, node = self.node.network.links, self.node.name
-        return links.get(frozenset((node, self.peer))) or links.get(frozenset((node, EVERYONE)))
+        return self.node.network.outside_link(self.node.name, [client.name for client in self.clients.values()])
 
     def _carry(self, arrive: Callable[[], None]) -> bool:
         link = self.link()

@@ -9,6 +9,7 @@ import pytest
 from grpclib.exceptions import GRPCError, StreamTerminatedError
 
 from engine.events.external import ConnectionDropped, DropCause
+from engine.events.nodes import ReplyDropped
 from engine.events.proxy import ProxyRefused
 from engine.gateway.grpc import service
 from engine.runtime.tcp import split_address
@@ -75,6 +76,17 @@ async def test_a_fault_makes_a_call_time_out(play, fault, cure, stored):
         await play(cure)
         assert (await peer.send(message("T"))).status.code == 20000
         assert (await play("message find -t T"))["total"] == stored
+
+
+async def test_a_fault_can_be_set_before_its_client_connects(play):
+    await play("link drop px @producer")
+    async with GrpcPeer(play.endpoint) as peer:
+        await peer.produce("T")
+        sending = asyncio.ensure_future(peer.send(message("T")))
+        await until(lambda: play.events(ReplyDropped))
+        assert (await peer.send(message("T"))).status.code == 20000
+        assert sending.cancel()  # it was still waiting
+        await asyncio.wait([sending])
 
 
 async def test_a_stopped_proxy_drops_its_clients_and_comes_back_on_its_port_without_their_settings(play):
