@@ -4,7 +4,7 @@ import pytest
 
 from playground import cli
 from playground.doctor.lessons import LABS
-from playground.labs import library, on_five, page
+from playground.labs import goals, library, on_five, page
 from playground.labs.progress import Progress
 from playground.labs.rehearsal import rehearsal
 from playground.labs.typeset import as_text, commands_in
@@ -61,13 +61,19 @@ def test_the_first_hint_of_all_leads_to_an_order_that_the_last_command_finds(pla
 
 
 def test_a_backlog_from_the_setup_is_missing_from_the_first_moment(play):
-    goals = play("lab open 9\nlab answer 3")["goals"]
-    assert {"goal": "billing has every message of Orders", "met": False} in goals
+    assert {"goal": "billing has every message of Orders", "met": False} in play("lab open 9\nlab answer 3")["goals"]
 
 
 def test_a_number_beside_a_goal_says_what_it_counts(play):
     play("lab open 15\nlab answer 2\nlab answer 1")
     assert "(write queues on broker-b: 4)" in play.text
+
+
+def test_only_a_value_with_a_plain_name_is_given_by_that_name():
+    lines = [line for lab in SHIPPED for step in lab.steps for goal in step.goals for line in goal.expect]
+    details = {goals.detail(line.split()[0], 7) for line in lines if not line.endswith(("true", "false"))}
+    plain = {"address", "fileReservedTime", "flushDiskType", "lag", "master", "perm", "proxy", "role", "state"}
+    assert {detail.removesuffix(" is 7") for detail in details if detail.endswith(" is 7")} <= plain
 
 
 def test_each_lab_of_4_9_says_whether_5_3_has_its_trap():
