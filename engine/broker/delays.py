@@ -29,10 +29,17 @@ class Delays:
         broker.every(broker.conf.flush_delay_offset_interval, self.save, first=10_000)
         broker.writer.on_stored[SCHEDULE_TOPIC] = lambda record: self.wake(record.queue_id)
         broker.replication.on_role.append(self._fit_role)
+        broker.replication.acknowledged.is_delivered[SCHEDULE_TOPIC] = self._is_delivered
+
+    def _is_delivered(self, parked: Record) -> bool:
+        return parked.queue_offset < self.delivered.get(parked.queue_id + 1, 0)
 
     def _fit_role(self) -> None:
         while self._alarms and not self.broker.role.is_master:
             self._alarms.popitem()[1].cancel()
+        # An offset past its queue's end would skip the next messages (ScheduleMessageService.correctDelayOffset).
+        for level, offset in self.delivered.items() if self.broker.role.is_master else ():
+            self.delivered[level] = min(offset, self.broker.store.bounds(SCHEDULE_TOPIC, level - 1)[1])
         for queue_id in self.broker.store.queues.get(SCHEDULE_TOPIC, {}):
             self.wake(queue_id)
 
@@ -78,7 +85,7 @@ class Delays:
             if now < due <= now + (delay or LOOK_PERIOD):
                 return self._set_alarm(queue_id, due)
             parked = broker.store.message(SCHEDULE_TOPIC, queue_id, offset)
-            if parked and (real := parked.unparked()) and not broker.writer.put_own(real):
+            if parked and (real := parked.unparked()) and not broker.writer.put_due(parked, real):
                 if broker.disk.stall:
                     return broker.disk.recovered.watch(lambda _: self._set_alarm(queue_id, broker.clock.now))
                 return self._set_alarm(queue_id, now + RETRY_WHEN_REFUSED)

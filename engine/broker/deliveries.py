@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from engine.events.base import BadOutcome
 from engine.events.delivery import MissCause, Skipped
+from engine.events.failover import LossCause
 from engine.protocol.bodies import MessageQueue, Subscription
 
 
@@ -59,6 +60,15 @@ class AcknowledgedSend(NamedTuple):
     node: str
     epoch: int
     setting: str = ""  # that let it be acknowledged before every replica had it, as key=value
+    cause: LossCause = LossCause.NOT_COPIED  # if it is lost
+
+
+class EpochRestart(NamedTuple):
+    """A master was given its own last epoch again, and moved that epoch's start to the end of its commitlog."""
+
+    node: str
+    epoch: int
+    old_start: int
 
 
 class AcknowledgedSends(Struct):
@@ -67,6 +77,9 @@ class AcknowledgedSends(Struct):
     sends: list[AcknowledgedSend] = field(default_factory=list)
     is_all: bool = True
     lost: list[AcknowledgedSend] = field(default_factory=list)
+    # Delayed and timer messages that were stored again in their topics, each after the position where it had waited.
+    delivered: list[tuple[int, AcknowledgedSend]] = field(default_factory=list)
+    restarts: list[EpochRestart] = field(default_factory=list)
 
 
 class Deliveries(Struct):

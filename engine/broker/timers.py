@@ -67,6 +67,7 @@ class TimerWheel:
         broker.sends.park_timer = self.park
         broker.writer.on_stored[TIMER_TOPIC] = self._add
         broker.replication.on_role.append(self._fit_role)
+        broker.replication.acknowledged.is_delivered[TIMER_TOPIC] = lambda timer: timer.queue_offset not in self.pending
         broker.replication.tables.more.append(self._copy_checkpoint)
 
     # Taking a message
@@ -233,10 +234,10 @@ class TimerWheel:
         if _NUMBER.fullmatch(slot := record.properties.get(SLOT, "")) and int(slot) >= timer.due:
             rolls = record.properties.get("TIMER_ROLL_TIMES", "")
             stamps["TIMER_ROLL_TIMES"] = str(int(rolls) + 1 if _NUMBER.fullmatch(rolls) else 1)
-            return broker.writer.put_own(record.moved(TIMER_TOPIC, 0, **stamps))
+            return broker.writer.put_due(record, record.moved(TIMER_TOPIC, 0, **stamps))
         real = record.moved(timer.topic, timer.queue_id, **stamps)
         del real.properties["REAL_TOPIC"], real.properties["REAL_QID"]
-        return is_cancelled or broker.writer.put_own(real)
+        return is_cancelled or broker.writer.put_due(record, real)
 
     # The checkpoint
 

@@ -83,6 +83,12 @@ class Writer:
             return False
         return True
 
+    def put_due(self, parked: Record, record: Record) -> bool:
+        """The same for a delayed or timer message whose time has come."""
+        if is_stored := self.put_own(record):
+            self.broker.replication.acknowledged.note_delivery(parked, record)
+        return is_stored
+
     def wrote(self, records: list[Record]) -> None:
         """Tells everyone who waits for the commitlog to grow. `records` are those that consumers can now read."""
         self.note_write()

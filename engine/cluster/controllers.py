@@ -1,6 +1,6 @@
 """A home's controller. It has one while it has conf/controller.properties, and only then loads the code for it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -10,13 +10,14 @@ from engine.conf.document import ConfDocument, as_typed
 from engine.events.controller import ControllerConfChanged
 from engine.events.nodes import NodeKind, StartCause, StartFailed
 from engine.events.settings import Effect, Fallback, FileUnusable
+from engine.events.storage import ReplicaState
 from engine.home.plan import CONTROLLER, ControllerPlan
 from engine.home.watched import EMPTY, MISSING, WatchedFile
 from engine.protocol.errors import Malformed
 from engine.runtime.loading import on_first_use
 from engine.runtime.network import canonical
 from engine.runtime.process import NodeState
-from engine.snapshot.controllers import FILE, ControllerView, MemberView, ReplicaSetView
+from engine.snapshot.controllers import FILE, ControllerView, LogMismatch, MemberView, ReplicaSetView
 from engine.store.files import StartError
 
 with on_first_use():
@@ -170,6 +171,24 @@ class Controllers(NodeRegistry[ControllerPlan, "Controller"]):
 
     # For a snapshot
 
+    def _mismatches(self, broker_name: str, master: str) -> Iterator[LogMismatch]:
+        """A slave compares only epochs, so it can miss a difference where an epoch began before it was restarted."""
+        book, hosts = self.cluster.deliveries.acknowledged.get(broker_name), self.cluster.hosts
+        lead = hosts[master].broker if master in hosts else None
+        if not (book and book.restarts and lead and lead.role.is_master):
+            return
+        for slave in (host.broker for host in hosts.values()):
+            if slave is None or slave.conf.broker_name != broker_name:
+                continue
+            is_following = slave.replication.copying is ReplicaState.FOLLOWING
+            for restart in book.restarts if is_following and slave.replication.epoch == lead.replication.epoch else ():
+                start = max(restart.old_start, slave.store.log.start, lead.store.log.start)
+                own, masters = (next(broker.store.log.records(start), None) for broker in (slave, lead))
+                if own and masters and own != masters:
+                    ids = own.msg_id, masters.msg_id
+                    yield LogMismatch(slave.name, master, own.physical_offset, *ids, restart.node, restart.epoch)
+                    break
+
     def view(self, name: str) -> ControllerView:
         node, sets = self.nodes.get(name), {}
         with suppress(StartError):
@@ -181,7 +200,10 @@ class Controllers(NodeRegistry[ControllerPlan, "Controller"]):
                     left = span - live.silent_for if live and live.silent_for <= span else None
                     members.append(MemberView(id_, member.node, id_ in known.in_sync, left, span))
                 master = known.name(known.master) or None
-                sets[broker_name] = ReplicaSetView(master, known.master_epoch, known.sync_epoch, tuple(members))
+                mismatches = tuple(self._mismatches(broker_name, master or ""))
+                sets[broker_name] = ReplicaSetView(
+                    master, known.master_epoch, known.sync_epoch, tuple(members), mismatches
+                )
         return ControllerView(
             name,
             self.state(name),

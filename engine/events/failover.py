@@ -104,6 +104,13 @@ class TailCut(Note, frozen=True):
     acknowledged: int  # how many of them a producer was told are stored
 
 
+class LossCause(StrEnum):
+    NOT_COPIED = auto()
+    DELIVERY = auto()  # of a delayed or timer message, which the new master counts as delivered
+    RETRY = auto()  # that a consumer had sent back
+    EPOCH_RESTARTED = auto()  # the new master kept other messages in their place
+
+
 class AcknowledgedLost(Trouble, frozen=True):
     BAD_OUTCOME: ClassVar[BadOutcome] = BadOutcome.LOST
     node: str  # the master that lacks them
@@ -117,6 +124,7 @@ class AcknowledgedLost(Trouble, frozen=True):
     first_at: int
     last_at: int
     allowed_by: tuple[str, ...] = ()  # under a controller: the settings, as key=value
+    cause: LossCause = LossCause.NOT_COPIED
 
     @property
     def affected(self) -> int:

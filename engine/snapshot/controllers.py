@@ -21,11 +21,24 @@ class MemberView(Struct, frozen=True):
     span: int = 0  # controllerHeartBeatTimeoutMills
 
 
+class LogMismatch(Struct, frozen=True):
+    """A slave follows its master, and yet has another message at this commitlog offset."""
+
+    slave: str
+    master: str
+    offset: int
+    slaves_id: str
+    masters_id: str
+    restarted: str  # the master that was given its own epoch again
+    epoch: int
+
+
 class ReplicaSetView(Struct, frozen=True):
     master: str | None
     epoch: int
     set_epoch: int
     members: tuple[MemberView, ...]
+    mismatches: tuple[LogMismatch, ...] = ()
 
     @property
     def in_sync(self) -> list[str]:

@@ -5,15 +5,12 @@ A way of replicating adds a function of a random generator to `MODES`, which ret
 
 import itertools
 import random
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from engine.events.consuming import MessageConsumed
-from engine.events.failover import AcknowledgedLost, TailCut
+from engine.events.failover import AcknowledgedLost, LossCause
 from engine.events.sending import MessageSent
-from engine.events.storage import ReplicaState
-from engine.protocol.names import SCHEDULE_TOPIC
 from playground.language.parser import parse
 
 GROUP = "broker-a"
@@ -30,8 +27,6 @@ class Setup:
     cures: tuple[str, ...] = ()  # doctor rules whose fixes it may need in the end, as the real one would
     last_resort: tuple[str, ...] = ()  # commands, if it has no master once every fault is mended
     flush_span: str = "10ms"  # passes before a power cut, if nothing is to be lost
-    moves_epochs: bool = False  # the real servers do, and so do ours
-    loses_deliveries: bool = False  # of delayed messages, when a log is truncated; the same
 
 
 def dledger(rng):
@@ -62,13 +57,7 @@ def controller(rng):
     faults = (*CRASHES, "elect") if is_safe else (*CRASHES, "elect", "wipe", "blackout")
     last_resort = () if is_safe else ("controller set enableElectUncleanMaster=true",)  # the set's one member was wiped
     return Setup(
-        script,
-        is_safe,
-        faults,
-        {"controller": "controller"},
-        last_resort=last_resort,
-        moves_epochs=True,
-        loses_deliveries=True,
+        script, is_safe, faults, {"controller": "controller"}, ("stranded_replica", "logs_differ"), last_resort
     )
 
 
@@ -81,8 +70,8 @@ class History:
         self.setup = MODES[mode](self.rng)
         self.masters, self.acknowledged, self.consumed, self.reported = {}, set(), set(), set()
         self.has_amnesia = False  # a wiped replica has forgotten its epoch
-        self.second_masters, self.has_truncated = [], False
-        self.epoch_starts = defaultdict(set)  # a master that restarts into its own epoch moves that epoch's start
+        self.second_masters = []
+        self.undelivered = set()  # delayed messages that were reported as lost. No setting protects them
 
     # Watching
 
@@ -92,16 +81,13 @@ class History:
         elif isinstance(event, MessageConsumed):
             self.consumed.add(event.msg_id)
         elif isinstance(event, AcknowledgedLost):
-            self.reported.update(event.ids)
-        self.has_truncated |= isinstance(event, TailCut)
+            (self.undelivered if event.cause is LossCause.DELIVERY else self.reported).update(event.ids)
         self.look_at_masters()
 
     def look_at_masters(self):
         for name, host in self.play.cluster.hosts.items():
             if host.broker and host.role.is_master:
-                status = host.replica_status()
-                epoch = status.epoch
-                self.epoch_starts[epoch] |= {run.start for run in status.runs if run.epoch == epoch}
+                epoch = host.replica_status().epoch
                 if self.masters.setdefault(epoch, name) != name and not self.has_amnesia:
                     self.second_masters.append((epoch, self.masters[epoch], name))
 
@@ -160,17 +146,8 @@ class History:
             if self.rng.random() < share:
                 self.do("link heal {} {}".format(*link.between))
 
-    def rebuild_diverged(self):
-        """As on real servers, nothing else helps a slave with no epoch in common, or one that a moved epoch misled."""
-        hosts, master = self.play.cluster.hosts, self.play(f"show replicas {GROUP}")["master"]
-        has_moved = master and self.setup.moves_epochs and any(len(starts) > 1 for starts in self.epoch_starts.values())
-        for name, host in hosts.items():
-            pairs = (
-                zip(host.store.log.records(0), hosts[master].store.log.records(0), strict=False) if has_moved else ()
-            )
-            is_misled = any(own != masters for own, masters in pairs)
-            if is_misled or (host.broker and host.broker.replication.copying is ReplicaState.DIVERGED):
-                self.do(f"broker kill {name}", f"broker wipe {name}", f"broker start {name}")
+    def cure(self):
+        self.do(*(f"fix {rule}" for rule in self.play.rules() if rule in self.setup.cures))
 
     def go_back_and_forth(self):
         """Everything that the nodes hold in memory has to come through this."""
@@ -187,7 +164,8 @@ class History:
             elif chance < 0.5:
                 self.mend(0.7)
             elif chance < 0.75:
-                self.do(f"send T -n {self.rng.randint(1, 6)} {self.rng.choice(['', '', '--batch', '--delay 1'])}")
+                kinds = ["", "" if self.setup.keeps_acknowledged else "--property WAIT=false", "--batch", "--delay 1"]
+                self.do(f"send T -n {self.rng.randint(1, 6)} {self.rng.choice(kinds)}")
             elif step == steps // 2:
                 self.go_back_and_forth()
             else:
@@ -197,10 +175,12 @@ class History:
         appointed = [it.sets[GROUP].master for it in self.play.session.snapshot().controllers]
         if not all([self.play(f"show replicas {GROUP}")["master"], *appointed]):  # a replaced one may still act
             self.do(*self.setup.last_resort, "advance 1m")
-        self.rebuild_diverged()
+        self.cure()
         self.do("advance 1m", f"topic create T -b {GROUP} -r 2 -w 2", "advance 35s")
         for _ in range(2):
-            self.do("send T", "advance 10s", *(f"fix {rule}" for rule in self.setup.cures), "advance 40s")
+            self.do("send T", "advance 10s")
+            self.cure()
+            self.do("advance 40s")
 
     # Judging
 
@@ -220,12 +200,12 @@ class History:
         assert sorted(r.physical_offset for r in queued) == [r.physical_offset for r in log if r.topic == "T"]
         lost = self.acknowledged - {record.msg_id for record in log}
         assert lost <= self.reported, "an acknowledged message was lost, and no event says so"
+        undelivered = self.acknowledged - {record.msg_id for record in queued}
+        assert undelivered <= self.reported | self.undelivered, "a delayed message was lost, and no event says so"
         if self.setup.keeps_acknowledged:
             assert not lost and not self.reported, "an acknowledged message was lost"
-            # A delayed message's delivery waits for no replica, and the record of it is copied apart from the log.
-            was_cut = self.setup.loses_deliveries and self.has_truncated
-            excused = {record.msg_id for record in log if record.topic == SCHEDULE_TOPIC and was_cut}
-            assert self.acknowledged - excused <= self.consumed, "an acknowledged message was never consumed"
+            assert self.undelivered <= undelivered, "a delayed message was reported as lost, and was not"
+            assert self.acknowledged - self.undelivered <= self.consumed, "an acknowledged message was never consumed"
         for host in hosts.values():
             runs = host.replica_status().runs
             assert all(a.epoch < b.epoch and a.end == b.start for a, b in itertools.pairwise(runs))

@@ -243,24 +243,3 @@ def test_a_home_comes_back_from_an_export(tmp_path, capsys):
 def test_a_jump_skips_and_is_the_same_as_ticking(tmp_path, fault, mend):
     after = "advance 2500ms\nshow replicas broker-a\nadvance 40s\nsend T"
     assert compare(tmp_path, f"{PAIR}{fault}\nadvance 10m\n{mend}\n{after}") > 0
-
-
-def test_a_master_that_restarts_into_its_epoch_lets_the_old_master_keep_other_messages(play):
-    """AutoSwitchHAService.changeToMaster begins the epoch anew, so what it had written counts as the epoch before."""
-    play("cluster add --controller allAckInSyncStateSet=false\ntopic create T -b broker-a -r 1 -w 1\nadvance 45s")
-    play("send T\nadvance 1s\nlink cut broker-a-n0 controller\nlink cut broker-a-n0 broker-a-n1")
-    play("send T --key old\nbroker kill broker-a-n0\nadvance 1m\nsend T --key new")
-    play("controller kill controller\nbroker restart broker-a-n1\ncontroller start controller\nadvance 1m")
-    play("link heal\nbroker start broker-a-n0\nadvance 2m")
-    assert sorted(play("show replicas broker-a")["inSync"]) == ["broker-a-n0", "broker-a-n1"]
-    assert [host.store.message("T", 0, 1).properties["KEYS"] for host in play.cluster.hosts.values()] == ["old", "new"]
-
-
-def test_a_delayed_message_is_never_delivered_if_only_the_record_of_its_delivery_was_copied(play):
-    """ScheduleMessageService waits for no replica, and SlaveSynchronize copies delayOffset.json by itself."""
-    play("cluster add --controller\ntopic create T -b broker-a -r 1 -w 1\nadvance 45s\nsend T --delay 1")
-    play("link cut broker-a-n0 broker-a-n1\nadvance 2s\ncontroller kill controller\nbroker restart broker-a-n0")
-    play("link heal\nadvance 30s\nbroker kill broker-a-n0\ncontroller start controller\nadvance 1m")
-    play("broker start broker-a-n0\nconsumer add c -g g -t T\nadvance 5m")
-    assert play("show replicas broker-a")["master"] == "broker-a-n1"
-    assert (play("show topic T")["messages"], play.received("c")) == (0, 0)

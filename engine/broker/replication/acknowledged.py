@@ -1,25 +1,29 @@
 """Which acknowledged messages a change of master loses. RocketMQ does not know; no node acts on what is kept here."""
 
-from collections.abc import Iterable
-from itertools import groupby, takewhile
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING, TypeVar
 
-from engine.broker.deliveries import AcknowledgedSend, AcknowledgedSends
-from engine.events.failover import AcknowledgedLost
+from engine.broker.deliveries import AcknowledgedSend, AcknowledgedSends, EpochRestart
+from engine.events.failover import AcknowledgedLost, LossCause
 from engine.protocol import headers
 from engine.protocol.codes import SEND_REQUESTS
 from engine.protocol.record import Record
+from engine.store.epochs import Epoch
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
     from engine.broker.replication.strategy import StoredSend
 
-MOST_KEPT = 2000
+MOST_KEPT, MOST_RESTARTS = 2000, 16
+T = TypeVar("T")
 
 
 class AcknowledgedWatch:
     def __init__(self, broker: "Broker") -> None:
         self.broker = broker
+        # By the topic that a part keeps its messages in: whether it counts one of them as delivered.
+        self.is_delivered: dict[str, Callable[[Record], bool]] = {}
         self._checked: AcknowledgedSend | None = None  # the latest that `check_as_master` has seen
 
     @property
@@ -31,33 +35,73 @@ class AcknowledgedWatch:
         """Its producer is being told SEND_OK."""
         if send.request.code not in SEND_REQUESTS:
             return
-        broker, book = self.broker, self._book
         for offset_id in send.response.header_as(headers.Sent).msg_id.split(","):
-            if record := broker.store.log.record_at(position := int(offset_id[-16:], 16)):
-                topic = record.properties.get("REAL_TOPIC", record.topic)
-                book.sends.append(
-                    AcknowledgedSend(record.msg_id, topic, position, send.stored_at, broker.name, epoch, setting)
-                )
-        if len(book.sends) > MOST_KEPT:
-            del book.sends[: -MOST_KEPT * 3 // 4]
-            book.is_all = False
+            if record := self.broker.store.log.record_at(int(offset_id[-16:], 16)):
+                self._keep(self._book.sends, self._entry(record, epoch, setting))
+
+    def note_retry(self, record: Record, epoch: int) -> None:
+        """Its consumer is being told that it is stored, and no replica was waited for."""
+        self._keep(self._book.sends, self._entry(record, epoch, cause=LossCause.RETRY))
+
+    def note_delivery(self, parked: Record, stored: Record) -> None:
+        """A delayed or timer message has been stored again."""
+        if self.broker.replication.ELECTS:
+            entry = self._entry(stored, self.broker.replication.epoch, cause=LossCause.DELIVERY)
+            self._keep(self._book.delivered, (parked.physical_offset, entry))
+
+    def note_restart(self, epoch: Epoch) -> None:
+        book = self._book
+        book.restarts = list(dict.fromkeys([*book.restarts, EpochRestart(self.broker.name, *epoch)]))[-MOST_RESTARTS:]
+
+    def _entry(
+        self, record: Record, epoch: int, setting: str = "", cause: LossCause = LossCause.NOT_COPIED
+    ) -> AcknowledgedSend:
+        topic = record.properties.get("RETRY_TOPIC" if cause is LossCause.RETRY else "REAL_TOPIC", record.topic)
+        stored = record.physical_offset, record.store_timestamp, self.broker.name
+        return AcknowledgedSend(record.msg_id, topic, *stored, epoch, setting, cause)
+
+    def _keep(self, entries: list[T], entry: T) -> None:
+        entries.append(entry)
+        if len(entries) > MOST_KEPT:
+            del entries[: -MOST_KEPT * 3 // 4]
+            self._book.is_all = False
 
     def forget_expired(self) -> None:
         books, start = self.broker.environment.deliveries.acknowledged, self.broker.store.log.start
         if book := books.get(self.broker.conf.broker_name):
             book.sends = [send for send in book.sends if send.position >= start]
+            book.delivered = [(parked_at, entry) for parked_at, entry in book.delivered if parked_at >= start]
 
     def check_new_master(self, epoch: int) -> None:
         """What this broker lacks now, consumers will never get."""
         self._report(list(takewhile(self._lacks, reversed(self._book.sends)))[::-1], self.broker.name, epoch)
 
-    def check_as_master(self, epoch: int, settings: tuple[str, ...], *, is_new: bool = False) -> None:
+    def check_as_master(
+        self, epoch: int, settings: tuple[str, ...], epochs: Sequence[Epoch], *, is_new: bool = False
+    ) -> None:
         """The same where a replaced master can go on acknowledging, so that what is lost need not be a tail."""
         sends, name, checked = self._book.sends, self.broker.name, None if is_new else self._checked
         unseen = takewhile(lambda send: send is not checked, reversed(sends))
         others = (send for send in unseen if send.epoch <= epoch and (is_new or send.node != name))
-        self._report(list(filter(self._lacks, others))[::-1], name, epoch, settings)
+        self._report(list(filter(self._lacks, others))[::-1], name, epoch, settings, epochs)
         self._checked = self._book.sends[-1] if self._book.sends else None
+
+    def check_deliveries(self, epoch: int) -> None:
+        """For a new master. How far delivery has come is copied apart from the commitlog, and may be ahead of it."""
+        book, log = self._book, self.broker.store.log
+        latest = {(parked_at, entry.msg_id): entry for parked_at, entry in book.delivered}
+        stored = {(parked_at, entry.msg_id) for parked_at, entry in book.delivered if not self._lacks(entry)}
+        lost = {
+            (parked_at, msg_id): entry
+            for (parked_at, msg_id), entry in latest.items()
+            if (parked_at, msg_id) not in stored
+            and (parked := log.record_at(parked_at))
+            and parked.properties.get("UNIQ_KEY", msg_id) == msg_id
+            and parked.topic in self.is_delivered
+            and self.is_delivered[parked.topic](parked)
+        }
+        self._report(list(lost.values()), self.broker.name, epoch)
+        book.delivered = [(at, entry) for at, entry in book.delivered if (at, entry.msg_id) not in lost]
 
     def _lacks(self, send: AcknowledgedSend) -> bool:
         log = self.broker.store.log
@@ -79,18 +123,28 @@ class AcknowledgedWatch:
         self._report([send for send in acknowledged if send not in reported], master, epoch)
         return len(found), len(acknowledged)
 
-    def _report(self, lost: list[AcknowledgedSend], master: str, epoch: int, settings: tuple[str, ...] = ()) -> None:
+    def _report(
+        self,
+        lost: list[AcknowledgedSend],
+        master: str,
+        epoch: int,
+        settings: tuple[str, ...] = (),
+        epochs: Sequence[Epoch] = (),
+    ) -> None:
+        """`settings` let this master be elected, and `epochs` are its own."""
         if not lost:
             return
         book, gone, name = self._book, set(lost), self.broker.conf.broker_name
-        is_all = book.is_all or book.sends[0] not in gone
+        is_all = book.is_all or gone.isdisjoint([*book.sends[:1], *(entry for _, entry in book.delivered[:1])])
         book.sends, book.lost = [send for send in book.sends if send not in gone], [*book.lost, *lost][-MOST_KEPT:]
-        for topic, of_topic in groupby(sorted(lost, key=lambda send: send.topic), lambda send: send.topic):
-            sends = list(of_topic)
+        starts = {entry.epoch: entry.start for entry in epochs}
+        alike: dict[tuple[str, LossCause], list[AcknowledgedSend]] = {}
+        for send in lost:
+            cause = LossCause.EPOCH_RESTARTED if send.position < starts.get(send.epoch, 0) else send.cause
+            alike.setdefault((send.topic, cause), []).append(send)
+        for (topic, cause), sends in sorted(alike.items()):
             ids, last = tuple(send.msg_id for send in sends), sends[-1]
             allowed_by = *settings, *dict.fromkeys(send.setting for send in sends if send.setting)
-            self.broker.emit(
-                AcknowledgedLost(
-                    master, name, epoch, topic, ids, is_all, last.node, last.epoch, sends[0].date, last.date, allowed_by
-                )
-            )
+            by_whom = last.node, last.epoch, sends[0].date, last.date
+            allowed_by = allowed_by if cause is LossCause.NOT_COPIED else ()
+            self.broker.emit(AcknowledgedLost(master, name, epoch, topic, ids, is_all, *by_whom, allowed_by, cause))

@@ -88,6 +88,10 @@ class Replication(ABC):
     def role(self) -> Role:
         return self.broker.role
 
+    @property
+    def epoch(self) -> int:
+        return 0
+
     @abstractmethod
     def start(self) -> None:
         """The broker is listening. It has not registered."""

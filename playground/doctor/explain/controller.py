@@ -176,7 +176,7 @@ def acknowledged_lost(event: AcknowledgedLost, why: ExplanationBuilder) -> None:
                 is_since and earlier.node in names
             ):
                 why.because_of(entry, "controller.lost.forgotten")
-    for key in ("allAckInSyncStateSet", "minInSyncReplicas"):
+    for key in ("allAckInSyncStateSet", "minInSyncReplicas", "WAIT"):
         if key in keys:
             why.because(f"controller.lost.{key}", acknowledger)
     if "enableElectUncleanMaster" in keys:

@@ -8,6 +8,7 @@ from engine.events.failover import (
     LeaderElected,
     LeaderGivenUp,
     LeaderSteppedDown,
+    LossCause,
     QuorumMissed,
     TailCut,
 )
@@ -101,10 +102,10 @@ def acknowledged_lost(event: AcknowledgedLost, why: ExplanationBuilder) -> None:
     snapshot = why.snapshot
     ids = listed([*event.ids[:MOST_IDS], *["…"] * (len(event.ids) > MOST_IDS)])
     first, last = (moment(date, snapshot.zone) for date in (event.first_at, event.last_at))
-    why.because("lost.which", ids=ids, when=first if first == last else f"{first} – {last}")
+    why.because(f"lost.{event.cause}", ids=ids, when=first if first == last else f"{first} – {last}")
     if not event.is_all:
         why.because("lost.perhaps_more")
-    if not (why.broker and why.broker.conf.is_on("enableDLegerCommitLog")):
+    if event.cause is LossCause.DELIVERY or not (why.broker and why.broker.conf.is_on("enableDLegerCommitLog")):
         return
     acknowledger = event.acknowledged_by, event.acknowledged_in
     members = {broker.name for broker in snapshot.brokers if broker.broker_name == event.broker}

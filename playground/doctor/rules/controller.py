@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import asdict
+
 from engine.events.storage import ReplicaState
 from engine.runtime.process import NodeState
 from engine.snapshot.controllers import ControllerView, ReplicaSetView
@@ -106,24 +108,20 @@ def _no_master(snapshot: Snapshot, replicas: list[BrokerView], controller: Contr
     )
 
 
+def _to_rebuild(name: str, snapshot: Snapshot, replica: BrokerView, /, **words: Any) -> Finding:
+    rebuild = fix("rebuild_replica", [*common.rebuild(replica), fixes.REJOINING], node=replica.name)
+    about = replica.name, replica.broker_name
+    return finding(name, "error", about, snapshot, replica, [rebuild], node=replica.name, **words)
+
+
 def _out_of_sync(snapshot: Snapshot, master: BrokerView, replicas: list[BrokerView]) -> Iterator[Finding]:
     slaves = [broker for broker in replicas if broker is not master and not broker.is_master]
-    size, name = 1 + len(master.replication.in_sync if master.replication else ()), master.broker_name
+    in_sync = master.replication.in_sync if master.replication else ()
+    size, name = 1 + len(in_sync), master.broker_name
     for slave in slaves:
         if slave.replica is ReplicaState.DIVERGED:
-            rebuild = [fix("rebuild_replica", [*common.rebuild(slave), fixes.REJOINING], node=slave.name)]
-            yield finding(
-                "stranded_replica",
-                "error",
-                (slave.name, name),
-                snapshot,
-                slave,
-                rebuild,
-                node=slave.name,
-                master=master.name,
-            )
+            yield _to_rebuild("stranded_replica", snapshot, slave, master=master.name)
     eligible = [slave for slave in slaves if not slave.conf.is_on("asyncLearner")]
-    in_sync = master.replication.in_sync if master.replication else ()
     blockers = {slave.name: found for slave in eligible if (found := fixes.not_copying(snapshot, master.name, slave))}
     late = [s.name for s in eligible if s.name not in in_sync and s.replica is not ReplicaState.DIVERGED]
     needed = int(master.conf.in_force.get("minInSyncReplicas", 1))
@@ -156,6 +154,9 @@ def masters_under_a_controller(snapshot: Snapshot) -> Iterator[Finding]:
             yield from (
                 _two_masters(snapshot, old, known) for old in replaced if known and old.state is NodeState.RUNNING
             )
+            for mismatch in known.mismatches if known else ():
+                if slave := snapshot.broker(mismatch.slave):
+                    yield _to_rebuild("logs_differ", snapshot, slave, **asdict(mismatch))
             masters = [b for b in replicas if b.is_master and b.state is NodeState.RUNNING and b not in replaced]
             if masters:
                 yield from _out_of_sync(snapshot, masters[0], replicas)

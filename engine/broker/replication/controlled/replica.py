@@ -96,6 +96,7 @@ class Controlled(Replication):
     def start(self) -> None:
         handlers = self.broker.handlers
         handlers |= {code: partial(self._on_send, handlers[code]) for code in SEND_REQUESTS}
+        handlers[Request.CONSUMER_SEND_MSG_BACK] = partial(self._on_send_back, handlers[Request.CONSUMER_SEND_MSG_BACK])
         handlers |= {Request.AUTO_SWITCH_HA: self._on_copying, Request.GET_BROKER_EPOCH_CACHE: self._get_epochs}
         self.broker.every(TICK, self.tick)
         self.manager.start()
@@ -108,6 +109,10 @@ class Controlled(Replication):
         (self.master if self.role.is_master else self.slave).tick()
 
     # The role
+
+    @property
+    def epoch(self) -> int:
+        return self.state.epoch
 
     @property
     def is_fenced(self) -> bool:
@@ -131,12 +136,15 @@ class Controlled(Replication):
             self.tables.master = info.master_address
             return
         # One that is given its own last epoch again begins it anew, and so no longer has it in common with its slaves.
+        if self.epochs and self.epochs[-1].epoch == epoch:
+            self.acknowledged.note_restart(self.epochs[-1])
         self.set_epochs([*(entry for entry in self.epochs if entry.epoch < epoch), Epoch(epoch, self.store.log.end)])
         if len(in_sync.sync_state_set) == 1 or not broker.conf.all_ack_in_sync_state_set:
             self.confirm(self.store.log.end)
         self.become(Role(MASTER_ID, "SYNC_MASTER"))
         self.sync_state.take(in_sync)
         self.check_acknowledged(is_new=True)
+        self.acknowledged.check_deliveries(epoch)
         self.sync_state.check()
 
     def registered(self, answer: headers.Registered) -> None:
@@ -179,16 +187,25 @@ class Controlled(Replication):
     def _on_send(self, store: Handler, channel: Channel, request: Command) -> Command | None:
         """minInSyncReplicas holds only for a message that waits to be stored, and so not for the broker's own."""
         broker, conf, sync_state = self.broker, self.broker.conf, self.sync_state
-        if self.role.is_master and sync_state.size < conf.min_in_sync_replicas:
-            send = request.send_header()
-            if split_properties(send.properties).get("WAIT", "true").lower() == "true":
-                broker.sends.topic_for(send, channel)
-                in_sync = sync_state.names(sync_state.counted)
-                broker.emit(
-                    TooFewInSync(broker.name, conf.broker_name, channel.peer, in_sync, conf.min_in_sync_replicas)
-                )
-                raise Refusal(Response.SYSTEM_ERROR, "in-sync replicas not enough", Reason.TOO_FEW_IN_SYNC)
-        return store(channel, request)
+        send = request.send_header()
+        waits = split_properties(send.properties).get("WAIT", "true").lower() == "true"
+        if waits and self.role.is_master and sync_state.size < conf.min_in_sync_replicas:
+            broker.sends.topic_for(send, channel)
+            in_sync = sync_state.names(sync_state.counted)
+            broker.emit(TooFewInSync(broker.name, conf.broker_name, channel.peer, in_sync, conf.min_in_sync_replicas))
+            raise Refusal(Response.SYSTEM_ERROR, "in-sync replicas not enough", Reason.TOO_FEW_IN_SYNC)
+        response = store(channel, request)
+        if response and not waits:
+            stored = StoredSend(channel, request, response, broker.clock.now, self.store.log.end)
+            self.acknowledged.note(stored, self.epoch, "WAIT=false")
+        return response
+
+    def _on_send_back(self, store: Handler, channel: Channel, request: Command) -> Command | None:
+        end = self.store.log.end
+        response = store(channel, request)
+        if retry := next(self.store.log.records(end), None):
+            self.acknowledged.note_retry(retry, self.epoch)
+        return response
 
     def grew(self) -> None:
         self.master.grew()
@@ -214,7 +231,7 @@ class Controlled(Replication):
     def check_acknowledged(self, *, is_new: bool = False) -> None:
         """The master before this one may still be taking sends."""
         settings = ("enableElectUncleanMaster=true",) * self.state.is_unclean
-        self.acknowledged.check_as_master(self.state.epoch, settings, is_new=is_new)
+        self.acknowledged.check_as_master(self.state.epoch, settings, self.epochs, is_new=is_new)
 
     def runs(self) -> tuple[Run, ...]:
         return _runs(self.epochs, self.store)

@@ -94,6 +94,10 @@ class DLedger(Replication):
         self.elector.wake_in(0)
 
     @property
+    def epoch(self) -> int:
+        return self.store.term
+
+    @property
     def is_settled(self) -> bool:
         if self.elector.is_leader:
             return self.member.self_id in self.preferred or not any(map(self.elector.is_answering, self.preferred))
@@ -126,6 +130,7 @@ class DLedger(Replication):
         if not self.role.is_master and store.committed == store.log.next:
             self.acknowledged.check_new_master(store.term)
             self.become(Role(MASTER_ID, "SYNC_MASTER"))
+            self.acknowledged.check_deliveries(store.term)
 
     # Sends
 
