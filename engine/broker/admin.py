@@ -63,10 +63,8 @@ class AdminRequests:
 
     def on_time_spans(self, channel: Channel, request: Command) -> Command:
         broker, header = self.broker, request.header_as(admin.TopicAndGroup)
-        if (topic := broker.topics.table.get(header.topic)) is None:
-            raise Refusal(Response.TOPIC_NOT_EXIST, f"topic[{header.topic}] not exist")
         spans = []
-        for queue_id in range(topic.write_queue_nums):
+        for queue_id in range(broker.topics.require(header.topic).write_queue_nums):
             stored_at = partial(self._stored_at, header.topic, queue_id)
             low, high = broker.store.bounds(header.topic, queue_id)
             stored = broker.offsets.get(header.group, header.topic, queue_id)
@@ -155,9 +153,7 @@ class AdminRequests:
     def on_consume_directly(self, channel: Channel, request: Command) -> None:
         """Hands one message to one member's listener, and leaves the group's offsets alone."""
         broker, header = self.broker, request.header_as(admin.ConsumeDirectly)
-        position = parse_offset_id(header.msg_id)[1]
-        if (data := broker.store.log.bytes_at(position)) is None:
-            raise Refusal(Response.SYSTEM_ERROR, f"can not find message by the offset, {position}")
+        data = broker.queries.message_at(parse_offset_id(header.msg_id)[1])
         question = Command(request.code, replace(header, broker_name=broker.conf.broker_name), data)
         broker.members.pass_on(channel, request, question)
 

@@ -135,7 +135,6 @@ class Broker(Node):
                 # Stopping wakes the checker once (ServiceThread.shutdown). It creates its topic, which
                 # writes topics.json: this is how a broker that never got a message comes to store TBW102.
                 self.transactions.check()
-            self.replication.stop()
             self.registrar.unregister()
             if self.rules.saves_tables_at_stop:
                 self.topics.file.save(self.topics.content())

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from engine.conf.document import settings_in
+from engine.conf.requests import settings_body, settings_to_update
 from engine.conf.settings import typed, usual_effect
 from engine.events.settings import Effect
 from engine.protocol import fastjson, headers
@@ -57,9 +57,7 @@ class Configuration:
             self._enforce({"namesrvAddr": self.reported["namesrvAddr"]})
 
     def on_update(self, channel: Channel, request: Command) -> Command:
-        settings = settings_in(request.body_bytes())
-        if settings.keys() & (BLACK_LIST | set(self.broker.conf.config_black_list.split(";"))):
-            raise Refusal(Response.NO_PERMISSION, "Can not update config in black list.")
+        settings = settings_to_update(request, BLACK_LIST | set(self.broker.conf.config_black_list.split(";")))
         if paths := [key for key in settings if "path" in key.lower() or key.startswith("playground.")]:
             raise Refusal(Response.NO_PERMISSION, f"{paths[0]} can only be set in the conf file")
         taken = {key: self.broker.profile.taken_as(key, value) for key, value in settings.items()}
@@ -74,5 +72,5 @@ class Configuration:
         }
         if self.broker.replication.ELECTS:
             values["brokerRole"] = self.broker.role.name
-        text = "".join(f"{key}={value}\n" for key, value in values.items() if not key.startswith("playground."))
-        return success(headers.ConfigVersion(fastjson.dumps(self.version).decode()), text.encode("utf-8", "replace"))
+        body = settings_body({key: value for key, value in values.items() if not key.startswith("playground.")})
+        return success(headers.ConfigVersion(fastjson.dumps(self.version).decode()), body)

@@ -12,9 +12,9 @@ from engine.broker.replication.strategy import StoredSend
 from engine.events.busy import DiskRecovered, FlushTimedOut, StoredUnanswered
 from engine.protocol.codes import Response
 from engine.protocol.command import ONEWAY_FLAG, Command
+from engine.runtime.alarm import Alarm
 from engine.runtime.network import Channel
 from engine.runtime.tasks import Future
-from engine.runtime.timer import Timer
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
@@ -44,16 +44,13 @@ class Disk:
         self.last_stall: DiskStall | None = None
         self.unflushed: deque[StoredSend] = deque()
         self.recovered: Future[None] = Future()  # at the end of the present or the next stall
-        self._end: Timer | None = None
-        self._watcher: Timer | None = None
+        self._end, self._watcher = Alarm(broker, self._recover), Alarm(broker, self.watch_flushes)
 
     def stall_until(self, date: int) -> None:
         """A stall that is under way gets a new end."""
         self.stall = self.stall or DiskStall(self.broker.clock.now, date)
         self.stall.until = date
-        if self._end is not None:
-            self._end.cancel()
-        self._end = self.broker.at(date, self._recover)
+        self._end.set(date)
 
     def _recover(self) -> None:
         broker, stall = self.broker, self.stall
@@ -119,9 +116,7 @@ class Disk:
             if late.channel.open:
                 broker.emit(FlushTimedOut(broker.name, late.channel.peer, limit))
             self._answer(late)
-        if self._watcher is not None:
-            self._watcher.cancel()
-        self._watcher = broker.at(self.unflushed[0].stored_at + limit, self.watch_flushes) if self.unflushed else None
+        self._watcher.set(self.unflushed[0].stored_at + limit if self.unflushed else None)
 
     def _answer(self, send: StoredSend) -> None:
         """What a SYNC_MASTER has to say of its slave takes the place of the flush's status."""

@@ -10,13 +10,11 @@ from engine.protocol import headers
 from engine.protocol.bodies import GROUP_FIELDS_SINCE_5, DataVersion, GroupConfig, Groups
 from engine.protocol.codes import Request
 from engine.protocol.command import Command, success
-from engine.protocol.names import READ, is_legal_name, is_system_group, require_few_queues
+from engine.protocol.names import MAX_GROUP_LENGTH, READ, is_legal_name, is_system_group, require_few_queues
 from engine.runtime.network import Channel
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
-
-LONGEST_NAME = 255
 
 
 class SubscriptionGroups:
@@ -43,7 +41,7 @@ class SubscriptionGroups:
         return group
 
     def _may_create(self, name: str) -> bool:
-        is_allowed = self.broker.rules.creates_illegal_groups or (is_legal_name(name) and len(name) <= LONGEST_NAME)
+        is_allowed = self.broker.rules.creates_illegal_groups or (is_legal_name(name) and len(name) <= MAX_GROUP_LENGTH)
         return is_allowed and (self.broker.conf.auto_create_subscription_group or is_system_group(name))
 
     def _changed(self, name: str, change: GroupChange) -> None:

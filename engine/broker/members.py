@@ -11,8 +11,15 @@ from engine.broker.filters import compile_sql, require_sql_enabled
 from engine.events.nodes import MemberExpired
 from engine.events.topics import SubscriptionReplaced
 from engine.protocol import headers
-from engine.protocol.bodies import CheckClient, Connection, Connections, ConsumerData, Heartbeat, Subscription
-from engine.protocol.bodies import ConsumerIds as MemberIds
+from engine.protocol.bodies import (
+    CheckClient,
+    Connection,
+    Connections,
+    ConsumerData,
+    ConsumerIds,
+    Heartbeat,
+    Subscription,
+)
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Malformed, Refusal
@@ -62,15 +69,15 @@ class Members:
         broker.every(10_000, self.scan)
 
     def on_heartbeat(self, channel: Channel, request: Command) -> Command:
-        self.hear(channel, request, request.body_as(Heartbeat))
+        self.register(channel, request, request.body_as(Heartbeat))
         return success()
 
-    def hear(self, channel: Channel, request: Command, heartbeat: Heartbeat) -> None:
+    def register(self, channel: Channel, request: Command, heartbeat: Heartbeat) -> None:
         member = Member(
             Connection(heartbeat.client_id, channel.remote, request.language, request.version), channel.time()
         )
         if any(_is_late(members, channel) for members in self._tables(heartbeat)):
-            self.broker.clock.touch()  # it fell between two scans, and the next may not
+            self.broker.clock.touch()  # no scan saw that it was late, but a later one may
         for data in heartbeat.consumer_data_set:
             self._join(channel, member, data)
         for producer in heartbeat.producer_data_set:
@@ -95,7 +102,7 @@ class Members:
             new.topic: old if (old := before.get(new.topic)) and old.sub_version >= new.sub_version else new
             for new in data.subscription_data_set
         }
-        broker.watch.heard(channel, group)
+        broker.watch.note_heartbeat(channel, group)
         if before != group.subscriptions:
             broker.clock.touch()
             if before and len(group.members) > 1 and describe(before) != describe(group.subscriptions):
@@ -161,7 +168,7 @@ class Members:
         name = request.header_as(headers.Group).consumer_group
         if (group := self.groups.get(name)) is None:
             raise Refusal(Response.SYSTEM_ERROR, f"no consumer for this group, {name}", Reason.NOT_ONLINE)
-        return success(body=MemberIds(tuple(member.connection.client_id for member in group.members.values())))
+        return success(body=ConsumerIds(tuple(member.connection.client_id for member in group.members.values())))
 
     def on_consumer_connections(self, channel: Channel, request: Command) -> Command:
         name = request.header_as(headers.Group).consumer_group

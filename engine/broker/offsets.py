@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from engine.broker.progress import ProgressLog
+from engine.broker.reading import is_in_memory
 from engine.events.consuming import OffsetsReset, StartedFrom
 from engine.protocol import headers
 from engine.protocol.bodies import GroupList, GroupOffsets, MessageQueue, NewOffsets
@@ -113,7 +114,7 @@ class Offsets:
         return success()
 
     def on_query(self, channel: Channel, request: Command) -> Command:
-        """A new group is sent to 0 while the queue is young, so consumeFromWhere is never consulted."""
+        """A new group is sent to 0 while that message is still in memory, so consumeFromWhere is never consulted."""
         broker, header = self.broker, request.header_as(headers.GroupOffset)
         offset = self.get(header.consumer_group, header.topic, header.queue_id)
         if offset is not None and offset >= 0:
@@ -121,14 +122,14 @@ class Offsets:
         queue = broker.store.queue(header.topic, header.queue_id)
         if header.set_zero_if_not_found is False and not broker.rules.starts_empty_queue_at_0:
             raise Refusal(Response.QUERY_NOT_FOUND, "Not found, do not set to zero, maybe this group boot first")
-        young = broker.rules.starts_empty_queue_at_0
+        from_start = broker.rules.starts_empty_queue_at_0
         if queue is not None and queue.max > 0:
-            young = queue.min == 0 and broker.store.log.end - queue.entry(0).position <= broker.conf.memory_window
+            from_start = is_in_memory(broker.store, broker.conf, queue, 0)
             if not header.topic.startswith(RETRY_PREFIX):
                 who, backlog = (header.consumer_group, header.topic), queue.max - queue.min
-                asked, history = broker.watch.starting(channel, *who, header.queue_id, from_start=young)
-                broker.emit(StartedFrom(broker.name, *who, young, backlog, queue.min, asked, history))
-        if not young:
+                asked, history = broker.watch.starting(channel, *who, header.queue_id, from_start=from_start)
+                broker.emit(StartedFrom(broker.name, *who, from_start, backlog, queue.min, asked, history))
+        if not from_start:
             raise Refusal(Response.QUERY_NOT_FOUND, "Not found, V3_0_6_SNAPSHOT maybe this group consumer boot first")
         return success(headers.Offset(0))
 
@@ -154,16 +155,21 @@ class Offsets:
                 wanted = broker.store.bounds(header.topic, queue_id)[1]
             else:
                 wanted = broker.queries.offset_by_time(header.topic, queue_id, header.timestamp)
-            queue = MessageQueue(header.topic, broker.conf.broker_name, queue_id)
-            offsets[queue] = wanted if header.is_force else min(wanted, current)
+            offsets[queue_id] = wanted if header.is_force else min(wanted, current)
         group = broker.members.groups.get(header.group)
         if group is None:
             where = f"Group: {header.group} Topic: {header.topic} Timestamp: {header.timestamp}"
             raise Refusal(Response.CONSUMER_NOT_ONLINE, f"Consumer not online, so can not reset offset, {where}")
-        moves = [offset - (self.get(header.group, header.topic, q.queue_id) or 0) for q, offset in offsets.items()]
-        replayed, skipped = -sum(move for move in moves if move < 0), sum(move for move in moves if move > 0)
-        broker.emit(OffsetsReset(header.group, header.topic, replayed, skipped))
+        new = self.report_reset(header.group, header.topic, offsets)
         for member in group.members:
             reset = headers.ResetOffset(header.topic, header.group, header.timestamp)
-            broker.tell(member, Command(Request.RESET_CONSUMER_CLIENT_OFFSET, reset, NewOffsets(offsets)))
-        return success(body=NewOffsets(offsets))
+            broker.tell(member, Command(Request.RESET_CONSUMER_CLIENT_OFFSET, reset, new))
+        return success(body=new)
+
+    def report_reset(self, group: str, topic: str, offsets: dict[int, int]) -> NewOffsets:
+        """Before the offsets of these queues move. Returns the body of the answer."""
+        moves = [offset - (self.get(group, topic, queue_id) or 0) for queue_id, offset in offsets.items()]
+        replayed, skipped = -sum(move for move in moves if move < 0), sum(move for move in moves if move > 0)
+        self.broker.emit(OffsetsReset(group, topic, replayed, skipped))
+        name = self.broker.conf.broker_name
+        return NewOffsets({MessageQueue(topic, name, queue_id): offset for queue_id, offset in offsets.items()})

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from engine.broker.disk import WaitsForDisk
+from engine.broker.reading import is_in_memory
 from engine.conf.pools import LOCK_KEY, POOL_KEYS
 from engine.events.busy import BrokerBusy, PoolKind
 from engine.protocol import headers
@@ -20,15 +21,15 @@ from engine.protocol.codes import SEND_REQUESTS, Request, Response
 from engine.protocol.command import Command
 from engine.protocol.errors import Refusal
 from engine.protocol.reasons import Reason
+from engine.runtime.alarm import Alarm
 from engine.runtime.network import Channel, LocalChannel
 from engine.runtime.node import ODD_VALUE_ERRORS
-from engine.runtime.timer import Timer
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
 
 CLEANING_PERIOD = 10
-# The store looks at the lock a moment after the door did. Only in that gap does a send get PC_SYNCHRONIZED.
+# The store looks at the lock a moment after the network layer did. Only in that gap does a send get PC_SYNCHRONIZED.
 HANDOVER = 1
 _FLOW_CONTROL = "busy, start flow control for a while"
 _STORE_REMARKS: dict[int, str] = {
@@ -73,7 +74,7 @@ class Pools:
     def __init__(self, broker: "Broker") -> None:
         self.broker = broker
         self.all = {kind: Pool(kind) for kind in PoolKind}
-        self._cleaner: Timer | None = None
+        self._cleaner = Alarm(broker, self._clean)
 
     def setting(self, key: str) -> int:
         return int(self.broker.configuration.in_force[key])
@@ -120,7 +121,7 @@ class Pools:
         queue = store.queue(pull.topic, pull.queue_id)
         if queue is None or not queue.min <= pull.queue_offset < queue.max:
             return False
-        return queue.entry(pull.queue_offset).position < store.log.end - self.broker.conf.memory_window
+        return not is_in_memory(store, self.broker.conf, queue, pull.queue_offset)
 
     def resume(self) -> None:
         """The disk answers again. What waited is done in order, whether or not its client still waits."""
@@ -145,17 +146,15 @@ class Pools:
     def plan_cleaning(self) -> None:
         """It looks every 10 ms. Here only the next look that can find something is made."""
         broker, conf, stall = self.broker, self.broker.conf, self.broker.disk.stall
-        if self._cleaner is not None:
-            self._cleaner.cancel()
-            self._cleaner = None
         dates = [p.queue[0].arrived_at + self.setting(POOL_KEYS[p.kind].wait) for p in self.all.values() if p.queue]
         if not dates or not conf.broker_fast_failure_enable:
-            return
+            return self._cleaner.set(None)
         if self.all[PoolKind.SEND].queue and stall and stall.locked_at is not None:
             busy_from = max(stall.locked_at + conf.os_page_cache_busy_time_out_mills + 1, broker.clock.now)
-            dates += [busy_from] * broker.disk.is_busy(busy_from - broker.clock.now)
+            if broker.disk.is_busy(busy_from - broker.clock.now):
+                dates.append(busy_from)
         date = max(min(dates), broker.clock.now)
-        self._cleaner = broker.at(date + (broker.started_at - date) % CLEANING_PERIOD, self._clean)
+        self._cleaner.set(date + (broker.started_at - date) % CLEANING_PERIOD)
 
     def _clean(self) -> None:
         disk, now, sends = self.broker.disk, self.broker.clock.now, self.all[PoolKind.SEND]

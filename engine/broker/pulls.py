@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from engine.broker import refusals
 from engine.broker.filters import EVERYTHING, Filter, filter_for, require_sql_enabled
 from engine.broker.pools import REJECTED
 from engine.broker.reading import Batch, read
@@ -80,10 +81,8 @@ class Pulls:
             broker.stats.count_get(pull.topic, pull.consumer_group, len(batch.messages))
         elif batch.code == Response.PULL_OFFSET_MOVED:
             if broker.role.is_slave and not conf.offset_check_in_slave:  # a slave may just be behind
-                batch, suggested = (
-                    Batch(Response.PULL_RETRY_IMMEDIATELY, batch.status, pull.queue_offset),
-                    group.broker_id,
-                )
+                batch = Batch(Response.PULL_RETRY_IMMEDIATELY, batch.status, pull.queue_offset)
+                suggested = group.broker_id
             elif reset is None:
                 self._offset_moved(pull, batch.next_offset)
         low, high = broker.store.bounds(pull.topic, pull.queue_id)
@@ -95,28 +94,15 @@ class Pulls:
         if broker.rules.slave_rejects_requests and broker.role.is_slave and not broker.conf.slave_read_enable:
             raise Refusal(Response.SYSTEM_BUSY, REJECTED, Reason.SLAVE_READ_OFF)
         if not broker.conf.broker_permission & READ:
-            raise Refusal(
-                Response.NO_PERMISSION,
-                f"the broker[{broker.ip}] pulling message is forbidden",
-                Reason.BROKER_PERMISSION,
-            )
-        if (group := broker.groups.find(name)) is None:
-            raise Refusal(Response.SUBSCRIPTION_GROUP_NOT_EXIST, f"subscription group [{name}] does not exist, {FAQ}")
-        if not group.consume_enable:
-            raise Refusal(Response.NO_PERMISSION, f"subscription group no permission, {name}", Reason.GROUP_DISABLED)
+            raise refusals.broker_forbids(broker.ip, "pulling message")
+        if (group := broker.groups.find(name)) is None or not group.consume_enable:
+            raise refusals.group_cannot_read(name, group)
         if (topic := broker.topics.table.get(pull.topic)) is None:
-            raise Refusal(Response.TOPIC_NOT_EXIST, f"topic[{pull.topic}] not exist, apply first please! {FAQ}")
+            raise refusals.no_topic_to_read(pull.topic)
         if not topic.perm & READ:
-            raise Refusal(
-                Response.NO_PERMISSION, f"the topic[{pull.topic}] pulling message is forbidden", Reason.TOPIC_PERMISSION
-            )
+            raise refusals.topic_forbids(pull.topic, "pulling message")
         if not 0 <= pull.queue_id < topic.read_queue_nums:
-            raise Refusal(
-                Response.SYSTEM_ERROR,
-                f"queueId[{pull.queue_id}] is illegal, topic:[{pull.topic}] "
-                f"topicConfig.readQueueNums:[{topic.read_queue_nums}] consumer:[/{channel.remote}]",
-                Reason.ILLEGAL_QUEUE,
-            )
+            raise refusals.no_queue_to_read(Response.SYSTEM_ERROR, topic, pull.queue_id, channel)
         return group
 
     def _filter(self, pull: headers.Pull, group: GroupConfig) -> Filter:
@@ -219,5 +205,5 @@ class LitePulls:
 
     def on_pull(self, channel: Channel, request: Command) -> Command | None:
         if not self.broker.conf.lite_pull_message_enable:
-            raise Refusal(Response.NO_PERMISSION, f"the broker[{self.broker.ip}] for lite pull consumer is forbidden")
+            raise refusals.broker_forbids(self.broker.ip, "for lite pull consumer", Reason.OTHER)
         return self.broker.pulls.on_pull(channel, request)

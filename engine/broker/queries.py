@@ -44,11 +44,13 @@ class Queries:
         low, high = store.bounds(header.topic, header.queue_id)
         return success(headers.Offset(low if request.code == Request.GET_MIN_OFFSET else high))
 
+    def message_at(self, position: int) -> bytes:
+        if (data := self.broker.store.log.bytes_at(position)) is None:
+            raise Refusal(Response.SYSTEM_ERROR, f"can not find message by the offset, {position}")
+        return data
+
     def on_view(self, channel: Channel, request: Command) -> Command:
-        offset = request.header_as(headers.Offset).offset
-        if (data := self.broker.store.log.bytes_at(offset)) is None:
-            raise Refusal(Response.SYSTEM_ERROR, f"can not find message by the offset, {offset}")
-        return success(body=data)
+        return success(body=self.message_at(request.header_as(headers.Offset).offset))
 
     def on_query(self, channel: Channel, request: Command) -> None:
         broker, header = self.broker, request.header_as(headers.QueryMessage)

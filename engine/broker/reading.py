@@ -7,6 +7,7 @@ from engine.conf.settings import BrokerConf
 from engine.protocol import headers
 from engine.protocol import record as codec
 from engine.protocol.codes import Response
+from engine.store.consumequeue import ConsumeQueue
 from engine.store.store import Store
 
 MOST_ENTRIES_SEARCHED = 800
@@ -56,6 +57,11 @@ def read(store: Store, conf: BrokerConf, pull: headers.Pull, wanted: Filter) -> 
     if messages:
         return Batch(Response.SUCCESS, "FOUND", offset, tuple(messages), on_disk)
     return Batch(Response.PULL_RETRY_IMMEDIATELY, "NO_MATCHED_MESSAGE", max(offset, pull.queue_offset + 1), (), on_disk)
+
+
+def is_in_memory(store: Store, conf: BrokerConf, queue: ConsumeQueue, offset: int) -> bool:
+    """Whether a message is still stored, and so near the commitlog's end that it counts as in the page cache."""
+    return offset >= queue.min and store.log.end - queue.entry(offset).position <= conf.memory_window
 
 
 def _span(store: Store, entries: list[tuple[int, int, int]]) -> tuple[int, bytes]:

@@ -6,9 +6,7 @@ cannot be updated. Nor can that of a group or a topic that the broker does not h
 
 from typing import TYPE_CHECKING
 
-from engine.events.consuming import OffsetsReset
 from engine.protocol import headers
-from engine.protocol.bodies import MessageQueue, NewOffsets
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Refusal
@@ -54,14 +52,11 @@ class Resets:
             offsets = {queue_id: self._wanted(header, queue_id, None) for queue_id in range(topic.read_queue_nums)}
         if not offsets:
             raise Refusal(Response.SYSTEM_ERROR, "No queues to reset.")
-        moves = [to - (broker.offsets.get(header.group, header.topic, queue) or 0) for queue, to in offsets.items()]
-        replayed, skipped = -sum(move for move in moves if move < 0), sum(move for move in moves if move > 0)
-        broker.emit(OffsetsReset(header.group, header.topic, replayed, skipped))
+        new = broker.offsets.report_reset(header.group, header.topic, offsets)
         broker.offsets.resets.setdefault(f"{header.topic}@{header.group}", {}).update(offsets)
         for queue_id, offset in offsets.items():
             broker.offsets.commit(header.group, header.topic, queue_id, offset)
-        queues = {MessageQueue(header.topic, broker.conf.broker_name, queue): to for queue, to in offsets.items()}
-        return success(body=NewOffsets(queues))
+        return success(body=new)
 
     def _wanted(self, header: headers.ResetOffset, queue_id: int, given: int | None) -> int:
         low, high = self.broker.store.bounds(header.topic, queue_id)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from engine.conf.retention import HOUR, due_at
 from engine.events.storage import DeletionCause, DiskFull, SegmentsDeleted
 from engine.protocol.names import is_system_group
-from engine.runtime.timer import Timer
+from engine.runtime.alarm import Alarm
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
@@ -24,7 +24,7 @@ class Retention:
         self.disk_full = False
         self.manual_turns = 0  # those that are left of a deleteExpiredCommitLog, which do not wait for deleteWhen
         self._modified: dict[int, int] = {}
-        self._alarm: Timer | None = None
+        self._alarm = Alarm(broker, broker.clock.touch, "retention")  # a jump stops there, so that `clean` runs in time
         broker.every(10_000, self._check_disk, first=1000)
         broker.every(broker.conf.clean_resource_interval, self.clean, first=60_000)
 
@@ -68,25 +68,18 @@ class Retention:
 
     def clean(self) -> None:
         self._check_disk()
-        store, doomed = self.broker.store, []
+        store, to_delete = self.broker.store, []
         for segment in store.log.written()[:-1][:MOST_PER_TURN]:
             due = self.due_at(segment) if segment < store.readable_end else None
             if due is None or due > self.broker.clock.now:
-                self._wake_at(due)
+                self._alarm.set(due)
                 break
-            doomed.append(segment)
-        if doomed:
-            self._delete(doomed)
+            to_delete.append(segment)
+        if to_delete:
+            self._delete(to_delete)
         if self.manual_turns:
             self.manual_turns -= 1
             self.broker.clock.touch()
-
-    def _wake_at(self, date: int | None) -> None:
-        """Keeps a jump from parking this timer past the time when it has work."""
-        if date is not None and (self._alarm is None or self._alarm.due != date):
-            if self._alarm is not None:
-                self._alarm.cancel()
-            self._alarm = self.broker.at(date, self.broker.clock.touch, "retention")
 
     def _delete(self, segments: list[int]) -> None:
         broker, reserved = self.broker, self.broker.conf.reserved_hours

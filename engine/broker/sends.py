@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from engine.broker import refusals
 from engine.broker.pools import REJECTED
 from engine.broker.progress import Retry
 from engine.broker.replication.strategy import StoredSend
@@ -139,20 +140,12 @@ class Sends:
         broker, header = self.broker, request.header_as(headers.SendBack)
         group = self._group(header.group)
         if not broker.conf.broker_permission & WRITE:
-            raise Refusal(
-                Response.NO_PERMISSION,
-                f"the broker[{broker.ip}] sending message is forbidden",
-                Reason.BROKER_PERMISSION,
-            )
+            raise refusals.broker_forbids(broker.ip, "sending message")
         if group.retry_queue_nums <= 0:
             return success()
         retries = broker.topics.ensure(RETRY_PREFIX + header.group, group.retry_queue_nums)
         if not retries.perm & WRITE:
-            raise Refusal(
-                Response.NO_PERMISSION,
-                f"the topic[{retries.topic_name}] sending message is forbidden",
-                Reason.TOPIC_PERMISSION,
-            )
+            raise refusals.topic_forbids(retries.topic_name, "sending message")
         failed = broker.store.log.record_at(header.offset)
         if failed is None:
             raise Refusal(Response.SYSTEM_ERROR, f"look message by offset failed, {header.offset}")
@@ -176,19 +169,9 @@ class Sends:
         parked = broker.delays.park(again)
         broker.writer.put([parked])
         level, now = parked.queue_id + 1, broker.clock.now
-        retry = Retry(again.reconsume_times, now + broker.store.delay_of(level), failed.properties.get("KEYS", ""))
-        broker.offsets.log.note_retry(header.group, retry, now)
-        broker.emit(
-            RetryScheduled(
-                broker.name,
-                header.group,
-                topic,
-                again.reconsume_times,
-                limit,
-                level,
-                broker.store.delay_of(level),
-            )
-        )
+        tries, delay = again.reconsume_times, broker.store.delay_of(level)
+        broker.offsets.log.note_retry(header.group, Retry(tries, now + delay, failed.properties.get("KEYS", "")), now)
+        broker.emit(RetryScheduled(broker.name, header.group, topic, tries, limit, level, delay))
         return self._once_replicated(channel, request, success(), False)
 
 

@@ -35,7 +35,7 @@ class ShortHeartbeats:
             heartbeat = replace(heartbeat, consumer_data_set=tuple(map(self._completed, consumers)))
             # RocketMQ does not ask in this case. Here an undo, too, makes a broker forget its outside members.
             has_changed |= not all(data.subscription_data_set for data in heartbeat.consumer_data_set)
-        self.broker.members.hear(channel, request, heartbeat)
+        self.broker.members.register(channel, request, heartbeat)
         return success(headers.Heard(has_changed))
 
     def _completed(self, data: ConsumerData) -> ConsumerData:

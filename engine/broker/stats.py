@@ -74,9 +74,7 @@ class Stats:
     def on_topic_stats(self, channel: Channel, request: Command) -> Command:
         """4.9 gives write queues only, so what is stranded beyond them does not show."""
         broker, name = self.broker, request.header_as(headers.Topic).topic
-        if (topic := broker.topics.table.get(name)) is None:
-            raise Refusal(Response.TOPIC_NOT_EXIST, f"topic[{name}] not exist")
-        table = {}
+        topic, table = broker.topics.require(name), {}
         also = topic.read_queue_nums if broker.rules.reports_unwritten_queues else 0
         for queue_id in range(max(topic.write_queue_nums, also)):
             low, high = broker.store.bounds(name, queue_id)

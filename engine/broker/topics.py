@@ -1,5 +1,6 @@
 """A broker's topics (TopicConfigManager), and how they come to exist."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -99,6 +100,11 @@ class TopicTable:
     def content(self) -> Topics:
         return Topics(dict(self.table), self.version)
 
+    def require(self, name: str) -> TopicConfig:
+        if name not in self.table:
+            raise Refusal(Response.TOPIC_NOT_EXIST, f"topic[{name}] not exist")
+        return self.table[name]
+
     def bump(self, epoch: int | None = None) -> None:
         self.version = DataVersion(self.version.counter + 1, self.broker.clock.now, epoch or self.version.state_version)
         self.broker.clock.touch()
@@ -179,14 +185,14 @@ class TopicTable:
         alone = self.broker.rules.deletes_topic_alone
         self.require_changeable(name, any_name=alone and bool(name.strip()))
         if not alone:
-            self.clean_unused(*[name] * self._remove(name))
+            self.clean_unused([name] if self._remove(name) else [])
             return success()
         groups = [group for topic, group in self.broker.offsets.pairs() if topic == name]
         retries = [retry for group in groups for retry in retry_topics(name, group) if retry in self.table]
-        for topic in (name, *retries * self.broker.conf.clear_retry_topic_when_delete_topic):
+        for topic in [name, *retries] if self.broker.conf.clear_retry_topic_when_delete_topic else [name]:
             existed = self._remove(topic)
             self.broker.offsets.forget_topic(topic)
-            self._delete_queues([topic] * (existed or topic in self.broker.store.queues))
+            self._delete_queues([topic] if existed or topic in self.broker.store.queues else [])
         return success()
 
     def _remove(self, name: str) -> bool:
@@ -195,7 +201,7 @@ class TopicTable:
             self.broker.emit(TopicChanged(self.broker.name, name, old, None))
         return old is not None
 
-    def clean_unused(self, *deleted: str) -> None:
+    def clean_unused(self, deleted: Iterable[str] = ()) -> None:
         """Every queue without a topic goes, as the half messages' is in a broker's first minute (cleanUnusedTopic)."""
         spared = {*self.table, names.SCHEDULE_TOPIC, names.OP_TOPIC}
         self._delete_queues(sorted({*self.broker.store.queues, *deleted} - spared))

@@ -6,20 +6,22 @@ such note, and puts a copy at the back of the queue to be looked at next time. A
 those behind it, unless it names its own immunity time: then it is copied too, and that counts as a check.
 """
 
-import re
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from engine.broker import refusals
+from engine.conf.retention import HOUR
 from engine.events.sending import DecidedLate, TransactionState, TransactionStep
 from engine.protocol import headers
 from engine.protocol import record as codec
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Refusal
-from engine.protocol.names import GIVEN_UP_TOPIC, HALF_TOPIC, OP_TOPIC, TRANSACTION_GROUP
+from engine.protocol.names import GIVEN_UP_TOPIC, HALF_TOPIC, OP_TOPIC, TRANSACTION_GROUP, java_int, java_long
 from engine.protocol.reasons import Reason
 from engine.protocol.record import COMMIT, ROLLBACK, TRANSACTION_MASK, Record
+from engine.runtime.alarm import Alarm
 from engine.runtime.network import Channel
 from engine.runtime.timer import Timer
 
@@ -30,13 +32,12 @@ LATE_REMEMBERED = 1000
 
 
 def _checks(half: Record) -> int:
-    text = half.properties.get("TRANSACTION_CHECK_TIMES", "0")
-    return int(text) if text.isdecimal() else 0
+    return max(java_int(half.properties.get("TRANSACTION_CHECK_TIMES", "")) or 0, 0)
 
 
 def _immunity(text: str, default: int) -> int:
-    seconds = int(text) if re.fullmatch(r"[-+]?[0-9]{1,18}", text) else -1
-    return default if seconds == -1 else seconds * 1000
+    seconds = java_long(text)
+    return default if seconds is None or seconds == -1 else seconds * 1000
 
 
 def halves_in(note: bytes) -> list[int]:
@@ -48,7 +49,7 @@ class Transactions:
     def __init__(self, broker: "Broker") -> None:
         self.broker = broker
         self.check_turn = 0
-        self._alarm: Timer | None = None
+        self._alarm = Alarm(broker, broker.clock.touch)  # a jump stops there, so that `check` runs in time
         self.ended: dict[int, int] = {}  # a half's offset, and the offset of the note that ended it
         self.late: dict[str, DecidedLate] = {}  # by message id, for when the broker gives up on their copies
         self.checker: Timer | None = None
@@ -79,11 +80,7 @@ class Transactions:
 
     def as_half(self, record: Record) -> Record:
         if self.broker.conf.reject_transaction_message:
-            raise Refusal(
-                Response.NO_PERMISSION,
-                f"the broker[{self.broker.ip}] sending transaction message is forbidden",
-                Reason.TRANSACTIONS_REJECTED,
-            )
+            raise refusals.broker_forbids(self.broker.ip, "sending transaction message", Reason.TRANSACTIONS_REJECTED)
         half = record.moved(HALF_TOPIC, 0, REAL_TOPIC=record.topic, REAL_QID=str(record.queue_id))
         half.sys_flag &= ~TRANSACTION_MASK
         if self.broker.rules.stamps_sends and (own_id := record.properties.get("UNIQ_KEY")):
@@ -155,7 +152,7 @@ class Transactions:
         broker.topics.ensure(HALF_TOPIC)
         start = offset = self._progress(HALF_TOPIC)
         end = broker.store.bounds(HALF_TOPIC, 0)[1]
-        while offset < end and (offset in self.ended or self._look_at(broker.store.message(HALF_TOPIC, 0, offset))):
+        while offset < end and (offset in self.ended or self._check_half(broker.store.message(HALF_TOPIC, 0, offset))):
             offset += 1
         if offset != start:
             self.ended = {half: note for half, note in self.ended.items() if half >= offset}
@@ -164,15 +161,15 @@ class Transactions:
             if notes_done:
                 broker.offsets.commit(TRANSACTION_GROUP, OP_TOPIC, 0, notes_done)
 
-    def _look_at(self, half: Record | None) -> bool:
+    def _check_half(self, half: Record | None) -> bool:
         """Returns whether the checker may go on to the next half."""
         if half is None:
             return True
         broker, conf = self.broker, self.broker.conf
         if broker.disk.blocks_appends:
             return False
-        age, checks = broker.clock.now - half.born_timestamp, _checks(half)
-        if checks >= max(conf.transaction_check_max, 1) or age > conf.file_reserved_time * 3_600_000:
+        age, checks, lifetime = broker.clock.now - half.born_timestamp, _checks(half), conf.file_reserved_time * HOUR
+        if checks >= max(conf.transaction_check_max, 1) or age > lifetime:
             broker.topics.ensure(GIVEN_UP_TOPIC)
             broker.writer.put_own(half.moved(GIVEN_UP_TOPIC, 0))
             if late := self.late.pop(half.msg_id, None):
@@ -182,27 +179,20 @@ class Transactions:
             return True
         immunity = half.properties.get("CHECK_IMMUNITY_TIME_IN_SECONDS")
         if immunity is None and 0 <= age <= conf.transaction_time_out:
-            self._wake_at(half.born_timestamp + min(conf.transaction_time_out, conf.file_reserved_time * 3_600_000) + 1)
+            self._alarm.set(half.born_timestamp + min(conf.transaction_time_out, lifetime) + 1)
             return False
         immune = immunity is not None and age < _immunity(immunity, conf.transaction_time_out)
         again = half.moved(HALF_TOPIC, 0, TRANSACTION_CHECK_TIMES=str(checks + 1))
         if immune:
             again.properties.setdefault("TRAN_PREPARED_QUEUE_OFFSET", str(half.queue_offset))
         if not broker.writer.put_own(again):
-            self._wake_at(half.born_timestamp + conf.file_reserved_time * 3_600_000 + 1)
+            self._alarm.set(half.born_timestamp + lifetime + 1)
             return False
         if immune:
             self._report(again, TransactionState.POSTPONED)
         else:
             self._ask_producer(again)
         return True
-
-    def _wake_at(self, date: int) -> None:
-        """Keeps a jump from parking the checker past the time when it has work."""
-        if self._alarm is None or self._alarm.due != date:
-            if self._alarm is not None:
-                self._alarm.cancel()
-            self._alarm = self.broker.at(date, self.broker.clock.touch)
 
     def _ask_producer(self, half: Record) -> None:
         """Any live member of the producer group will do. The check counts even when there is none."""

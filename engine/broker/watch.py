@@ -37,7 +37,7 @@ class DeliveryWatch:
         self._mixed: dict[tuple[str, str], bool] = {}  # by group and topic, until the next heartbeat
         broker.replication.on_role.append(lambda: self.check_ends(MissCause.CUT_OFF))
 
-    def heard(self, channel: Channel, group: "OnlineGroup") -> None:
+    def note_heartbeat(self, channel: Channel, group: "OnlineGroup") -> None:
         """A member's heartbeat, which is now the group's settings."""
         name, peers = group.settings.group_name, {member.peer for member in group.members}
         for subscription in group.settings.subscription_data_set:
@@ -54,11 +54,8 @@ class DeliveryWatch:
         """For a group with no offset. Returns its consumeFromWhere, and how much history it gets against that."""
         if (group := self._watched(name, topic)) is None:
             return "", 0
-        account, store, asked = (
-            self.deliveries.account(topic, name),
-            self.broker.store,
-            group.settings.consume_from_where,
-        )
+        account, store = self.deliveries.account(topic, name), self.broker.store
+        asked = group.settings.consume_from_where
         low, high = store.bounds(topic, queue_id)
         cursor = self._cursors(account).setdefault(queue_id, QueueCursor(low))
         cursor.served, cursor.gap_cause = max(cursor.served, low), MissCause.START
@@ -151,8 +148,7 @@ class DeliveryWatch:
         offsets = range(max(cursor.served, queue.min), min(pull.queue_offset, queue.max))
         count = len(offsets)
         if wanted.tag_codes is not None:
-            pages = (queue.entries(first, min(1000, offsets.stop - first)) for first in offsets[::1000])
-            count = sum(tag_code in wanted.tag_codes for page in pages for _, _, tag_code in page)
+            count = sum(tag_code in wanted.tag_codes for _, _, tag_code in queue.scan(offsets.start, offsets.stop))
         cause = cursor.gap_cause or MissCause.OFFSET_SET
         self._skip(channel, account, pull, offsets, count, cause, group.settings.consume_from_where)
 
@@ -172,14 +168,14 @@ class DeliveryWatch:
             return
         present = {member.peer for member in group.members}
         shared = group.settings.message_model != BROADCASTING
-        wishes = [wish for peer, wish in account.members.items() if peer in present] if shared else [own]
+        wanted_by = [one for peer, one in account.members.items() if peer in present] if shared else [own]
         for offset in offsets:
             record = self.broker.store.message(pull.topic, pull.queue_id, offset)
-            if record and any(_takes(wish, record) for wish in wishes):
-                deciding = [common, *[own] * bool(own.tags_set)]
+            if record and any(_takes(one, record) for one in wanted_by):
+                deciding = [common, own] if own.tags_set else [common]
                 if against := next((one for one in deciding if not _takes(one, record)), None):
-                    one = range(offset, offset + 1)
-                    self._skip(channel, account, pull, one, 1, MissCause.MIXED, against.sub_string)
+                    only = range(offset, offset + 1)
+                    self._skip(channel, account, pull, only, 1, MissCause.MIXED, against.sub_string)
 
     def _skip(
         self,

@@ -94,9 +94,9 @@ class Elections:
         self.failures.pop(name, None)
         controller.stored.save()
         controller.emit(event)
-        for broker_id in (
-            sorted(alive, key=lambda id_: id_ != chosen) if controller.conf.notify_broker_role_changed else ()
-        ):
+        if not controller.conf.notify_broker_role_changed:
+            return
+        for broker_id in sorted(alive, key=lambda id_: id_ != chosen):
             notice = Command(Request.NOTIFY_BROKER_ROLE_CHANGED, known.master_info(), known.sync_state_set())
             controller.tell(known.members[broker_id].address, notice)
 

@@ -6,7 +6,7 @@ It stands for a whole group of them, as its leader, and listens at the address o
 from collections.abc import Callable
 
 from engine.conf.controller import ControllerConf
-from engine.conf.document import settings_in
+from engine.conf.requests import settings_body, settings_to_update
 from engine.controller.elections import Elections
 from engine.controller.liveness import Liveness
 from engine.controller.state import ControllerState, KnownReplica, ReplicaSet
@@ -102,11 +102,8 @@ class Controller(Node):
     def alter_sync_state_set(self, channel: Channel, request: Command) -> Command:
         """Only the present master may, and only from the present set. That is what stops a replaced one."""
         header, wanted = request.header_as(protocol.AlterSyncStateSet), request.body_as(protocol.SyncStateSet)
-        name, members, cause = (
-            header.broker_name,
-            tuple(sorted({*wanted.sync_state_set})),
-            SyncCause(header.cause or "behind"),
-        )
+        name, members = header.broker_name, tuple(sorted({*wanted.sync_state_set}))
+        cause = SyncCause(header.cause or SyncCause.BEHIND)
         failed = Response.CONTROLLER_ALTER_SYNC_STATE_SET_FAILED
         if (known := self.sets.get(name)) is None:
             raise Refusal(failed, "Broker metadata is not existed")
@@ -162,13 +159,10 @@ class Controller(Node):
     # Settings
 
     def get_config(self, channel: Channel, request: Command) -> Command:
-        text = "".join(f"{key}={value}\n" for key, value in self.conf.values().items())
-        return success(body=text.encode("utf-8", "replace"))
+        return success(body=settings_body(self.conf.values()))
 
     def update_config(self, channel: Channel, request: Command) -> Command:
-        settings = settings_in(request.body_bytes())
-        if settings.keys() & BLACK_LIST:
-            raise Refusal(Response.NO_PERMISSION, "Can not update config in black list.")
+        settings = settings_to_update(request, BLACK_LIST)
         self._write_conf(
             {key: text for key, text in self.conf.with_values(settings).values().items() if key in settings}
         )

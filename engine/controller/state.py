@@ -1,4 +1,4 @@
-"""What a controller knows for good (ReplicasInfoManager). The real one keeps it in a DLedger log; this is one file."""
+"""What a controller stores (ReplicasInfoManager). The real one keeps it in a DLedger log; this is one file."""
 
 from pathlib import Path
 

@@ -4,13 +4,12 @@ Only orderMessageEnable, enableAllTopicList and enableTopicList have an effect.
 Changes are lost at a restart, as they are on a name server that was started without -c.
 """
 
-import re
 from typing import TYPE_CHECKING
 
-from engine.conf.document import settings_in
-from engine.protocol.codes import Request, Response
+from engine.conf.requests import settings_body, settings_to_update
+from engine.protocol.codes import Request
 from engine.protocol.command import Command, success
-from engine.protocol.errors import Refusal
+from engine.protocol.names import java_int
 from engine.runtime.network import Channel
 
 if TYPE_CHECKING:
@@ -54,13 +53,11 @@ class NamesrvConfiguration:
     def on_get(self, channel: Channel, request: Command) -> Command:
         values = {key: str(value).lower() if isinstance(value, bool) else value for key, value in self.keys.items()}
         values |= {"listenPort": self.server.address.rpartition(":")[2]} | self.changed
-        return success(body="".join(f"{key}={value}\n" for key, value in values.items()).encode("utf-8", "replace"))
+        return success(body=settings_body(values))
 
     def on_update(self, channel: Channel, request: Command) -> Command:
         """An unknown key, or a number that does not parse, is a success that changes nothing."""
-        settings = settings_in(request.body_bytes())
-        if settings.keys() & BLACK_LIST:
-            raise Refusal(Response.NO_PERMISSION, "Can not update config in black list.")
+        settings = settings_to_update(request, BLACK_LIST)
         self.changed = self.changed | {
             key: value for key, text in settings.items() if (value := self.taken_as(key, text)) is not None
         }
@@ -72,7 +69,7 @@ class NamesrvConfiguration:
             case bool():
                 return str(text.lower() == "true").lower()
             case int():
-                return str(int(text)) if re.fullmatch(r"[-+]?[0-9]{1,10}", text) and abs(int(text)) < 2**31 else None
+                return None if (number := java_int(text)) is None else str(number)
             case str():
                 return text
         return None

@@ -87,8 +87,8 @@ class NameServer(Node):
             require_few_queues(topic.read_queue_nums, topic.write_queue_nums)
         known = self.brokers.get(who.broker_name) or BrokerData(who.cluster_name, who.broker_name, {})
         others = {id_: at for id_, at in known.broker_addrs.items() if at != who.broker_addr}
-        rival = self.live.get(others.get(who.broker_id, ""))
-        if rival and (rival.version.state_version or 0) > (topics.data_version.state_version or 0):
+        same_id = self.live.get(others.get(who.broker_id, ""))
+        if same_id and (same_id.version.state_version or 0) > (topics.data_version.state_version or 0):
             # A master that has yet to hear of its successor does not get the route back.
             self.live.pop(who.broker_addr, None)
             self.brokers[who.broker_name] = replace(known, broker_addrs=others)
@@ -99,20 +99,20 @@ class NameServer(Node):
         self.live[who.broker_addr] = LiveBroker(who, channel, topics.data_version, channel.time())
         if before is None:
             self.emit(BrokerRegistered(self.name, channel.peer, who.broker_addr))
-        is_news = before is None or before.version != topics.data_version or who.broker_id not in known.broker_addrs
+        has_changed = before is None or before.version != topics.data_version or who.broker_id not in known.broker_addrs
         # Registration only adds and overwrites: a topic that the broker no longer has stays routed.
-        stands_in = self.rules.takes_topics_from_slave and who.enable_acting_master is not None
-        if who.broker_id == MASTER_ID or (stands_in and who.broker_id == min(addresses)):
-            self._take_topics(who.broker_name, topics, is_news)
+        slave_may_route = self.rules.takes_topics_from_slave and who.enable_acting_master is not None
+        if who.broker_id == MASTER_ID or (slave_may_route and who.broker_id == min(addresses)):
+            self._take_topics(who.broker_name, topics, has_changed)
         master = self.live.get(addresses.get(MASTER_ID, "")) if who.broker_id != MASTER_ID else None
         reply = headers.Registered(master.identity.broker_addr, master.identity.ha_server_addr) if master else None
         return success(reply or headers.Registered(), Table(self.values.get(ORDER_NAMESPACE, {})))
 
-    def _take_topics(self, broker_name: str, topics: Topics, is_news: bool) -> None:
-        if not (is_news or self.rules.restores_deleted_routes):
+    def _take_topics(self, broker_name: str, topics: Topics, has_changed: bool) -> None:
+        if not (has_changed or self.rules.restores_deleted_routes):
             return
         for name, topic in topics.topic_config_table.items():
-            if is_news or broker_name not in self.queues.get(name, ()):
+            if has_changed or broker_name not in self.queues.get(name, ()):
                 self.clock.touch()
                 queues = topic.read_queue_nums, topic.write_queue_nums
                 data = QueueData(broker_name, *queues, topic.perm, topic.topic_sys_flag)
@@ -124,13 +124,10 @@ class NameServer(Node):
         if gone := self.live.pop(who.broker_addr, None):
             self.emit(RouteRemoved(self.name, gone.channel.peer, RouteLoss.UNREGISTERED))
         if data := self.brokers.get(who.broker_name):
-            by_address = self.rules.unregisters_by_address
-            ids = (
-                [id_ for id_, at in data.broker_addrs.items() if at == who.broker_addr]
-                if by_address
-                else [who.broker_id]
-            )
-            self._keep_addresses(data, {id_: at for id_, at in data.broker_addrs.items() if id_ not in ids})
+            if self.rules.unregisters_by_address:
+                self._keep_addresses(data, {id_: at for id_, at in data.broker_addrs.items() if at != who.broker_addr})
+            else:
+                self._keep_addresses(data, {id_: at for id_, at in data.broker_addrs.items() if id_ != who.broker_id})
         return success()
 
     def _connection_closed(self, channel: Channel) -> None:

@@ -17,7 +17,7 @@ from engine.protocol.reasons import Reason, classify
 T = TypeVar("T")
 RESPONSE_FLAG, ONEWAY_FLAG = 1, 2
 _BOOLEANS = ("false", "true")
-_SPELT_OUT = (Request.SEND_MESSAGE, Request.SEND_REPLY_MESSAGE)
+_WITH_V1_HEADER = (Request.SEND_MESSAGE, Request.SEND_REPLY_MESSAGE)
 _SUCCESS = Response.SUCCESS
 
 
@@ -37,7 +37,7 @@ class Command(msgspec.Struct, gc=False):
 
     def send_header(self) -> headers.Send:
         """Of a send or a reply, in either of its two versions."""
-        if self.code not in _SPELT_OUT:
+        if self.code not in _WITH_V1_HEADER:
             return self.header_as(headers.Send)
         fields = self.fields()
         renamed = {short: fields[long] for long, short in headers.SEND_V1_NAMES.items() if long in fields}

@@ -1,4 +1,4 @@
-"""What a controller, its brokers and mqadmin say to each other. A broker keeps its id there for good."""
+"""What a controller, its brokers and mqadmin say to each other. A broker's id there never changes."""
 
 from msgspec import field
 

@@ -1,4 +1,4 @@
-"""Names, permission bits and hashes that brokers and clients must agree on."""
+"""Names, permission bits, hashes and numbers that brokers and clients must agree on."""
 
 import re
 from functools import lru_cache
@@ -40,10 +40,11 @@ INHERIT, WRITE, READ = 1, 2, 4
 MASTER_ID = 0
 
 NAME_PATTERN = "^[%|a-zA-Z0-9_-]+$"
-MAX_TOPIC_LENGTH = 127
+MAX_TOPIC_LENGTH, MAX_GROUP_LENGTH = 127, 255
 # RocketMQ sets no limit. Every client keeps an object for each queue, and here they share one process.
 MAX_QUEUES = 8192
 _NAME = re.compile(NAME_PATTERN[1:-1])
+_NUMBER = re.compile(r"[-+]?[0-9]{1,30}")
 
 
 def is_legal_name(name: str) -> bool:
@@ -73,6 +74,16 @@ def is_system_group(group: str) -> bool:
 def perm_text(perm: int) -> str:
     """6 is `RW-`, and 7 is `RWX`."""
     return "".join(c if perm & bit else "-" for c, bit in (("R", READ), ("W", WRITE), ("X", INHERIT)))
+
+
+def java_long(text: str) -> int | None:
+    """Long.parseLong, with None where that throws."""
+    return number if _NUMBER.fullmatch(text) and -(2**63) <= (number := int(text)) < 2**63 else None
+
+
+def java_int(text: str) -> int | None:
+    """Integer.parseInt, likewise."""
+    return number if (number := java_long(text)) is not None and -(2**31) <= number < 2**31 else None
 
 
 @lru_cache(maxsize=1024)

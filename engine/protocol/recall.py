@@ -4,7 +4,7 @@ import base64
 from typing import NamedTuple
 
 from engine.protocol.errors import Malformed
-from engine.protocol.names import RETRY_PREFIX
+from engine.protocol.names import RETRY_PREFIX, java_long
 from engine.protocol.record import Record
 
 
@@ -30,6 +30,6 @@ class RecallHandle(NamedTuple):
 
 def handle_of(parked: Record, broker_name: str) -> str | None:
     topic, slot = parked.properties.get("REAL_TOPIC", RETRY_PREFIX), parked.properties.get("TIMER_OUT_MS", "")
-    if topic.startswith(RETRY_PREFIX) or not slot.isdecimal() or len(slot) > 18:
+    if topic.startswith(RETRY_PREFIX) or (date := java_long(slot)) is None:
         return None
-    return RecallHandle(topic, broker_name, str(int(slot) + 1), parked.msg_id).encode()
+    return RecallHandle(topic, broker_name, str(date + 1), parked.msg_id).encode()

@@ -17,6 +17,7 @@ from functools import lru_cache
 import msgspec
 
 from engine.protocol.errors import Malformed
+from engine.protocol.names import java_int
 
 MAGIC = 0xDAA320A7
 BLANK_MAGIC = 0xCBD43194
@@ -100,8 +101,8 @@ class Record(msgspec.Struct, gc=False):
 
     def unparked(self) -> "Record | None":
         """A delayed or half message, addressed to where it was meant to go."""
-        topic, queue_id = self.properties.get("REAL_TOPIC"), self.properties.get("REAL_QID", "")
-        return self.moved(topic, int(queue_id)) if topic and queue_id.isdecimal() else None
+        topic, queue_id = self.properties.get("REAL_TOPIC"), java_int(self.properties.get("REAL_QID", ""))
+        return self.moved(topic, queue_id) if topic and queue_id is not None and queue_id >= 0 else None
 
     def plain_body(self) -> bytes:
         """The body as it was sent. One in LZ4 or Zstandard, or a damaged one, comes back as stored."""
@@ -181,9 +182,9 @@ def encode(record: Record) -> bytes:
             record.prepared_offset,
             len(body),
         )
-    except struct.error as error:
+        return b"".join((fixed, body, len(topic).to_bytes(1), topic, len(properties).to_bytes(2), properties))
+    except (struct.error, OverflowError) as error:
         raise Malformed(str(error)) from None
-    return b"".join((fixed, body, len(topic).to_bytes(1), topic, len(properties).to_bytes(2), properties))
 
 
 def store_timestamp(data: bytes) -> int:

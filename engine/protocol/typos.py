@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable
 
-SHORTEST_SLIP = 4
+SHORTEST_COMPARED = 4
 
 
 def meant(name: str, topics: Iterable[str]) -> str:
-    """One that differs in case or punctuation, by a namespace or a tag, or by one slip of a finger. Else nothing."""
+    """One that differs in case or punctuation, by a namespace or a tag, or by one typo. Else nothing."""
     plain = _plain(name)
     known = {_plain(topic): topic for topic in topics if topic != name and not topic.startswith("%")}
-    return known.get(plain) or next((topic for other, topic in known.items() if _is_slip(plain, other)), "")
+    return known.get(plain) or next((topic for other, topic in known.items() if _is_typo(plain, other)), "")
 
 
 def _plain(name: str) -> str:
@@ -18,9 +18,9 @@ def _plain(name: str) -> str:
     return re.sub(r"[-_.\s]", "", name.partition(":")[0].rpartition("%")[2].lower())
 
 
-def _is_slip(one: str, other: str) -> bool:
-    """Orders1 and Orders2, or TopicA and TopicB, are a series and no slip."""
-    if abs(len(one) - len(other)) > 1 or min(len(one), len(other)) < SHORTEST_SLIP:
+def _is_typo(one: str, other: str) -> bool:
+    """Orders1 and Orders2, or TopicA and TopicB, are a series and no typo."""
+    if abs(len(one) - len(other)) > 1 or min(len(one), len(other)) < SHORTEST_COMPARED:
         return False
     start = _shared(one, other)
     end = _shared(one[start:][::-1], other[start:][::-1])

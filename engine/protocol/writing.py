@@ -73,7 +73,7 @@ def worth_keeping(read: dict[str, Any], kind: type[msgspec.Struct]) -> dict[str,
 
 
 def file_text(content: msgspec.Struct, read: dict[str, Any], *, as_5: bool) -> bytes:
-    """A whole table is saved at each change, but only the entries that are new are put into words again."""
+    """A whole table is saved at each change, but only the entries that are new are encoded again."""
     if type(content) in _ENTRIES:
         field, kept = content.__struct_fields__[0], read.get(content.__struct_encode_fields__[0], {})
         usual = _SINCE_5[_ENTRIES[type(content)]] if as_5 else {}

@@ -10,7 +10,6 @@ from engine.protocol.messaging import FaultCause, Outgoing, ProxyError, Status
 from engine.protocol.properties import RESERVED
 from engine.proxy.errors import over_limit, refused
 
-LONGEST_GROUP = 255
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
@@ -32,7 +31,7 @@ def check_topic(topic: str) -> None:
 
 
 def check_group(group: str) -> None:
-    _check_name(group, Status.ILLEGAL_CONSUMER_GROUP, "the specified group", LONGEST_GROUP)
+    _check_name(group, Status.ILLEGAL_CONSUMER_GROUP, "the specified group", names.MAX_GROUP_LENGTH)
     if names.is_system_group(group):
         raise refused(Status.ILLEGAL_CONSUMER_GROUP, FaultCause.BAD_NAME, "cannot use system consumer group")
 

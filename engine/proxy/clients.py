@@ -101,8 +101,9 @@ def _register(proxy: "Proxy", client: KnownClient) -> Steps[Terms]:
 
 def announce(proxy: "Proxy", relay: Relay) -> Steps[Terms]:
     settings = relay.request.body_as(Announcement)
-    for relay.topic in settings.topics:
-        checks.check_topic(relay.topic)
+    for topic in settings.topics:
+        relay.topic = topic
+        checks.check_topic(topic)
     if settings.group is not None:
         relay.group = settings.group
         checks.check_group(settings.group)

@@ -106,11 +106,8 @@ def restore_proxy(proxy: "Proxy", memory: ProxyMemory, channels: list[LocalChann
     """It has been made with `memory.conf`."""
     metadata, transactions = proxy.metadata, proxy.transactions
     metadata.name_server_turn, proxy.turns, proxy.refusals = memory.name_server_turn, memory.turns, memory.refusals
-    metadata.routes.entries, metadata.types.entries, metadata.groups.entries = (
-        memory.routes,
-        memory.types,
-        memory.groups,
-    )
+    metadata.routes.entries, metadata.types.entries = memory.routes, memory.types
+    metadata.groups.entries = memory.groups
     transactions.halves, transactions.clusters = memory.halves, memory.clusters
     transactions.broker_names, transactions.turn = memory.broker_names, memory.check_turn
     proxy.sent.restore(memory.sent)
@@ -124,5 +121,8 @@ def restore_proxy(proxy: "Proxy", memory: ProxyMemory, channels: list[LocalChann
         if request := command_in(relay.request):
             answer = None if relay.call is None else proxy.pending_calls[relay.call].future
             place = relay.topic, relay.group, relay.queue, relay.choices, relay.terms
-            proxy.take_up(Relay(channels[relay.channel], request, relay.client_id, *place, answer))
-    proxy.open() if memory.is_started else proxy.boot()
+            proxy.start_relay(Relay(channels[relay.channel], request, relay.client_id, *place, answer))
+    if memory.is_started:
+        proxy.open()
+    else:
+        proxy.boot()

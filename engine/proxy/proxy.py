@@ -22,7 +22,7 @@ from engine.runtime.network import Channel, Network
 from engine.runtime.node import Node
 from engine.runtime.tasks import Future, Steps
 
-LONGEST_TOLD = 300  # of a name or a message in an event
+LONGEST_IN_EVENT = 300  # of a name or a message
 _LOOPED = (Rpc.QUERY_ASSIGNMENT, Rpc.RECEIVE_MESSAGE)
 ACTIVITIES: dict[int, Activity] = {
     Rpc.TELEMETRY: Activity(clients.announce),
@@ -102,9 +102,9 @@ class Proxy(Node):
     # Serving
 
     def _on_call(self, channel: Channel, request: Command) -> None:
-        self.take_up(Relay(channel, request, request.header_as(Caller).client_id))
+        self.start_relay(Relay(channel, request, request.header_as(Caller).client_id))
 
-    def take_up(self, relay: Relay) -> None:
+    def start_relay(self, relay: Relay) -> None:
         self.relays[relay] = None
         self.spawn(self._serve(relay))
 
@@ -137,7 +137,7 @@ class Proxy(Node):
     def _refuse(self, relay: Relay, error: ProxyError) -> Command:
         call, client = Rpc(relay.request.code), self.clients.by_id.get(relay.client_id)
         is_producer = client is not None and client.settings.group is None
-        topic, group, message = (text[:LONGEST_TOLD] for text in (relay.topic, relay.group, error.message))
+        topic, group, message = (text[:LONGEST_IN_EVENT] for text in (relay.topic, relay.group, error.message))
         response = Command(error.code, body=error.fault, remark=error.message)
         if client is not None and call in _LOOPED and is_local(relay.channel):
             if client.refusals.get(f"{call} {relay.topic}") == error.code:

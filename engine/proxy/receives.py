@@ -136,7 +136,7 @@ def _with_handles(response: Command, broker: str, is_ordered: bool) -> list[code
             kind = topic_kind(record.topic)
             queue, offset = str(record.queue_id), record.queue_offset
             start = int(starts.get((kind, queue), offset))
-            record.properties["POP_CK"] = " ".join(map(str, (start, *times, kind, broker, queue, offset)))
+            record.properties["POP_CK"] = str(ReceiptHandle(start, *times, kind, broker, record.queue_id, offset))
             if is_ordered and (
                 count := int(counts.get((kind, f"qo{queue}%{offset}")) or counts.get((kind, queue), "0"))
             ):
@@ -161,9 +161,9 @@ def end_receive(proxy: "Proxy", relay: Relay, response: Command) -> Received:
             relay.group, relay.topic, record.msg_id, f"{record.properties['POP_CK']} {record.physical_offset}"
         )
         if tags and record.tag not in tags:  # a broker compares only the tags' hashes
-            proxy.spawn(_settle(proxy, _acknowledgement(proxy, handle)))
+            proxy.spawn(_send_own(proxy, _ack_request(proxy, handle)))
         elif record.reconsume_times >= relay.terms.max_attempts:
-            proxy.spawn(_bury(proxy, handle))
+            proxy.spawn(_dead_letter_and_ack(proxy, handle))
         else:
             records.append(record.moved(relay.topic, record.queue_id, POP_CK=handle.handle))
             peer, attempt = relay.channel.peer, record.reconsume_times + 1
@@ -177,7 +177,7 @@ def end_receive(proxy: "Proxy", relay: Relay, response: Command) -> Received:
 # Settling
 
 
-def _taken_up(proxy: "Proxy", relay: Relay) -> Handle:
+def _checked_handle(proxy: "Proxy", relay: Relay) -> Handle:
     handle = relay.request.body_as(Handle)
     relay.topic, relay.group = handle.topic, handle.group
     checks.check_topic(handle.topic)
@@ -195,7 +195,7 @@ def _to_broker(proxy: "Proxy", handle: Handle, receipt: ReceiptHandle, request: 
     return Forward(MessageQueue(handle.topic, receipt.broker, receipt.queue_id), address, request)
 
 
-def _about(
+def _settle_request(
     proxy: "Proxy", handle: Handle, code: int, client_id: str, invisible_time: int | None = None
 ) -> Steps[Forward]:
     """The proxy refuses a late handle by its own clock. A broker would have taken it."""
@@ -211,15 +211,15 @@ def _about(
     return (yield from _to_broker(proxy, handle, receipt, Command(code, header)))
 
 
-def _acknowledgement(proxy: "Proxy", handle: Handle, client_id: str = "") -> Steps[Forward]:
-    return _about(proxy, handle, Request.ACK_MESSAGE, client_id)
+def _ack_request(proxy: "Proxy", handle: Handle, client_id: str = "") -> Steps[Forward]:
+    return _settle_request(proxy, handle, Request.ACK_MESSAGE, client_id)
 
 
-def _change(proxy: "Proxy", handle: Handle, client_id: str = "") -> Steps[Forward]:
-    return _about(proxy, handle, Request.CHANGE_MESSAGE_INVISIBLETIME, client_id, handle.invisible_time)
+def _change_request(proxy: "Proxy", handle: Handle, client_id: str = "") -> Steps[Forward]:
+    return _settle_request(proxy, handle, Request.CHANGE_MESSAGE_INVISIBLETIME, client_id, handle.invisible_time)
 
 
-def _dead_letter(proxy: "Proxy", handle: Handle) -> Steps[Forward]:
+def _dead_letter_request(proxy: "Proxy", handle: Handle) -> Steps[Forward]:
     receipt = parse_handle(handle.handle)
     if receipt.position < 0:
         raise refused(Status.INVALID_RECEIPT_HANDLE, FaultCause.BAD_HANDLE, f"{WRAPPED}commit log offset is empty")
@@ -228,8 +228,8 @@ def _dead_letter(proxy: "Proxy", handle: Handle) -> Steps[Forward]:
     return (yield from _to_broker(proxy, handle, receipt, Command(Request.CONSUMER_SEND_MSG_BACK, header)))
 
 
-def _settle(proxy: "Proxy", steps: Steps[Forward]) -> Steps[bool]:
-    """On the proxy's own account. If it fails, the message comes again when its invisible time ends."""
+def _send_own(proxy: "Proxy", steps: Steps[Forward]) -> Steps[bool]:
+    """A request that no client waits for. If it fails, the message comes again when its invisible time ends."""
     with suppress(MqError):
         forward = yield from steps
         response: Command = yield proxy.call(forward.address, forward.request, forward.timeout, hangs_up=False)
@@ -237,13 +237,15 @@ def _settle(proxy: "Proxy", steps: Steps[Forward]) -> Steps[bool]:
     return False
 
 
-def _bury(proxy: "Proxy", handle: Handle) -> Steps[None]:
-    if (yield from _settle(proxy, _dead_letter(proxy, handle))):
-        yield from _settle(proxy, _acknowledgement(proxy, handle))
+def _dead_letter_and_ack(proxy: "Proxy", handle: Handle) -> Steps[None]:
+    if (yield from _send_own(proxy, _dead_letter_request(proxy, handle))):
+        yield from _send_own(proxy, _ack_request(proxy, handle))
 
 
 def give_back(proxy: "Proxy", handle: Handle) -> Steps[bool]:
-    return _settle(proxy, _change(proxy, replace(handle, invisible_time=proxy.conf.invisible_time_millis_when_clear)))
+    return _send_own(
+        proxy, _change_request(proxy, replace(handle, invisible_time=proxy.conf.invisible_time_millis_when_clear))
+    )
 
 
 def _require_success(relay: Relay, response: Command, call: str) -> None:
@@ -255,7 +257,7 @@ def _require_success(relay: Relay, response: Command, call: str) -> None:
 
 
 def begin_ack(proxy: "Proxy", relay: Relay) -> Steps[Forward]:
-    return _acknowledgement(proxy, _taken_up(proxy, relay), relay.client_id)
+    return _ack_request(proxy, _checked_handle(proxy, relay), relay.client_id)
 
 
 def end_ack(proxy: "Proxy", relay: Relay, response: Command) -> None:
@@ -263,9 +265,9 @@ def end_ack(proxy: "Proxy", relay: Relay, response: Command) -> None:
 
 
 def begin_change(proxy: "Proxy", relay: Relay) -> Steps[Forward]:
-    handle = _taken_up(proxy, relay)
+    handle = _checked_handle(proxy, relay)
     checks.check_invisible_time(proxy.conf, handle.invisible_time)
-    return _change(proxy, handle, relay.client_id)
+    return _change_request(proxy, handle, relay.client_id)
 
 
 def end_change(proxy: "Proxy", relay: Relay, response: Command) -> Handle:
@@ -282,10 +284,10 @@ def end_change(proxy: "Proxy", relay: Relay, response: Command) -> Handle:
 
 
 def begin_dead_letter(proxy: "Proxy", relay: Relay) -> Steps[Forward]:
-    return _dead_letter(proxy, _taken_up(proxy, relay))
+    return _dead_letter_request(proxy, _checked_handle(proxy, relay))
 
 
 def end_dead_letter(proxy: "Proxy", relay: Relay, response: Command) -> None:
     if response.code != Response.SUCCESS:
         raise response.refusal()
-    proxy.spawn(_settle(proxy, _acknowledgement(proxy, relay.request.body_as(Handle))))
+    proxy.spawn(_send_own(proxy, _ack_request(proxy, relay.request.body_as(Handle))))

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from engine.protocol.messaging import Assigned, FaultCause, ProxyAssignment, Routed, RouteQuery, Status
 from engine.protocol.names import READ
+from engine.protocol.pop import ANY_QUEUE
 from engine.proxy import checks
 from engine.proxy.errors import refused
 from engine.proxy.metadata import UNSPECIFIED, master_in
@@ -32,7 +33,7 @@ def query_assignment(proxy: "Proxy", relay: Relay) -> Steps[Assigned]:
         ProxyAssignment(data.broker_name, queue_id, data.perm)
         for data in route.queue_datas
         if data.perm & READ and data.read_queue_nums > 0 and master_in(route, data.broker_name)
-        for queue_id in (range(data.read_queue_nums) if is_fifo else [-1])
+        for queue_id in (range(data.read_queue_nums) if is_fifo else [ANY_QUEUE])
     )
     if not assignments:
         raise refused(Status.FORBIDDEN, FaultCause.NO_QUEUE, "no readable queue")

@@ -10,6 +10,7 @@ from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command
 from engine.protocol.errors import Malformed
 from engine.protocol.messaging import WRAPPED, FaultCause, ProxyError, ProxyFault, Publication, Recall, Receipt, Status
+from engine.protocol.pop import ANY_QUEUE
 from engine.protocol.properties import message_type
 from engine.protocol.recall import RecallHandle
 from engine.proxy import checks
@@ -125,7 +126,7 @@ def begin_recall(proxy: "Proxy", relay: Relay) -> Steps[Forward]:
     if (address := (yield from proxy.metadata.master_address(broker))) is None:
         raise refused(Status.BAD_REQUEST, FaultCause.BAD_HANDLE, f"{WRAPPED}cannot find broker {broker}")
     request = Command(Request.RECALL_MESSAGE, headers.RecallMessage(recall.topic, recall.handle))
-    return Forward(MessageQueue(recall.topic, broker, -1), address, request)
+    return Forward(MessageQueue(recall.topic, broker, ANY_QUEUE), address, request)
 
 
 def end_recall(proxy: "Proxy", relay: Relay, response: Command) -> Receipt:

@@ -20,7 +20,7 @@ _MARK = struct.Struct(">iI")
 _MAGIC_BYTES = MAGIC.to_bytes(4)
 FIRST_CHUNK, CHUNK = 1 << 12, 1 << 18  # many walks stop after one record
 # How much of its end a start compares with the checkpoint. Older damage is found by whoever reads it.
-SEALED_BYTES, SEALED_SEGMENTS = 4 << 20, 8
+CHECKED_BYTES, CHECKED_SEGMENTS = 4 << 20, 8
 
 
 class Damage(NamedTuple):
@@ -80,9 +80,9 @@ class CommitLog:
             raise
         self.end += len(data)
 
-    def seal(self, end: int) -> int:
-        """A checksum of what comes just before `end`."""
-        window = min(SEALED_BYTES, SEALED_SEGMENTS * self.segments.size)
+    def tail_checksum(self, end: int) -> int:
+        """Of what comes just before `end`."""
+        window = min(CHECKED_BYTES, CHECKED_SEGMENTS * self.segments.size)
         return self.segments.checksum(max(end - window, self.start), end)
 
     def write_copy(self, offset: int, data: bytes) -> None:

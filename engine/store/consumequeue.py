@@ -9,6 +9,7 @@ delivery. New entries wait in memory until the next flush: the commitlog can alw
 import struct
 import zlib
 from bisect import bisect_left
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from engine.store.files import Segments
@@ -89,6 +90,12 @@ class ConsumeQueue:
                 self.flush()
             data = self.segments.read(offset * ENTRY.size, min(count, self._flushed - offset) * ENTRY.size)
         return list(ENTRY.iter_unpack(data))
+
+    def scan(self, start: int, end: int) -> Iterator[tuple[int, int, int]]:
+        """The entries from `start` up to `end`, across files."""
+        while start < end and (page := self.entries(start, min(end - start, 1000))):
+            yield from page
+            start += len(page)
 
     def entry(self, offset: int) -> QueueEntry:
         return QueueEntry._make(next(iter(self.entries(offset, 1)), (0, BLANK_SIZE, 0)))

@@ -151,7 +151,7 @@ class Segments:
     def start_of(self, offset: int) -> int:
         return offset - offset % self.size
 
-    def misfit(self) -> tuple[Path, int] | None:
+    def wrong_size(self) -> tuple[Path, int] | None:
         """A file of another size, with that size. An empty one was cut short while being made, and goes."""
         for start, path in list(self.paths.items()):
             size = path.stat().st_size
@@ -180,7 +180,8 @@ class Segments:
         except FileNotFoundError:
             return b""
 
-    def checksum(self, start: int, end: int, so_far: int = 0) -> int:
+    def checksum(self, start: int, end: int) -> int:
+        so_far = 0
         while start < end and (data := self.read(start, min(end - start, 1 << 18))):
             start, so_far = start + len(data), zlib.crc32(data, so_far)
         return so_far

@@ -78,7 +78,7 @@ class Index:
             if self._closed or (self._db is None and not self.store.log.end):
                 return True
             with self.store.files.postponing(self.path):
-                return await self._mending(lambda: self._follow(batches))
+                return await self._rebuilding_on_error(lambda: self._follow(batches))
             return True  # the disk refuses: nothing more can be done for now
 
     async def forget_from(self, position: int) -> None:
@@ -141,9 +141,9 @@ class Index:
             return await (await self._connect()).execute_fetchall(sql, values)
 
         async with self._lock:
-            return () if self._closed else await self._mending(fetch)
+            return () if self._closed else await self._rebuilding_on_error(fetch)
 
-    async def _mending(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def _rebuilding_on_error(self, work: Callable[[], Awaitable[T]]) -> T:
         """Raises OSError if even a new index cannot be written."""
         try:
             return await work()

@@ -202,7 +202,7 @@ class LedgerLog(CommitLog):
 
     def recover(self) -> int:
         """Brings the index level with the data. Returns where the last sound entry ends."""
-        if self.units.misfit():
+        if self.units.wrong_size():
             for start in list(self.units.paths):
                 self.units.delete(start)
         self.read_index()

@@ -17,7 +17,7 @@ from engine.events.nodes import StartCause
 from engine.events.storage import RepairKind
 from engine.protocol.names import is_storable
 from engine.store.commitlog import Damage
-from engine.store.consumequeue import BLANK_SIZE, ConsumeQueue
+from engine.store.consumequeue import BLANK_SIZE, ConsumeQueue, QueueEntry
 from engine.store.files import OpenFiles, Segments, StartError, write_atomically
 from engine.store.holding import HoldingStore
 from engine.store.ledger import ledger_folder
@@ -68,7 +68,7 @@ def _close_log(store: Store) -> None:
 
 def _recover(store: Store) -> list[Repair]:
     root, segment_size = store.root, store.log.segments.size
-    _regrow(store.log.segments)
+    _pad_short_files(store.log.segments)
     repairs = []
     _require_size(store.log.segments, "mappedFileSizeCommitLog")
     store.log.end = max(store.log.segments.paths, default=-segment_size) + segment_size
@@ -79,7 +79,11 @@ def _recover(store: Store) -> list[Repair]:
     if not intact:
         repairs.append(Repair(RepairKind.QUEUES))
     trusted = manifest.end if manifest and intact and manifest.end <= store.log.end else 0
-    if manifest and manifest.log_checksum is not None and manifest.log_checksum != store.log.seal(manifest.end):
+    if (
+        manifest
+        and manifest.log_checksum is not None
+        and manifest.log_checksum != store.log.tail_checksum(manifest.end)
+    ):
         trusted = 0
     committed = max(manifest.committed or 0 if manifest else 0, _end_of_queues(store))
     if manifest and manifest.committed is not None:
@@ -103,9 +107,12 @@ def _recover(store: Store) -> list[Repair]:
     return repairs
 
 
+def _last_entries(store: Store) -> list[QueueEntry]:
+    return [queue.entry(queue.max - 1) for *_, queue in store.all_queues() if queue.min < queue.max]
+
+
 def _end_of_queues(store: Store) -> int:
-    ends = (queue.entry(queue.max - 1) for *_, queue in store.all_queues() if queue.min < queue.max)
-    return max((entry.position + entry.size for entry in ends if entry.size != BLANK_SIZE), default=0)
+    return max((entry.position + entry.size for entry in _last_entries(store) if entry.size != BLANK_SIZE), default=0)
 
 
 def _recover_entries(store: LedgerStore, committed: int) -> list[Repair]:
@@ -123,7 +130,7 @@ def _recover_entries(store: LedgerStore, committed: int) -> list[Repair]:
     return [repair] if repair else []
 
 
-def _regrow(segments: Segments) -> None:
+def _pad_short_files(segments: Segments) -> None:
     """A file that is shorter than its neighbours was cut off. Without a neighbour, the conf may be what changed."""
     sizes = {start: path.stat().st_size for start, path in segments.paths.items()}
     if segments.size in sizes.values() and not any(start % segments.size for start in sizes):
@@ -133,8 +140,8 @@ def _regrow(segments: Segments) -> None:
 
 
 def _require_size(segments: Segments, key: str) -> None:
-    if misfit := segments.misfit():
-        path, size = misfit
+    if wrong := segments.wrong_size():
+        path, size = wrong
         message = f"{path.name} {size} length not matched message store config value, please check it manually"
         raise StartError(StartCause.FILE_SIZE, message, key, str(size))
 
@@ -157,7 +164,7 @@ def _open_queues(store: Store, manifest: StoreManifest | None) -> bool:
             continue
         topic, queue_id = folder.parent.name, int(folder.name)
         # These files can be made again, so ones of another size are no reason to refuse to start.
-        if not Segments(folder, store.queue_file_size, store.files).misfit():
+        if not Segments(folder, store.queue_file_size, store.files).wrong_size():
             queue = store.open_queue(topic, queue_id)
             if _matches(manifest, topic, queue_id, queue) and _is_sound(store, topic, queue_id, queue):
                 continue
@@ -189,8 +196,7 @@ def _is_sound(store: Store, topic: str, queue_id: int, queue: ConsumeQueue) -> b
 def _replay(store: Store, start: int) -> list[Repair]:
     """Dispatches the log from `start`, and finds its end."""
     log, repairs = store.log, []
-    ends = [queue.entry(queue.max - 1) for *_, queue in store.all_queues() if queue.min < queue.max]
-    last = log.record_at(max((entry.position for entry in ends), default=-1))
+    last = log.record_at(max((entry.position for entry in _last_entries(store)), default=-1))
     end = start
     if last is not None:
         store.last_stored = last.store_timestamp

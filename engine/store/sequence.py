@@ -46,8 +46,8 @@ class Sequencer:
     def _settle(self, record: Record, *, believed: bool) -> None:
         if not believed:
             return self._reject(record)
-        if culprit := self._behind.pop((record.topic, record.queue_id), None):
-            self._reject(culprit)
+        if earlier := self._behind.pop((record.topic, record.queue_id), None):
+            self._reject(earlier)
         self.store.dispatch(record)
 
     def _reject(self, record: Record) -> None:

@@ -111,7 +111,7 @@ class Store:
         self.flush_queues()
         self._checkpointed = self.log.end
         manifest = self.manifest()
-        manifest.log_checksum = self.log.seal(self.log.end) if checksums else None
+        manifest.log_checksum = self.log.tail_checksum(self.log.end) if checksums else None
         for topic, queue_id, queue in self.all_queues() if checksums else ():
             manifest.queue_checksums.setdefault(topic, {})[queue_id] = queue.checksum(queue.max)
         with self.files.postponing(self.root / MANIFEST):

@@ -3,6 +3,7 @@
 import pytest
 
 from engine.events.consuming import MessageConsumed
+from engine.events.delivery import MessagesMissed
 from engine.events.sending import TransactionStep
 
 QUICK = """
@@ -204,3 +205,14 @@ def test_with_long_polling_off_a_message_waits_for_the_next_look(play):
     assert play.received("c1") == 0
     play("advance 10ms")
     assert play.received("c1") == 1
+
+
+def test_skipped_messages_of_a_tag_are_counted_across_the_files_of_a_queue(play):
+    play("broker add a mappedFileSizeConsumeQueue=100 accessMessageInMemoryMaxRatio=0\ntopic create T -b a -r 1 -w 1")
+    play("send T -n 12 --tag paid\nadvance 1m\nconsumer add c -g g -t T --tags paid\nadvance 1m")
+    assert [event.messages for event in play.events(MessagesMissed)] == [12]
+
+
+def test_a_check_count_that_is_no_number_counts_as_none(play):
+    play(f"{QUICK}send T --property TRAN_MSG=true --property TRANSACTION_CHECK_TIMES={'9' * 5000}\nadvance 61s")
+    assert [event.checks for event in play.events(TransactionStep)] == [0, 1]

@@ -74,8 +74,7 @@ class Assignment:
         mode, modes = request.body_as(ConsumeMode), self.file.content.message_request_mode_map
         if mode.topic.startswith(RETRY_PREFIX):
             raise Refusal(Response.NO_PERMISSION, "retry topic is not allowed to set mode")
-        if mode.topic not in self.broker.topics.table:
-            raise Refusal(Response.TOPIC_NOT_EXIST, f"topic[{mode.topic}] not exist")
+        self.broker.topics.require(mode.topic)
         if self.broker.groups.find(mode.consumer_group) is None:
             raise Refusal(Response.SUBSCRIPTION_GROUP_NOT_EXIST, "subscription group does not exist")
         self._save(ConsumeModes(modes | {mode.topic: modes.get(mode.topic, {}) | {mode.consumer_group: mode}}))

@@ -13,12 +13,11 @@ from engine.protocol.names import RETRY_PREFIX
 from engine.protocol.pop import ANY_QUEUE, Pop
 from engine.protocol.record import Record
 from engine.runtime.network import Channel
+from engine.runtime.node import LONGEST_UNWATCHED
 from engine.runtime.timer import Timer
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
-
-LONGEST_UNWATCHED = 30_000
 
 
 class HeldPop(NamedTuple):

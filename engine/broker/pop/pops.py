@@ -4,21 +4,23 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from engine.broker import refusals
 from engine.broker.filters import EVERYTHING, Filter, filter_for
 from engine.broker.pop.fifo import FifoQueues
 from engine.broker.pop.memory import PopMemory
 from engine.broker.pop.polling import HeldPop, Polling
 from engine.broker.pop.revival import PopKey, Revival
 from engine.broker.pop.settling import Settling
-from engine.broker.reading import Batch, read
+from engine.broker.reading import Batch, is_in_memory, read
 from engine.protocol import headers
 from engine.protocol import record as codec
 from engine.protocol.bodies import subscribe
-from engine.protocol.codes import FAQ, Request, Response
+from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command
 from engine.protocol.errors import Malformed, Refusal
 from engine.protocol.names import READ, RETRY_PREFIX
 from engine.protocol.pop import (
+    ANY_QUEUE,
     FIFO_REVIVE_QUEUE,
     MOST_POPPED,
     START_AT_FIRST,
@@ -39,7 +41,7 @@ TOO_LATE = 500
 
 
 @dataclass
-class Answer:
+class PopResult:
     """What one pop has gathered, queue by queue."""
 
     holder: str
@@ -67,16 +69,16 @@ class Pops:
             raise Refusal(Response.POLLING_TIMEOUT, f"the broker[{self.broker.ip}] pop message is timeout too much")
         return self._pop(HeldPop(channel, request, pop, _filter_of(pop), channel.time() + pop.poll_time))
 
-    def _pop(self, asked: HeldPop) -> Command | None:
-        broker, pop = self.broker, asked.pop
-        self._admit(pop, asked.channel)
-        answer = self._gather(asked)
+    def _pop(self, poll: HeldPop) -> Command | None:
+        broker, pop = self.broker, poll.pop
+        self._admit(pop, poll.channel)
+        answer = self._pop_queues(poll)
         code = Response.SUCCESS if answer.messages else Response.POLLING_TIMEOUT
         if answer.messages and answer.rest:
             self.polling.wake(pop.topic, pop.consumer_group, pop.queue_id)
-        elif not answer.messages and asked.channel.time() < asked.until:
+        elif not answer.messages and poll.channel.time() < poll.until:
             if not self.polling.is_full(pop):
-                self.polling.hold(asked)
+                self.polling.hold(poll)
                 return None
             code = Response.POLLING_FULL
         tables = ";".join(answer.starts), ";".join(answer.offsets), ";".join(answer.repeats) if pop.order else None
@@ -86,35 +88,27 @@ class Pops:
     def _admit(self, pop: Pop, channel: Channel) -> None:
         broker, name, me = self.broker, pop.consumer_group, f"the broker[{self.broker.ip}] pop message"
         if not broker.conf.broker_permission & READ:
-            raise Refusal(Response.NO_PERMISSION, f"{me} is forbidden", Reason.BROKER_PERMISSION)
+            raise refusals.broker_forbids(broker.ip, "pop message")
         if pop.max_msg_nums > MOST_POPPED:
             raise Refusal(Response.INVALID_PARAMETER, f"{me}'s num is greater than 32")
         if not broker.conf.timer_wheel_enable:
             message = f"{me} is forbidden because timerWheelEnable is false"
             raise Refusal(Response.SYSTEM_ERROR, message, Reason.TIMER_OFF)
         if (topic := broker.topics.table.get(pop.topic)) is None:
-            raise Refusal(Response.TOPIC_NOT_EXIST, f"topic[{pop.topic}] not exist, apply first please! {FAQ}")
+            raise refusals.no_topic_to_read(pop.topic)
         if not topic.perm & READ:
-            message = f"the topic[{pop.topic}] peeking message is forbidden"
-            raise Refusal(Response.NO_PERMISSION, message, Reason.TOPIC_PERMISSION)
+            raise refusals.topic_forbids(pop.topic, "peeking message")
         if pop.queue_id >= topic.read_queue_nums:
-            raise Refusal(
-                Response.INVALID_PARAMETER,
-                f"queueId[{pop.queue_id}] is illegal, topic:[{pop.topic}] "
-                f"topicConfig.readQueueNums:[{topic.read_queue_nums}] consumer:[/{channel.remote}]",
-                Reason.ILLEGAL_QUEUE,
-            )
-        if (group := broker.groups.find(name)) is None:
-            raise Refusal(Response.SUBSCRIPTION_GROUP_NOT_EXIST, f"subscription group [{name}] does not exist, {FAQ}")
-        if not group.consume_enable:
-            raise Refusal(Response.NO_PERMISSION, f"subscription group no permission, {name}", Reason.GROUP_DISABLED)
+            raise refusals.no_queue_to_read(Response.INVALID_PARAMETER, topic, pop.queue_id, channel)
+        if (group := broker.groups.find(name)) is None or not group.consume_enable:
+            raise refusals.group_cannot_read(name, group)
 
-    def _gather(self, asked: HeldPop) -> Answer:
+    def _pop_queues(self, poll: HeldPop) -> PopResult:
         """From a random queue on. Now and then the retries go first, so that a backlog does not starve them."""
-        broker, conf, pop = self.broker, self.broker.conf, asked.pop
-        answer = Answer(pop.holder or asked.channel.peer, FIFO_REVIVE_QUEUE if pop.order else 0)
+        broker, conf, pop = self.broker, self.broker.conf, poll.pop
+        answer = PopResult(pop.holder or poll.channel.peer, FIFO_REVIVE_QUEUE if pop.order else 0)
         own = self._ready(pop, pop.topic, pop.queue_id)
-        retries = [queue for topic in self._retry_topics(pop) for queue in self._ready(pop, topic, -1)]
+        retries = [queue for topic in self._retry_topics(pop) for queue in self._ready(pop, topic, ANY_QUEUE)]
         if not own and not retries:  # an idle poll draws no random number, or a jump would differ from ticking
             return answer
         chance = broker.random.randrange(100)
@@ -124,7 +118,7 @@ class Pops:
             answer.revive_queue = broker.random.randrange(max(conf.revive_queue_num, 1))
         for topic, queue_id in retries + own if chance < conf.pop_from_retry_probability else own + retries:
             if len(answer.messages) < pop.max_msg_nums:
-                self._take(asked, answer, topic, queue_id)
+                self._pop_queue(poll, answer, topic, queue_id)
             answer.rest += max(broker.store.bounds(topic, queue_id)[1] - self._offset(pop, topic, queue_id), 0)
         if pop.order:  # its offsets have not moved
             answer.rest -= len(answer.messages)
@@ -132,7 +126,9 @@ class Pops:
 
     def _retry_topics(self, pop: Pop) -> list[str]:
         conf, (old, new) = self.broker.conf, retry_topics(pop.topic, pop.consumer_group)
-        names = [new, *[old] * conf.retrieve_message_from_pop_retry_topic_v1] if conf.enable_retry_topic_v2 else [old]
+        names = [old]
+        if conf.enable_retry_topic_v2:
+            names = [new, old] if conf.retrieve_message_from_pop_retry_topic_v1 else [new]
         return [name for name in names if name in self.broker.topics.table and not pop.order]
 
     def _ready(self, pop: Pop, topic: str, only: int) -> list[tuple[str, int]]:
@@ -145,7 +141,7 @@ class Pops:
         return found
 
     def _offset(self, pop: Pop, topic: str, queue_id: int) -> int:
-        """A new group starts at 0 while the queue is young, and otherwise at its last message, not after it."""
+        """A new group starts at 0 if that message is still in memory, and otherwise at the last one, not after it."""
         broker, store = self.broker, self.broker.store
         if (reset := broker.offsets.take_reset(pop.consumer_group, topic, queue_id)) is not None:
             self.fifo.clear(topic, pop.consumer_group, queue_id)
@@ -154,28 +150,26 @@ class Pops:
             return offset
         offset, queue = store.bounds(topic, queue_id)[0], store.queue(topic, queue_id)
         if queue and queue.max and pop.init_mode != START_AT_FIRST and not topic.startswith(RETRY_PREFIX):
-            is_young = queue.min == 0 and store.log.end - queue.entry(0).position <= broker.conf.memory_window
-            offset = 0 if is_young and broker.conf.init_pop_offset_by_check_msg_in_mem else queue.max - 1
+            from_start = broker.conf.init_pop_offset_by_check_msg_in_mem and is_in_memory(store, broker.conf, queue, 0)
+            offset = 0 if from_start else queue.max - 1
             broker.watch.began_popping(pop.consumer_group, topic, queue_id, offset, pop.holder or "")
         broker.offsets.commit(pop.consumer_group, topic, queue_id, offset)
         return offset
 
-    def _read(self, asked: HeldPop, topic: str, queue_id: int, count: int) -> tuple[int, Batch]:
+    def _read(self, poll: HeldPop, topic: str, queue_id: int, count: int) -> tuple[int, Batch]:
         """Moves the offset past what is gone or filtered out. Returns it, and what follows."""
-        broker, group = self.broker, asked.pop.consumer_group
+        broker, group = self.broker, poll.pop.consumer_group
         while True:
-            offset = self._offset(asked.pop, topic, queue_id)
-            batch = read(
-                broker.store, broker.conf, headers.Pull(group, topic, queue_id, offset, count, 0), asked.wanted
-            )
+            offset = self._offset(poll.pop, topic, queue_id)
+            batch = read(broker.store, broker.conf, headers.Pull(group, topic, queue_id, offset, count, 0), poll.wanted)
             broker.watch.popped(group, topic, queue_id, offset, batch)
             if batch.messages or batch.next_offset == offset:
                 return offset, batch
             broker.offsets.commit(group, topic, queue_id, batch.next_offset)
 
-    def _take(self, asked: HeldPop, answer: Answer, topic: str, queue_id: int) -> None:
-        broker, pop, group, now = self.broker, asked.pop, asked.pop.consumer_group, self.broker.clock.now
-        start, batch = self._read(asked, topic, queue_id, pop.max_msg_nums - len(answer.messages))
+    def _pop_queue(self, poll: HeldPop, answer: PopResult, topic: str, queue_id: int) -> None:
+        broker, pop, group, now = self.broker, poll.pop, poll.pop.consumer_group, self.broker.clock.now
+        start, batch = self._read(poll, topic, queue_id, pop.max_msg_nums - len(answer.messages))
         if not (records := [codec.decode(data) for data in batch.messages]):
             return
         offsets, kind = [record.queue_offset for record in records], topic_kind(topic)
@@ -185,7 +179,7 @@ class Pops:
             answer.repeats.append(f"{kind} {queue_id} {min(repeats.get(offset, 0) for offset in offsets)}")
         else:
             key = PopKey(group, topic, queue_id, start, now)
-            if not self.revival.hide(key, offsets, pop.invisible_time, answer.revive_queue, answer.holder):
+            if not self.revival.store_checkpoint(key, offsets, pop.invisible_time, answer.revive_queue, answer.holder):
                 return
             broker.offsets.commit(group, topic, queue_id, batch.next_offset)
         broker.stats.count_get(topic, group, len(records))

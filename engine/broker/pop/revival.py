@@ -23,7 +23,7 @@ from engine.protocol.errors import Refusal
 from engine.protocol.names import RETRY_PREFIX
 from engine.protocol.pop import REVIVE_GROUP, REVIVE_PREFIX, own_topic, stored_topic
 from engine.protocol.record import Record
-from engine.runtime.timer import Timer
+from engine.runtime.alarm import Alarm
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
@@ -76,7 +76,7 @@ class Revival:
         self.open: dict[PopKey, Checkpoint] = {}  # only a master has any
         self._by_queue: dict[int, dict[int, None]] = {}  # their offsets in each revive queue, in order
         self._dates: list[tuple[int, PopKey]] = []
-        self._alarm: Timer | None = None
+        self._alarm = Alarm(broker, self._revive_due, "revive")
         self._read_to: dict[int, int] = {}
         broker.writer.on_stored[self.topic] = self._read
         broker.replication.on_role.append(self._fit_role)
@@ -144,7 +144,9 @@ class Revival:
             broker.offsets.commit(REVIVE_GROUP, self.topic, revive_queue, first_open - 1)
         return True
 
-    def hide(self, key: PopKey, offsets: list[int], time: int, revive_queue: int, holder: str, **marks: str) -> bool:
+    def store_checkpoint(
+        self, key: PopKey, offsets: list[int], time: int, revive_queue: int, holder: str, **marks: str
+    ) -> bool:
         """Returns whether the checkpoint was stored."""
         distances = [offset - key.start_offset for offset in offsets]
         entry = ReviveRecord(*key, invisible_time=time, count=len(offsets), distances=distances)
@@ -166,7 +168,7 @@ class Revival:
         new = key._replace(start_offset=offset, pop_time=self.broker.clock.now)
         while new == key or new in self.open:  # here no time need pass between two requests
             new = new._replace(pop_time=new.pop_time + 1)
-        if not self.hide(new, [offset], time, revive_queue, holder, CHANGED="true"):
+        if not self.store_checkpoint(new, [offset], time, revive_queue, holder, CHANGED="true"):
             return None
         self.acknowledge(key, [offset])
         return new.pop_time
@@ -181,15 +183,10 @@ class Revival:
 
     def _set_alarm(self, not_before: int = 0) -> None:
         due = self._next_due()
-        date = None if due is None else max(due, self.broker.clock.now, not_before)
-        if self._alarm is not None:
-            if self._alarm.live and self._alarm.due == date:
-                return
-            self._alarm.cancel()
-        self._alarm = None if date is None else self.broker.at(date, self._revive_due, "revive")
+        self._alarm.set(None if due is None else max(due, self.broker.clock.now, not_before))
 
     def _revive_due(self) -> None:
-        now, self._alarm = self.broker.clock.now, None
+        now = self.broker.clock.now
         while (due := self._next_due()) is not None and due <= now:
             key = self._dates[0][1]
             checkpoint = self.open[key]

@@ -7,13 +7,13 @@ import base64
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from engine.broker import refusals
 from engine.broker.pop.fifo import FifoQueues
 from engine.broker.pop.revival import PopKey, Revival
-from engine.protocol.codes import FAQ, Request, Response
+from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Malformed, Refusal
 from engine.protocol.pop import FIFO_REVIVE_QUEUE, BatchAcks, Invisible, ReceiptHandle, Settle, stored_topic
-from engine.protocol.reasons import Reason
 from engine.runtime.network import Channel
 
 if TYPE_CHECKING:
@@ -36,14 +36,9 @@ class Settling:
     def _checked(self, channel: Channel, header: Settle, *, may_be_end: bool) -> tuple[PopKey, int]:
         """Returns the pop that it is about, and that pop's revive queue."""
         if (topic := self.broker.topics.table.get(header.topic)) is None:
-            raise Refusal(Response.TOPIC_NOT_EXIST, f"topic[{header.topic}] not exist, apply first please! {FAQ}")
+            raise refusals.no_topic_to_read(header.topic)
         if not 0 <= header.queue_id < topic.read_queue_nums:
-            raise Refusal(
-                Response.MESSAGE_ILLEGAL,
-                f"queueId[{header.queue_id}] is illegal, topic:[{header.topic}] "
-                f"topicConfig.readQueueNums:[{topic.read_queue_nums}] consumer:[/{channel.remote}]",
-                Reason.ILLEGAL_QUEUE,
-            )
+            raise refusals.no_queue_to_read(Response.MESSAGE_ILLEGAL, topic, header.queue_id, channel)
         low, high = self.broker.store.bounds(header.topic, header.queue_id)
         if not low <= header.offset < high + may_be_end:
             where = f"key:{header.topic}@{header.queue_id}, commit:{header.offset}, store:{low}~{high}"

@@ -92,8 +92,8 @@ class HaMaster:
     def reply_once_copied(self, send: StoredSend) -> Command | None:
         """SYNC_MASTER. Whatever the status, the message is stored on the master."""
         broker, (_, _, response, stored_at, end) = self.broker, send
-        is_hopeless = not self.replicas or end - self.copied >= broker.conf.ha_slave_fallbehind_max
-        if is_hopeless and not broker.rules.counts_replicas:  # 5.3 waits for its timeout even then
+        has_no_slave = not self.replicas or end - self.copied >= broker.conf.ha_slave_fallbehind_max
+        if has_no_slave and not broker.rules.counts_replicas:  # 5.3 waits for its timeout even then
             response.code = Response.SLAVE_NOT_AVAILABLE
             return response
         if stored_at < broker.clock.now and self._is_copied(end):  # while it waited for a flush

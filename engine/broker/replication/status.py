@@ -18,7 +18,7 @@ class Role(NamedTuple):
 
     @property
     def is_slave(self) -> bool:
-        """A broker that waits for its first election is neither master nor slave."""
+        """A DLedger member that waits for its first election may be neither master nor slave."""
         return self.name == "SLAVE"
 
 

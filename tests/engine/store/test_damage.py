@@ -98,7 +98,7 @@ def test_a_clean_start_notices_a_flipped_byte(play, records):
 
 
 def test_damage_too_old_for_a_start_to_look_at_is_told_when_it_is_read(play, records, monkeypatch):
-    monkeypatch.setattr(commitlog, "SEALED_BYTES", 100)
+    monkeypatch.setattr(commitlog, "CHECKED_BYTES", 100)
     play.open()
     play.quit()
     flip(play, records[21].physical_offset + 89)

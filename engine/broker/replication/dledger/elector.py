@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from engine.broker.replication.dledger.peers import Answer
 from engine.broker.replication.dledger.voting import VoteOutcome, compare_logs, is_settled, outcome_of
 from engine.broker.replication.status import Countdown, Standing
 from engine.events.failover import (
@@ -35,7 +36,6 @@ LONGEST_SILENCE = 3 * HEARTBEAT_PERIOD
 VOTE_PAUSE, TAKE_OVER_PAUSE, VOTE_WAIT = (300, 1000), (30, 100), (2000, 3000)
 TURN = 10  # DLedger's thread sleeps so long between two looks
 FAILURES_BEFORE_NOTICE = 2
-Answer = tuple[Code, dict[str, int]] | None
 
 
 class ElectorState(Struct):
@@ -253,12 +253,12 @@ class Elector:
 
     # Answering
 
-    def _is_stranger(self, message: PeerMessage) -> bool:
+    def _is_unknown_peer(self, message: PeerMessage) -> bool:
         return message.local_id not in self.member.others
 
     def on_heartbeat(self, message: PeerMessage, _: bytes) -> Answer:
         state, term = self.state, self.store.term
-        if self._is_stranger(message):
+        if self._is_unknown_peer(message):
             return Code.UNKNOWN_LEADER, {}
         if message.term < term:
             return Code.EXPIRED_TERM, {"term": term}
@@ -276,7 +276,7 @@ class Elector:
         return Code.SUCCESS, {}
 
     def on_vote(self, message: PeerMessage, _: bytes) -> Answer:
-        if self._is_stranger(message):
+        if self._is_unknown_peer(message):
             return Code.UNKNOWN_LEADER, {}
         if self._is_stuck:
             return None

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from engine.broker.replication.dledger.elector import Answer
+from engine.broker.replication.dledger.peers import Answer
 from engine.broker.replication.status import CutTail, Run, Standing
 from engine.events.failover import TailCut
 from engine.protocol import dledger

@@ -25,15 +25,14 @@ _SHOWN_AS = {
     Purpose.TRUNCATE: TransferKind.TRUNCATE,
     Purpose.TAKE_LEADERSHIP: TransferKind.TAKE_OVER,
 }
-# Returns the fields of the answer, or None to give none.
-Handler = Callable[[PeerMessage, bytes], tuple[Code, dict[str, int]] | None]
+Answer = tuple[Code, dict[str, int]] | None  # with its other fields; None for no answer
 
 
 class Peers:
     def __init__(self, broker: "Broker", member: Membership) -> None:
         self.broker = broker
         self.member = member
-        self.handlers: dict[Purpose, Handler] = {}
+        self.handlers: dict[Purpose, Callable[[PeerMessage, bytes], Answer]] = {}
         self.on_answer: dict[Purpose, Callable[[str, PeerMessage], None]] = {}
         self.names: dict[str, str] = {}  # the nodes behind the ids, for those who watch
         broker.handlers[Request.DLEDGER] = self.receive
@@ -68,7 +67,7 @@ class Peers:
             if message.local_id in member.peers:
                 self.on_answer[message.kind](message.local_id, message)
             return
-        answer: tuple[Code, dict[str, int]] | None
+        answer: Answer
         if message.remote_id != member.self_id:
             answer = Code.UNKNOWN_MEMBER, {}
         elif message.group != member.group:
