@@ -1,1 +1,1 @@
-"""A home folder brought to life, and snapshots of it."""
+"""The running nodes of one home, and snapshots of them."""

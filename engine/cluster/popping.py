@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from engine.broker.broker import Broker
 from engine.broker.parts import pops_of
 from engine.protocol.pop import own_topic
-from engine.snapshot.pop import InFlight, PopView
+from engine.snapshot.pop import InFlight, PopView, retry_queues
 
 
 def pop_views(broker: Broker | None) -> dict[str, PopView]:
@@ -32,12 +32,10 @@ def pop_views(broker: Broker | None) -> dict[str, PopView]:
             flights[f"{topic}@{group}"].append(InFlight(topic, queue_id, offsets, info.holder, *times, is_fifo=True))
             attempts[f"{topic}@{group}"] = max(attempts[f"{topic}@{group}"], info.repeats.get(offsets[0], 0) + 1)
     returned: Counter[str] = Counter()
-    for stored, group in broker.offsets.pairs():
-        if (topic := own_topic(stored, group)) != stored:
-            low, high = broker.store.bounds(stored, 0)
-            if (first := max(broker.offsets.get(group, stored, 0) or 0, low)) < high:
-                returned[f"{topic}@{group}"] += high - first
-                note_attempt(f"{topic}@{group}", stored, first)
+    for queue in retry_queues(broker.offsets.table, lambda topic: broker.store.bounds(topic, 0)):
+        if queue.waiting:
+            returned[name := f"{queue.topic}@{queue.group}"] += queue.waiting
+            note_attempt(name, queue.retry_topic, queue.first_waiting)
     polling = (f"{topic}@{held.pop.consumer_group}" for topic, all_ in pops.polling.held.items() for held in all_)
     return {
         name: PopView(

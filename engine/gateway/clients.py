@@ -64,6 +64,16 @@ class ExternalClient:
     ask_at: int = 0
     pops: bool = False
 
+    def note_sent(self, now: int, topic: str, count: int) -> None:
+        self.meter.add(now, count)
+        self.error = None
+        if topic not in self.topics and len(self.topics) < MOST_QUEUES:
+            self.topics |= {topic}
+
+    def note_failed(self, response: Command) -> None:
+        self.failed += 1
+        self.error = views.Failure(response.code, response.remark or "")
+
 
 class ExternalClients:
     def __init__(self, cluster: Cluster, on_report: Callable[[ExternalClient, RunningInfo], None]) -> None:
@@ -113,15 +123,17 @@ class ExternalClients:
             self._remove(connection, (NodeKind.CONSUMER, group))
             client = next((other for other in self._absent(connection, group) if other.client_id == client_id), None)
         if client is None:
-            names = (f"@{group}.{number}" for number in itertools.count(1))
-            name = next(name for name in names if name not in self.known or not self.known[name].connections)
-            client = ExternalClient(NodeKind.CONSUMER, name, group, client_id)
+            client = ExternalClient(NodeKind.CONSUMER, self._free_name(group), group, client_id)
         if not is_short or client.settings is None:
             client.settings = data
         self._add(connection, client)
         for member in self.known.values():
             if member.group == group:
                 member.ask_at = 0
+
+    def _free_name(self, stem: str) -> str:
+        names = (f"@{stem}.{number}" for number in itertools.count(1))
+        return next(name for name in names if name not in self.known or not self.known[name].connections)
 
     def _absent(self, connection: "Inbound | GrpcChannel", group: str) -> list[ExternalClient]:
         """A group's members that have no connection to this one's broker."""
@@ -199,15 +211,12 @@ class ExternalClients:
                 (NodeKind.PRODUCER, fields.get("a") or fields.get("producerGroup", ""))
             ):
                 if isinstance(response.header, headers.Sent):
-                    client.meter.add(now, response.header.msg_id.count(",") + 1)
-                    client.error, topic = None, fields.get("b") or fields["topic"]
-                    if topic not in client.topics and len(client.topics) < MOST_QUEUES:
-                        client.topics |= {topic}
+                    topic = fields.get("b") or fields["topic"]
+                    client.note_sent(now, topic, response.header.msg_id.count(",") + 1)
                     if self.watched:
                         self._show_traffic(connection, topic, response.header.queue_id, None)
                 else:
-                    client.failed += 1
-                    client.error = views.Failure(response.code, response.remark or "")
+                    client.note_failed(response)
         elif request.code == Request.POP_MESSAGE and response.body:
             if client := connection.clients.get((NodeKind.CONSUMER, fields["consumerGroup"])):
                 client.meter.add(now, _count_records(response.body_bytes()))

@@ -30,8 +30,8 @@ with on_first_use():
 if TYPE_CHECKING:
     from engine.gateway.grpc.connection import GrpcConnection
 
-CHORE_SECONDS = 0.5
-CHORES_PER_SCAN = 10
+TICK_SECONDS = 0.5
+TICKS_PER_SCAN = 10
 STEPS_PER_INPUT = 2000
 VIP_OFFSET = 2
 
@@ -47,12 +47,12 @@ class Gateway:
         self.connections: set[Inbound] = set()
         self.grpc_connections: set[GrpcConnection] = set()
         self.former_ports: dict[str, int] = {}  # to be had again, where clients already know them
-        self.on_visit: Callable[[], None] = lambda: None
+        self.on_connect: Callable[[], None] = lambda: None
         self.before_input: Callable[[], None] = lambda: None
         self.troubles = Troubles(cluster)
         self.clients = AllExternalClients(cluster, self.troubles.reported)
         self.jump_waiter = JumpWaiter(cluster)
-        self._busy = busy  # held by whoever is turning the clock
+        self._busy = busy  # held by whoever is running the clock
         self._labels: dict[str, str] = {}  # the address that each listener was opened for
         self._vip_listeners: dict[str, ListeningPort] = {}
         self._dead_port: DeadPort | None = None
@@ -70,7 +70,7 @@ class Gateway:
             await self.close()
             raise
         self.cluster.events.listeners.append(self._on_event)
-        self._tasks = [asyncio.create_task(work()) for work in (self._keep_up, self._do_chores)]
+        self._tasks = [asyncio.create_task(work()) for work in (self._follow_changes, self._keep_ticking)]
 
     async def close(self) -> None:
         with suppress(ValueError):
@@ -197,7 +197,7 @@ class Gateway:
             self._woken.set()
 
     def _accept(self, name: str) -> asyncio.Protocol:
-        self.on_visit()
+        self.on_connect()
         node = self.cluster.node(name)
         most = descriptors.most_connections(self._descriptors, len(self.listeners))
         was_full, self._full = self._full, len(self.connections) + len(self.grpc_connections) >= most
@@ -211,13 +211,13 @@ class Gateway:
             return GrpcConnection(proxy, self)
         return (controller.ControllerInbound if name in self.cluster.controllers.nodes else Inbound)(node, self)
 
-    # Turning the cluster, also while its clock is paused
+    # Running the cluster, also while its clock is paused
 
     def settle(self) -> None:
         if not self.cluster.clock.drain(STEPS_PER_INPUT):
             self._woken.set()
 
-    async def _keep_up(self) -> None:
+    async def _follow_changes(self) -> None:
         while await self._woken.wait():
             self._woken.clear()
             with suppress(PortError, OSError):  # out of descriptors: the next change brings another try
@@ -227,17 +227,17 @@ class Gateway:
                     with suppress(Interrupted):
                         await self.cluster.driver.settle()
 
-    async def _do_chores(self) -> None:
+    async def _keep_ticking(self) -> None:
         """The timeouts that concern outside peers run on wall time, so a paused clock does not hold them up."""
         turn = 0
         while True:
-            await asyncio.sleep(CHORE_SECONDS)
-            self.troubles.do_chores(monotonic_time())
+            await asyncio.sleep(TICK_SECONDS)
+            self.troubles.tick(monotonic_time())
             if not self.connections:
                 continue
             turn += 1
             self.clients.ask_for_holdings()
-            if turn % CHORES_PER_SCAN == 0:
+            if turn % TICKS_PER_SCAN == 0:
                 for node in {connection.node for connection in self.connections if connection.node.running}:
                     node.expire_calls()
                     if node.name in self.cluster.hosts and (broker := self.cluster.hosts[node.name].broker):

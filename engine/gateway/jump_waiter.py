@@ -51,33 +51,30 @@ class JumpWaiter:
             if event.step is TransactionState.CHECKED and _any_outside(
                 broker.members.producers.get(event.producer_group, {})
             ):
-                self._expect(broker, None)
+                self.expect(broker)
         elif (group := broker.members.groups.get(event.group)) and _any_outside(group.members):
-            broker.at(broker.clock.now + event.delay, lambda: self._expect(broker, event.group))
+            broker.at(broker.clock.now + event.delay, lambda: self.expect(broker, group=event.group))
 
-    def expect(self, proxy: Node, answers: int = 1) -> None:
-        """A proxy has handed an outside client something to answer."""
-        self._expect(proxy, None, answers)
-
-    def _expect(self, broker: Node, group: str | None, answers: int = 1) -> None:
-        clock = broker.clock
+    def expect(self, node: Node, answers: int = 1, group: str | None = None) -> None:
+        """A broker or a proxy has handed an outside client something to answer: with `group`, a retry."""
+        clock = node.clock
         if self.cluster.driver.heading_for - clock.now >= SHORTEST_JUMP:
             self._owed += answers
             # A millisecond later, the retry has been delivered whichever alarm came first.
-            broker.at(clock.now + 1, lambda: self._stand_still(broker, group))
+            node.at(clock.now + 1, lambda: self._stand_still(node, group))
 
-    def _stand_still(self, broker: Node, group: str | None) -> None:
-        broker.clock.run_async(lambda: self._wait(broker, group))
+    def _stand_still(self, node: Node, group: str | None) -> None:
+        node.clock.run_async(lambda: self._wait(node, group))
 
-    async def _wait(self, broker: Node, group: str | None) -> None:
+    async def _wait(self, node: Node, group: str | None) -> None:
         start = heard = time.monotonic()
         self._budget = min(self._budget + (start - self._refilled) * REFILL, BUDGET_SECONDS)
         while self._owed and not self.cluster.driver.interrupted:
             now = time.monotonic()
             unfetched = (
-                isinstance(broker, Broker)
-                and group in broker.members.groups
-                and f"{RETRY_PREFIX}{group}@{group}" not in broker.stats.gets
+                isinstance(node, Broker)
+                and group in node.members.groups
+                and f"{RETRY_PREFIX}{group}@{group}" not in node.stats.gets
             )
             if unfetched and now - start < FIRST_PULL_SECONDS:
                 heard = now

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from engine.events.applications import BlockCause
 from engine.protocol.bodies import MessageQueue, RunningInfo
-from engine.snapshot.running_info import held_range
+from engine.snapshot.running_info import held_range, is_orderly
 
 TAKEN_TO_BE_FAILING = 2  # the first time may be its first delivery
 REPORTS_UNMOVED = 15
@@ -32,7 +32,7 @@ class OrderlyHeads:
     def take(self, report: RunningInfo) -> Iterator[tuple[MessageQueue, int, BlockCause]]:
         """The queues that are blocked, and at which offset. One that stays so is told of again every half minute."""
         before, self._heads = self._heads, {}
-        if str(report.properties.get("PROP_CONSUMEORDERLY")).lower() != "true":
+        if not is_orderly(report):
             return
         for queue, info in report.owned.items():
             if (held := held_range(info)) is None:

@@ -1,15 +1,13 @@
 """Who the outside clients of a proxy are. A gRPC producer has no group, so they are numbered: `@producer.1`."""
 
-import itertools
 from typing import TYPE_CHECKING
 
 from engine.events.nodes import NodeKind
-from engine.gateway.clients import MOST_QUEUES, ExternalClient, ExternalClients
+from engine.gateway.clients import ExternalClient, ExternalClients
 from engine.protocol.bodies import ConsumerData, MessageQueue
 from engine.protocol.command import Command
 from engine.protocol.messaging import Announcement, Publication, Receipt, Receive, Received
 from engine.protocol.names import is_legal_name
-from engine.snapshot import views
 
 if TYPE_CHECKING:
     from engine.gateway.grpc.channel import GrpcChannel
@@ -18,6 +16,8 @@ _PRODUCER = NodeKind.PRODUCER, ""
 
 
 class AllExternalClients(ExternalClients):
+    """Adds the gRPC clients to the remoting ones."""
+
     def announced(self, channel: "GrpcChannel", settings: Announcement | None) -> None:
         client_id = channel.caller.client_id
         if settings is not None and settings.group is not None:
@@ -32,21 +32,16 @@ class AllExternalClients(ExternalClients):
                 for client in self.known.values()
                 if (client.kind, client.client_id) == (NodeKind.PRODUCER, client_id)
             )
-            names = (f"@producer.{number}" for number in itertools.count(1))
-            name = next(name for name in names if name not in self.known or not self.known[name].connections)
+            name = self._free_name("producer")
             self._add(channel, next(same, None) or ExternalClient(NodeKind.PRODUCER, name, "", client_id))
 
     def published(self, channel: "GrpcChannel", publication: Publication, answer: Command) -> None:
         if (client := channel.clients.get(_PRODUCER)) is None:
             return
         if answer.code:
-            client.failed, client.error = client.failed + 1, views.Failure(answer.code, answer.remark or "")
-            return
+            return client.note_failed(answer)
         topic, receipt = publication.messages[0].topic, answer.body_as(Receipt)
-        client.meter.add(self.cluster.clock.now, len(publication.messages))
-        client.error = None
-        if topic not in client.topics and len(client.topics) < MOST_QUEUES:
-            client.topics |= {topic}
+        client.note_sent(self.cluster.clock.now, topic, len(publication.messages))
         if self.watched:
             self.show_traffic(MessageQueue(topic, receipt.broker_name, receipt.queue_id), None)
 

@@ -28,7 +28,7 @@ from engine.runtime.network import EVERYONE
 if TYPE_CHECKING:
     from engine.gateway.inbound import Inbound
 
-# Between two chores. A client that fails in a tight loop must not slow the others.
+# Between two ticks. A client that fails in a tight loop must not slow the others.
 MOST_REPEATS, MOST_KINDS = 5, 200
 MOST_AWAITED = 10_000
 
@@ -46,7 +46,7 @@ class Troubles:
                 self._told[kind] += 1
                 self.cluster.events.emit(event)
 
-    def do_chores(self, now: int) -> None:
+    def tick(self, now: int) -> None:
         """`now` is on the connections' clock."""
         self._told.clear()
         late = [correlation for correlation, (due, _) in self._awaited.items() if due < now]
@@ -88,9 +88,9 @@ class Troubles:
             if client.settings and next(iter(client.connections)) is connection and (routed := self._routed(name)):
                 self.tell(ignored.in_subscriptions(name, client.name, client.settings, routed))
 
-    def _routed(self, asked: str) -> list[str]:
+    def _routed(self, node_name: str) -> list[str]:
         """The topics of the name server that was asked, or else of all."""
-        names = [asked] if asked in self.cluster.plan.name_servers else self.cluster.plan.name_servers
+        names = [node_name] if node_name in self.cluster.plan.name_servers else self.cluster.plan.name_servers
         servers = (node for node in map(self.cluster.node, names) if isinstance(node, NameServer))
         return [topic for server in servers for topic in server.queues]
 

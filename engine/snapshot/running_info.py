@@ -30,13 +30,17 @@ def with_rates(listener: ListenerView, statuses: Mapping[str, ConsumeStatus]) ->
     )
 
 
+def is_orderly(info: RunningInfo) -> bool:
+    return str(info.properties.get("PROP_CONSUMEORDERLY")).lower() == "true"
+
+
 def listener_of(info: RunningInfo) -> ListenerView | None:
     """None for a pull consumer, which has no listener and does not list its queues."""
     if info.properties.get("PROP_CONSUME_TYPE", "CONSUME_PASSIVELY") != "CONSUME_PASSIVELY":
         return None
     minutes, now = _number(info, "consumeTimeout"), _clock_of(info)
     listener = ListenerView(
-        str(info.properties.get("PROP_CONSUMEORDERLY")).lower() == "true",
+        is_orderly(info),
         _number(info, "PROP_THREADPOOL_CORE_SIZE"),
         minutes and minutes * 60_000,
         _number(info, "consumeConcurrentlyMaxSpan"),

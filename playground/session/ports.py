@@ -29,7 +29,7 @@ class Ports(SessionListener):
     def _new_gateway(self) -> Gateway:
         gateway = Gateway(self.session.cluster, self.session.busy, self.host, self.port)
         gateway.before_input = self.session.runner.before_request
-        gateway.on_visit = self._tell_of_visit
+        gateway.on_connect = self._tell_of_visit
         gateway.clients.watched = self.watched
         return gateway
 

@@ -132,13 +132,13 @@ class MessagingService:
 
     # Routes
 
-    def _endpoints(self, asked: Proto) -> Fields:
+    def _endpoints(self, dialled: Proto) -> Fields:
         """The client's own host, with the proxy's port. Behind a port mapping that leads nowhere."""
         keeps_port = self.connection.proxy.conf.use_endpoint_port_from_request
         addresses = [
-            {"host": at.host, "port": at.port if keeps_port else self.connection.port} for at in asked.addresses
+            {"host": at.host, "port": at.port if keeps_port else self.connection.port} for at in dialled.addresses
         ]
-        return {"scheme": asked.scheme, "addresses": addresses[:16]}
+        return {"scheme": dialled.scheme, "addresses": addresses[:16]}
 
     async def _query_route(self, channel: GrpcChannel, request: Proto) -> Fields:
         answer = await _ask(channel, Rpc.QUERY_ROUTE, RouteQuery(request.topic.name))
@@ -227,8 +227,8 @@ class MessagingService:
 
     async def _end_transaction(self, channel: GrpcChannel, request: Proto) -> Fields:
         decision = convert.DECISIONS.get(request.resolution, codec.UNDECIDED)
-        is_asked = request.source == convert.FROM_SERVER_CHECK
-        ending = Resolution(request.topic.name, request.message_id, request.transaction_id, decision, is_asked)
+        is_from_check = request.source == convert.FROM_SERVER_CHECK
+        ending = Resolution(request.topic.name, request.message_id, request.transaction_id, decision, is_from_check)
         return await self._settled(channel, Rpc.END_TRANSACTION, ending)
 
     # Consumers

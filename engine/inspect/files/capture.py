@@ -25,7 +25,7 @@ from engine.events.settings import Effect
 from engine.inspect.files.containers import container_settings, in_container
 from engine.inspect.files.pairing import pair
 from engine.inspect.files.replicas import with_leaders
-from engine.inspect.files.search import GROUPS, OFFSETS, TOPICS, FoundFiles, ProxyFiles, ServiceFiles, SourceFile
+from engine.inspect.files.search import GROUPS, OFFSETS, TOPICS, FoundFiles, ProxyFiles, SourceFile
 from engine.inspect.files.stores import RealStore, controlled_status, ledger_status, messages_of, read_store
 from engine.inspect.files.versions import version_in
 from engine.protocol.codes import Version
@@ -33,7 +33,7 @@ from engine.protocol.errors import Malformed
 from engine.protocol.names import INHERIT, TEMPLATE_TOPIC
 from engine.runtime.network import canonical
 from engine.runtime.process import NodeState
-from engine.snapshot.containers import ConfSource
+from engine.snapshot.containers import ConfSource, ContainedBroker
 from engine.snapshot.controllers import ControllerView
 from engine.snapshot.proxies import DeployedProxy, ProxyFileView
 from engine.snapshot.views import LIKELY_SHARED, AclView, BrokerView, ConfView, Snapshot, Unreadable
@@ -50,52 +50,33 @@ class InspectedFiles(Struct, frozen=True):
     stores: dict[str, RealStore]  # by the broker's name in the snapshot
 
 
+class _BrokerFiles(Struct):
+    """A broker is known by at least one of these. A service always has a conf, if only an empty one."""
+
+    conf: tuple[Path, ConfDocument] | None = None
+    store: RealStore | None = None
+    contained: ContainedBroker | None = None
+
+
 def inspect_files(
     found: FoundFiles, now: int, zone: int = 0, *, one_host: bool = False, version: Version | None = None
 ) -> InspectedFiles:
     """Without `version`, each broker's is found from its files."""
     unreadable = [Unreadable(str(path), problem) for path, problem in found.unreadable]
-    confs: list[tuple[Path, ConfDocument]] = []
-    services: dict[int, ServiceFiles] = {}  # by the place of its conf in that list
-    for service, file in [*((one, one.conf) for one in found.services), *((None, conf) for conf in found.confs)]:
-        document = None
-        try:
-            if file:
-                _require_content(file.data)
-                document = ConfDocument(file.data)
-        except Malformed as error:
-            unreadable.append(Unreadable(str(file and file.path), str(error)))
-            service = service and replace(service, broker=replace(service.broker, conf_source=ConfSource.UNSEEN))
-        if service:
-            services[len(confs)] = service
-            confs.append((file.path if file else Path(service.broker.container.name), document or ConfDocument(b"")))
-        elif file and document:
-            confs.append((file.path, document))
-    stores = [read_store(files) for files in found.stores]
-    pairs = {at: read_store(service.store) for at, service in services.items() if service.store}
-    rest = [at for at in range(len(confs)) if at not in pairs]
-    pairs |= {
-        rest[at]: store for at, store in pair([(confs[at][0], confs[at][1].values) for at in rest], stores).items()
-    }
-    parts: list[tuple[tuple[Path, ConfDocument] | None, RealStore | None]] = []
-    parts += [(conf, pairs.get(at)) for at, conf in enumerate(confs)]
-    parts += [(None, store) for store in stores if store not in pairs.values()]
     brokers: dict[str, BrokerView] = {}
     paired = {}
-    for at, (conf, store) in enumerate(parts):
-        contained = services[at].broker if at in services else None
-        given = (
-            container_settings(contained, dict(conf[1].values), found.containers, has_store=bool(store))
-            if contained and conf
-            else {}
-        )
+    for files in _files_by_broker(found, unreadable):
+        conf, store, contained = files.conf, files.store, files.contained
+        given = {}
+        if contained and conf:
+            given = container_settings(contained, dict(conf[1].values), found.containers, has_store=bool(store))
         assumed, source = version_in(conf, store)
-        if source == "default" and found.proxies:
-            assumed, source = Version.V5_3, "proxy"
         if version:
             assumed, source = version, "flag"
-        if contained and not version and (contained.container.is_version_5 or contained.container.version):
+        elif contained and (contained.container.is_version_5 or contained.container.version):
             assumed, source = profile_of(given).version, "image"
+        elif source == "default" and found.proxies:
+            assumed, source = Version.V5_3, "proxy"
         if version or assumed is not Version.V4_9:
             given |= {VERSION_KEY: assumed.value}
         broker = _broker(conf, store, list(brokers.values()), now, zone, given)
@@ -119,6 +100,33 @@ def inspect_files(
         controllers=tuple(map(_controller, found.controllers)),
     )
     return InspectedFiles(snapshot, paired)
+
+
+def _files_by_broker(found: FoundFiles, unreadable: list[Unreadable]) -> list[_BrokerFiles]:
+    brokers = []
+    for service in found.services:
+        contained, file = service.broker, service.conf
+        document = _document(file, unreadable) if file else None
+        if file and document is None:
+            contained = replace(contained, conf_source=ConfSource.UNSEEN)
+        conf = file.path if file else Path(contained.container.name), document or ConfDocument(b"")
+        brokers.append(_BrokerFiles(conf, read_store(service.store) if service.store else None, contained))
+    brokers += [_BrokerFiles((file.path, read)) for file in found.confs if (read := _document(file, unreadable))]
+    stores = [read_store(files) for files in found.stores]
+    unpaired = [(broker, broker.conf) for broker in brokers if broker.conf and broker.store is None]
+    pairs = pair([(path, document.values) for _, (path, document) in unpaired], stores)
+    for at, store in pairs.items():
+        unpaired[at][0].store = store
+    return brokers + [_BrokerFiles(store=store) for store in stores if store not in pairs.values()]
+
+
+def _document(file: SourceFile, unreadable: list[Unreadable]) -> ConfDocument | None:
+    try:
+        _require_content(file.data)
+        return ConfDocument(file.data)
+    except Malformed as error:
+        unreadable.append(Unreadable(str(file.path), str(error)))
+        return None
 
 
 def _require_content(data: bytes) -> None:

@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from engine.events.nodes import NodeKind
-from engine.protocol.pop import own_topic
 from engine.runtime.process import NodeState
 from engine.snapshot import queues
 from engine.snapshot.lag import POISON_TRIES, GroupLag, GroupState, TopicLag, active_group_lags, group_lags
-from engine.snapshot.pop import PopView
+from engine.snapshot.pop import PopView, retry_queues
 from engine.snapshot.pop_paths import PopObstacle, PopObstacleCause
-from engine.snapshot.views import ConsumerView, Snapshot
+from engine.snapshot.views import BrokerView, ConsumerView, Snapshot
 from playground.doctor.fixes import common, proxies
 from playground.doctor.fixes.commands import SetClient
 from playground.doctor.fixes.lag import free_listeners, start_members
@@ -64,15 +64,16 @@ def retry_topics_of_real_groups(snapshot: Snapshot) -> Iterator[Finding]:
     """From outside, the retry topic is the only sign that something was not acknowledged."""
     stored, waiting = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for broker in snapshot.serving.values() if snapshot.may_pop_unseen else ():
-        for key, offsets in broker.offsets.items():
-            retry_topic, _, group = key.partition("@")
-            if (topic := own_topic(retry_topic, group)) != retry_topic:
-                low, high = broker.queues.get(retry_topic, {}).get(0, (0, 0))
-                stored[group, topic] += high - low
-                waiting[group, topic] += max(high - max(offsets.get(0, 0), low), 0)
+        for queue in retry_queues(broker.offsets, partial(_first_queue, broker)):
+            stored[queue.group, queue.topic] += queue.stored
+            waiting[queue.group, queue.topic] += queue.waiting
     for (group, topic), count in (+stored).items():
         words: dict[str, Any] = {"group": group, "topic": topic, "count": count, "waiting": waiting[group, topic]}
         yield finding("unacknowledged", "info", (group, topic), snapshot, variant="stored", **words)
+
+
+def _first_queue(broker: BrokerView, topic: str) -> tuple[int, int]:
+    return broker.queues.get(topic, {}).get(0, (0, 0))
 
 
 def _returned(views: dict[str, list[PopView]]) -> Counter[str]:

@@ -196,7 +196,7 @@ async def test_a_reply_is_pushed_to_its_requester_and_a_missing_one_is_an_event(
         found = (await live("message find -t Orders"))["messages"]
         journeys = [(await live(f"message trace {message['id']}"))["steps"] for message in found]
         assert [[step["kind"] for step in steps].count("replied") for steps in journeys] == [0, 1]
-        live.gateway.troubles.do_chores(monotonic_time() + 600_001)
+        live.gateway.troubles.tick(monotonic_time() + 600_001)
         [entry] = [e for e in live.session.cluster.events.decisions() if isinstance(e.event, RequestIgnored)]
         assert (entry.event.cause, entry.event.client, entry.count) == ("no_reply", "@shop", 1)
         assert "never reply" in (await explained(live, entry.event))["causes"][1]["text"]

@@ -31,3 +31,6 @@ async def test_its_file_is_linted_as_it_is_typed_and_a_save_takes_effect(tmp_pat
         await person.type('"maxMessageSize":9,')
         await person.press("ctrl+s")
         assert person.session.snapshot().proxy("px").conf.max_message_size == 9
+        await person.press("enter")
+        await person.type('"useDelayLevel":"yes",')
+        assert "can not cast" in person.sees and "maxMesageSize is ignored" in person.sees

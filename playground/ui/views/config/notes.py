@@ -60,7 +60,7 @@ def _effect_note(effect: Effect) -> MarginNote:
 
 @lru_cache(maxsize=1)
 def _read_proxys(data: bytes) -> tuple[proxy.ProxyDocument, list[proxy.ProxyMisread]]:
-    document = proxy.ProxyDocument(data)
+    document = proxy.ProxyDocument(data, keep_bad_values=True)
     return document, proxy.lint(document)
 
 
@@ -76,6 +76,8 @@ def proxy_notes(draft: Draft, snapshot: Snapshot) -> dict[int, MarginNote]:
             is_due = any(view.conf.values().get(key) != value for view in snapshot.proxies)
             effect = Effect.UNMODELLED if key not in proxy.DEFAULTS else Effect.RESTART if is_due else Effect.IN_FORCE
             notes[line] = _effect_note(effect)
+    for problem in document.bad_values.values():
+        notes |= _unreadable(problem)
     return notes | {
         misread.line: MarginNote(f"⚠ {t(f'proxy.misread.{misread.mistake}', **misread._asdict())}", "warning")
         for misread in misreads
