@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import ClassVar
 
+from msgspec.structs import replace
 from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
@@ -88,7 +89,7 @@ class Mqplay(App[None]):
         self.theme_changed_signal.subscribe(self, self._theme_changed, immediate=True)
         self._theme_changed(None)
         for job in (*background_jobs(self.session, WORK_PER_TICK, self._reload), self.appearance.follow):
-            self.run_worker(self._persist(job), group="background")
+            self.run_worker(self._keep_running(job), group="background")
 
     def on_unmount(self) -> None:
         self.session.listeners.remove(self._listener)
@@ -109,7 +110,7 @@ class Mqplay(App[None]):
         self.main.update()
         self._tell_notices()
 
-    async def _persist(self, job: Callable[[], Awaitable[None]]) -> None:
+    async def _keep_running(self, job: Callable[[], Awaitable[None]]) -> None:
         """A full disk or a bug pauses the cluster and says so. It does not end the app."""
         while True:
             await self.guarded(job())
@@ -203,9 +204,12 @@ class Mqplay(App[None]):
     async def _confirm(self, line: str, call: Call) -> None:
         from playground.ui.dialogs.confirm import Confirm
 
+        self.session.backend.require(call.command)
         details = call.command.summary
-        if "preview" in call.arguments:
-            outcome = await self.session.execute(Call(call.command, {**call.arguments, "preview": True}, call.text))
+        if "preview" in call.arguments:  # it only looks, so the timeline gets no mark for it
+            looking = replace(call.command, changes=False)
+            preview = Call(looking, {**call.arguments, "preview": True}, f"{call.text} --preview")
+            outcome = await self.session.execute(preview)
             if outcome.result is None:
                 return self.main.report(outcome)
             details = outcome.result.text

@@ -28,7 +28,8 @@ async def prepare(
             app.greetings.append((t("errors.at_line", line=line, problem=error_text(outcome)), "error"))
         elif outcome.call.command.words == ("why",):
             app.selection.topic = outcome.call.arguments["about"]
-    app.greetings.append((greeting or t("ui.welcome"), "result"))
+    keys = {action: app.key_for(action) for action in ("send", "why", "help")}
+    app.greetings.append((greeting or t("ui.welcome", **keys), "result"))
     app.greetings += [(notice, "notice") for notice in session.take_notices()]
     return app
 

@@ -12,9 +12,9 @@ from playground.text.words import t
 from playground.text.wrapping import wrap
 from playground.ui.widgets.clicks import OnClick, clickable
 from playground.ui.widgets.lines import Listing
-from playground.ui.widgets.spans import Row, Span, spread
+from playground.ui.widgets.spans import Row, Span, fit, spread
 
-KEPT = 500
+KEPT, MOST_LINES = 500, 4
 _EVENT_MARKS: dict[Level, Span] = {
     Level.WARNING: ("⚠ ", "warning"),
     Level.NOTE: ("• ", "accent"),
@@ -29,7 +29,7 @@ _REMARK_MARKS: dict[str, Span] = {
 _INDENT = 12
 
 
-class CommandLine(NamedTuple):
+class Remark(NamedTuple):
     after_event: int
     time: int
     text: str
@@ -46,17 +46,20 @@ class Feed(Listing):
 
     def __init__(self) -> None:
         super().__init__()
-        self.items: list[LogEntry | CommandLine] = []
+        self.items: list[LogEntry | Remark] = []
         self.target: LogEntry | None = None  # what `why` would explain
-        self._remarks: deque[CommandLine] = deque(maxlen=KEPT)
+        self._remarks: deque[Remark] = deque(maxlen=KEPT)
         self._has_fix = False
         self._state: object = None
 
     def say(self, text: str, kind: str) -> None:
         backend = self.app.session.backend
-        lines = wrap(text, max(self.app.size.width, 60) - _INDENT - 1)[:4] if kind != "command" else [text]
+        width = max(self.app.size.width, 60) - _INDENT - 1
+        lines = [text] if kind == "command" else wrap(text, width)
+        if len(lines) > MOST_LINES:
+            lines[MOST_LINES - 1 :] = [fit(lines[MOST_LINES - 1] + " …", width)]
         for number, line in enumerate(lines):
-            self._remarks.append(CommandLine(backend.events.last_number, backend.clock.now, line, kind, number > 0))
+            self._remarks.append(Remark(backend.events.last_number, backend.clock.now, line, kind, number > 0))
         self._state = None
         self.follow()
 
@@ -73,14 +76,11 @@ class Feed(Listing):
         state = (log, log.revision, len(session.monitor.findings), self.app.labs.withholds_findings)
         if state == self._state:
             return
-        self._state, selected = (
-            state,
-            self.items[self.cursor] if self.has_focus and self.cursor < len(self.items) else None,
-        )
+        self._state, selected = state, self._under_cursor()
         entries = log.decisions()[-KEPT:]
         if self.app.labs.withholds_findings:  # the learner has yet to make a prediction
             entries = [entry for entry in entries if not isinstance(entry.event, Noticed)]
-        items: list[LogEntry | CommandLine] = [*entries, *self._remarks]
+        items: list[LogEntry | Remark] = [*entries, *self._remarks]
         self.items = sorted(
             items, key=lambda item: (item.number, 0) if isinstance(item, LogEntry) else (item.after_event, 1)
         )
@@ -112,9 +112,11 @@ class Feed(Listing):
     def ends_with_event(self) -> bool:
         return bool(self.items) and isinstance(self.items[-1], LogEntry)
 
+    def _under_cursor(self) -> LogEntry | Remark | None:
+        return self.items[self.cursor] if self.has_focus and self.cursor < len(self.items) else None
+
     def chosen_entry(self) -> LogEntry | None:
-        item = self.items[self.cursor] if self.has_focus and self.cursor < len(self.items) else None
-        return item if isinstance(item, LogEntry) else None
+        return item if isinstance(item := self._under_cursor(), LogEntry) else None
 
     def on_listing_chosen(self) -> None:
         if entry := self.chosen_entry():
@@ -137,7 +139,7 @@ class Feed(Listing):
         ):
             item = target
         stamp = (f" {moment(item.time, self.app.snapshot.zone)} ", "muted")
-        if isinstance(item, CommandLine):
+        if isinstance(item, Remark):
             mark, ink = _REMARK_MARKS[item.kind]
             lead: Row = [(" " * _INDENT, "")] if item.continues else [stamp, (mark, ink)]
             return [*lead, (item.text, "" if item.kind == "result" else ink)]

@@ -28,7 +28,8 @@ def key_hint(app: "Mqplay", label: str, words: str, inks: tuple[str, ...] = PLAI
 def hint_row(app: "Mqplay", hint: Hint) -> Row:
     if isinstance(hint, tuple):
         return key_hint(app, app.remapped(hint[0]), t(f"keys.{hint[1]}.short"))
-    row: Row = [(f" {app.key_for(hint)} ", PLAIN[0]), (f"{t(f'keys.{hint}.short')} ", PLAIN[1])]
+    name = "resume" if hint == "pause" and app.session.runner.paused else hint
+    row: Row = [(f" {app.key_for(hint)} ", PLAIN[0]), (f"{t(f'keys.{name}.short')} ", PLAIN[1])]
     return clickable(row, partial(app.perform, hint))
 
 

@@ -5,6 +5,7 @@ import random
 import pytest
 from textual.events import Key
 
+from playground.history.timeline import Timeline
 from playground.language.catalogue import commands
 from playground.text import words
 from playground.ui.tabs import TABS
@@ -157,3 +158,25 @@ async def test_what_is_typed_straight_after_the_colon_reaches_the_command_bar(tm
 async def test_the_next_timer_is_in_view_on_a_small_terminal(tmp_path):
     async with at_the_screen(tmp_path, save="starter", size=(80, 24)) as person:
         assert "◷" in person.sees.splitlines()[1]
+
+
+@pytest.mark.parametrize("to", ["start", "1h"])
+@pytest.mark.parametrize("answer", ["escape", "y"])
+async def test_the_preview_of_a_question_is_no_step_of_the_timeline(tmp_path, to, answer):
+    script = "broker add broker-a\nsend T\nconsumer add c1 -g g -t T\nadvance 30s"
+    async with at_the_screen(tmp_path, script) as person:
+        line = f"offset reset g T --to {to}"
+        person.app.run_line(line)
+        await person.settle()
+        assert "would replay 1" in person.sees
+        await person.press(answer)
+        journal = person.session.listener(Timeline).journal
+        assert sum(mark.label.startswith("offset") for mark in journal.marks()) == (answer == "y")
+        await person.run("export mine")
+        assert next(tmp_path.rglob("mine.mqp")).read_text().splitlines().count(line) == (answer == "y")
+
+
+async def test_the_hint_for_the_space_key_says_what_it_will_do(tmp_path):
+    async with at_the_screen(tmp_path) as person:
+        await person.click("space resume")
+        assert "space pause" in person.sees and not person.session.runner.paused

@@ -66,6 +66,7 @@ class Actions:
     async def check_hints(self):
         app = self.person.app
         hints = [(app.key_for(hint), hint) if isinstance(hint, str) else hint for hint in app.main.hints()]
+        hints = [(key, "resume" if name == "pause" else name) for key, name in hints]
         shown = [(key, name) for key, name in hints if f" {key} {t(f'keys.{name}.short')} " in self.last_line]
         assert shown
         for hint in sorted(set(shown) - self.checked):

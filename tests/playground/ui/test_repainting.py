@@ -1,9 +1,11 @@
 """A frame redraws only the rows that motion touches. The screen must be the same as if it had redrawn all."""
 
+import re
 from types import SimpleNamespace
 
 import pytest
 
+from playground.ui import main_screen
 from playground.ui.views.cluster import motion
 from playground.ui.widgets.lines import Lines
 from tests.screen import at_the_screen
@@ -61,3 +63,27 @@ async def test_kept_lines_follow_focus_scrolling_themes_and_size(tmp_path, monke
                 if widget.region:
                     kept = painted(widget)
                     assert painted(widget.refresh()) == kept, widget
+
+
+async def test_with_traffic_alone_the_queues_follow_at_once_and_the_rest_at_the_next_second(tmp_path, monkeypatch):
+    script = "broker add broker-a\ntopic create T -b broker-a -r 1 -w 1\nproducer add p1 -t T --rate 10\nadvance 2s"
+    monkeypatch.setattr(main_screen, "time", SimpleNamespace(monotonic=lambda: now))
+    now = 1000.0
+    async with at_the_screen(tmp_path, script) as person:
+        person.app.workers.cancel_group(person.app, "background")  # only this test moves the clock
+        person.session.runner.paused = False
+        backend, main = person.session.backend, person.app.main
+
+        async def shown_at(milliseconds):
+            nonlocal now
+            await backend.driver.run(second + milliseconds)
+            now += 10
+            main._frame()
+            await person.settle()
+            patterns = r"–/(\d+)", r"cached +a:1 +(\d+)s", r"│p1 gets routes +(\d+)s"
+            return [int(re.search(pattern, person.sees)[1]) for pattern in patterns]
+
+        second = backend.clock.now // 1000 * 1000 + 1000
+        stored, age, left = await shown_at(0)
+        assert await shown_at(900) == [stored + 9, age, left]
+        assert await shown_at(1900) == [stored + 19, age + 2, left - 2]

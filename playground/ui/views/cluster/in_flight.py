@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from engine.snapshot.pop import InFlight, PopView
+from playground.text.formats import countdown
 from playground.text.words import t
 from playground.ui.widgets.spans import Row, Span, first_fitting, shorten
 
@@ -19,13 +20,11 @@ def _line(flights: list[InFlight], mark: OwnerMark, now: int, width: int) -> Row
     full = min(math.ceil(GAUGE * left / max(first.visible_at - first.since, 1)), GAUGE)
     ink = "accent" if full > GAUGE // 3 else "warning"
     kind = "put_off" if first.is_changed else "locks" if first.is_fifo else "holds"
-    seconds = math.ceil(left / 1000) * 1000
     start: Row = [("  ╰ ", "muted"), mark(first.holder)]
     gauge: Row = [(" " + "▰" * full, ink), ("▱" * (GAUGE - full), "border")]
     who: Span = (" " + t(f"ui.pop.{kind}", holder=shorten(first.holder, 16), count=count), "")
-    long, short = (
-        (" " + t(f"ui.pop.left{form}" if left else "ui.pop.due", left=seconds), ink) for form in ("", "_short")
-    )
+    short = " " + (countdown(left) if left else t("ui.pop.due")), ink
+    long = (" " + t("ui.pop.left", left=countdown(left)), ink) if left else short
     brief: Span = (f" ×{count}", "")
     forms = [who, *gauge, long], [who, *gauge, short], [brief, *gauge, short], [brief, short]
     return first_fitting(width, *([*start, *form] for form in forms))
