@@ -39,12 +39,9 @@ class Controllers(NodeRegistry[ControllerPlan, "Controller"]):
         self.remembered: ControllerConf | None = None  # what it is to go on with, after an undo or a load
         self._state: ControllerState | None = None
 
-    def _texts(self) -> dict[str, str]:
-        return {key: line.value for key, line in self.file.content.settings.items()}
-
     def conf(self) -> ControllerConf:
         node = self.nodes.get(CONTROLLER)
-        return node.conf if node else self.remembered or ControllerConf().with_values(self._texts())
+        return node.conf if node else self.remembered or ControllerConf().with_values(self.file.content.texts)
 
     def addresses(self) -> set[str]:
         return {canonical(address) for address in self.conf().peers.values()} if self.plans else set()
@@ -130,14 +127,14 @@ class Controllers(NodeRegistry[ControllerPlan, "Controller"]):
 
     def reload(self) -> None:
         """Takes up changes, as updateControllerConfig would."""
-        old, was_there = self._texts(), bool(self.plans)
+        old, was_there = self.file.content.texts, bool(self.plans)
         if not self.file.reload():
             return
         if self.file.problem and (was_there or self.file.problem not in (MISSING, EMPTY)):
             return self._emit(
                 FileUnusable(FILE, self.file.problem, Fallback.LAST_GOOD if was_there else Fallback.SKIPPED)
             )
-        new = self._texts()
+        new = self.file.content.texts
         if node := self.nodes.get(CONTROLLER):
             said = ControllerConf().with_values(new).values()
             node.conf = node.conf.with_values({key: said[key] for key in LIVE_KEYS})
@@ -148,7 +145,7 @@ class Controllers(NodeRegistry[ControllerPlan, "Controller"]):
             self.start(CONTROLLER)
 
     def effect_of(self, key: str) -> Effect:
-        texts = self._texts()
+        texts = self.file.content.texts
         if key not in DEFAULTS:
             return Effect.UNMODELLED
         if key in texts and taken_as(key, texts[key]) is None:
@@ -209,7 +206,7 @@ class Controllers(NodeRegistry[ControllerPlan, "Controller"]):
             self.state(name),
             self.conf(),
             self.file.content,
-            {key: self.effect_of(key) for key in self._texts()},
+            {key: self.effect_of(key) for key in self.file.content.texts},
             sets,
             self.failure,
             self.name_server(),

@@ -133,8 +133,8 @@ def as_typed(text: str) -> str:
 
 def settings_in(body: bytes) -> dict[str, str]:
     """Those of a request, which is in UTF-8 where a file is not (MixAll.string2Properties)."""
-    text = body.decode("utf-8", "replace").encode("ascii", "backslashreplace")
-    return ConfDocument(text).texts
+    text = re.sub(r"[^\0-\x7f]+", lambda found: javaproperties.escape(found[0]), body.decode("utf-8", "replace"))
+    return ConfDocument(text.encode()).texts
 
 
 def reported_settings(body: bytes) -> dict[str, str]:

@@ -4,7 +4,7 @@ import pytest
 
 from engine.conf.acl import parse_acl
 from engine.conf.acl_lint import lint_acl
-from engine.conf.document import ConfDocument
+from engine.conf.document import ConfDocument, settings_in
 from engine.conf.lint import lint
 from tests.deployments import ACCOUNT, STOCK
 from tests.support import DATA
@@ -157,3 +157,7 @@ def test_an_acl_file_is_read_as_the_real_parser_reads_it():
     account = parse_acl(text).accounts["lowercase"]
     assert (account.secret_key, account.admin) == ("2739128", True)
     assert lint_acl(text.replace(b"012345670", b"'012345670'")) == lint_acl(text.replace(b"0123", b"9123")) == []
+
+
+def test_a_request_keeps_every_character_of_a_value():
+    assert settings_in("regionId=café 华东 🚀\n".encode()) == {"regionId": "café 华东 🚀"}

@@ -6,6 +6,7 @@ from engine.inspect.live.inspection import inspect
 from engine.protocol.errors import MqError
 from engine.protocol.signing import Credentials
 from engine.snapshot import queues
+from playground.doctor.rules.pop import retry_topics_of_real_groups
 from tests.wire import served
 
 SHOP = """cluster add --masters 2 --slaves 1
@@ -53,6 +54,23 @@ async def test_a_windows_path_in_a_brokers_settings_is_read_as_it_is(tmp_path):
         live.session.cluster.hosts["broker-a"].broker.configuration.reported["storePathRootDir"] = r"D:\users\tomé"
         snapshot, _ = await inspect([live.address("ns1")])
     assert snapshot.broker("broker-a").conf.in_force["storePathRootDir"] == r"D:\users\tomé"
+
+
+async def test_a_pop_retry_topic_shows_from_outside_that_something_was_not_acknowledged(tmp_path):
+    script = """broker add a playground.rocketmq=5.3
+    proxy add px
+    topic create T -b a
+    consumer add c -g g -t T --proxy px --fail-rate 1
+    send T -n 2
+    advance 1m
+    consumer stop c
+    advance 10m"""
+    async with served(tmp_path, script) as live:
+        returned = live.session.snapshot().broker("a").pops["T@g"].returned
+        outside, _ = await inspect([live.address("ns1")])
+    [found] = retry_topics_of_real_groups(outside)
+    assert returned == 2
+    assert "Waiting in the retry topic now: 2." in str(found.explanation)
 
 
 async def test_no_name_server_is_an_error():
