@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from engine.client.admin import tools_pull
 from engine.conf.keys import parse_delay_levels
 from engine.inspect.live.reader import ClusterReader, KnownBroker
-from engine.inspect.live.samples import ENOUGH, Sample, Watch
+from engine.inspect.live.samples import ENOUGH, OffsetHistory, Sample
 from engine.protocol import admin, bodies, headers, record
 from engine.protocol.codes import Request
 from engine.protocol.errors import Malformed, MqError
@@ -38,7 +38,7 @@ class PulledMessage(NamedTuple):
 class Measurer:
     def __init__(self, reader: ClusterReader) -> None:
         self.reader = reader
-        self._watches: dict[tuple[str, str], dict[str, Watch]] = {}  # by broker and topic, then group
+        self._histories: dict[tuple[str, str], dict[str, OffsetHistory]] = {}  # by broker and topic, then group
         self._messages: dict[tuple[str, str, int], PulledMessage] = {}  # by broker, topic@group and queue id
         self._may_not_pull: set[tuple[str, str]] = set()  # brokers and topics
 
@@ -64,9 +64,9 @@ class Measurer:
             for b in brokers
         }
         for group in behind:
-            watches = [self._watches[broker.name, topic][group] for broker in brokers]
-            is_early = min(watch.span for watch in watches) < SETTLED
-            if is_early and all(watch.has_two for watch in watches) and (rate := self._own_rate(topic, group)):
+            histories = [self._histories[broker.name, topic][group] for broker in brokers]
+            is_early = min(history.span for history in histories) < SETTLED
+            if is_early and all(history.has_two for history in histories) and (rate := self._own_rate(topic, group)):
                 _share_out(rate, group, measured.values())
         return measured
 
@@ -98,31 +98,31 @@ class Measurer:
     async def _on_broker(
         self, broker: KnownBroker, topic: str, groups: Mapping[str, dict[int, int]]
     ) -> dict[str, GroupProgress]:
-        known = self._watches.get((broker.name, topic), {})
+        known = self._histories.get((broker.name, topic), {})
         if not groups:
-            self._watches.pop((broker.name, topic), None)
+            self._histories.pop((broker.name, topic), None)
             return {}
         now, spans = await self._clock(broker, topic)
         puts = await self._stats(broker, "TOPIC_PUT_NUMS", topic)
         end = sum(high for _, high in broker.queues.get(topic, {}).values())
-        watches, measured = {}, {}
+        histories, measured = {}, {}
         for group, offsets in groups.items():
             sample, online = Sample(now, self.reader.admin.clock.now, offsets, end), bool(self.reader.members(group))
-            if (watch := known.get(group)) and watch.online == online and watch.samples[-1].at <= now:
-                watch.add(sample)
+            if (history := known.get(group)) and history.online == online and history.samples[-1].at <= now:
+                history.add(sample)
             else:
-                watch = Watch(sample, online=online)
-            watches[group] = watch
-            ages = await self._ages(broker, topic, group, watch, spans)
+                history = OffsetHistory(sample, online=online)
+            histories[group] = history
+            ages = await self._ages(broker, topic, group, history, spans)
             oldest = {
-                id_: watch.oldest(id_, age, now - spans[id_].max_time_stamp if id_ in spans else None, key)
+                id_: history.oldest(id_, age, now - spans[id_].max_time_stamp if id_ in spans else None, key)
                 for id_, (age, key) in ages.items()
             }
-            consuming = watch.consuming()
+            consuming = history.consuming()
             pulled = broker.pull_rates.get(f"{topic}@{group}") if not online else None
-            arriving = watch.arriving(_finite(puts.stats_minute.tps) if puts else None)
+            arriving = history.arriving(_finite(puts.stats_minute.tps) if puts else None)
             measured[group] = GroupProgress(oldest, arriving or 0.0, pulled if consuming is None else consuming)
-        self._watches[broker.name, topic] = watches
+        self._histories[broker.name, topic] = histories
         return measured
 
     async def _time_spans(self, broker: KnownBroker, topic: str, group: str) -> dict[int, admin.TimeSpan]:
@@ -141,10 +141,10 @@ class Measurer:
         return now if is_told else self.reader.admin.clock.now, written
 
     async def _ages(
-        self, broker: KnownBroker, topic: str, group: str, watch: Watch, spans: Mapping[int, admin.TimeSpan]
+        self, broker: KnownBroker, topic: str, group: str, history: OffsetHistory, spans: Mapping[int, admin.TimeSpan]
     ) -> dict[int, tuple[int, str]]:
         """Of each queue's oldest unread message, with its key if it is late and stands still."""
-        now, _, offsets, _ = watch.samples[-1]
+        now, _, offsets, _ = history.samples[-1]
         waiting, key = _waiting(broker, topic, offsets), f"{topic}@{group}"
         delays = await self._time_spans(broker, topic, group) if waiting else {}
         ages, pulls = {}, 0
@@ -156,7 +156,7 @@ class Measurer:
                 age = delays[id_].delay_time
             message = self._messages.get((broker.name, key, id_))
             message = message if message and message.offset == offsets[id_] else None
-            is_wanted = age is None or (watch.online and age >= LATE and watch.oldest(id_, age, None, "").is_still)
+            is_wanted = age is None or (history.online and age >= LATE and history.oldest(id_, age, None, "").is_still)
             if message is None and is_wanted and (pulls := pulls + 1) <= MOST_PULLS:
                 message = await self._message(broker, key, id_, offsets[id_])
             if message:

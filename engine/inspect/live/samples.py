@@ -22,7 +22,7 @@ class Sample(NamedTuple):
         return max(self.at - earlier.at, self.taken - earlier.taken)
 
 
-class Watch:
+class OffsetHistory:
     def __init__(self, first: Sample, *, online: bool) -> None:
         self.online = online
         self.first = first

@@ -11,7 +11,7 @@ from playground.text.problems import Problem
 from tests.support import Play
 
 SHOP = """broker add broker-a mappedFileSizeCommitLog=4096 playground.diskSize=1GiB maxHashSlotNum=7 maxIndexNum=1000
-broker add broker-b brokerIP1=192.0.2.7 listenPort=10911 storePathRootDir=/data/mq
+broker add broker-b brokerIP1=192.0.2.7 listenPort=10911 storePathRootDir=/data/mq haListenPort=10912
 mqadmin updateTopic -b broker-a -t T -r 2 -w 2
 consumer add c1 -g g -t T
 send T -n 40 --key order-{n}
@@ -32,7 +32,7 @@ def test_the_confs_fit_one_machine_and_name_the_exported_stores(exported):
     assert b["storePathRootDir"] == (exported / "store/broker-b").as_posix()
     assert (a["listenPort"], b["listenPort"], b["brokerIP1"]) == ("10911", "10921", "127.0.0.1")
     assert (a["mappedFileSizeCommitLog"], b["mappedFileSizeCommitLog"]) == ("4096", str(8 << 20))
-    assert "playground.diskSize" not in a
+    assert "playground.diskSize" not in a and "haListenPort" not in b
     assert {path.name for path in (exported / "store/broker-a").iterdir()} == {
         *("commitlog", "consumequeue", "config", "index", "checkpoint")
     }

@@ -278,3 +278,17 @@ def test_an_import_has_the_same_fault_and_its_fix_works(real, tmp_path, capsys, 
             play(f"fix {rule}\nadvance 1m")
             assert play.codes("send T") == []
     assert fingerprint(real) == before
+
+
+@pytest.mark.parametrize(("published", "rules"), [(20000, []), (10912, ["container_address"])])
+def test_a_slave_of_5_dials_ha_listen_port(real, capsys, published, rules):
+    image = "apache/rocketmq:5.3.3"
+    slave = f"""  slave:
+    image: {image}
+    command: sh mqbroker -n rmq:9876 -c /etc/slave.conf
+    volumes: [./slave.conf:/etc/slave.conf]
+"""
+    settings = {"brokerIP2": "192.0.2.7", "haListenPort": 20000}
+    files = project(slave, settings, image=image, ports=f'["10911:10911", "{published}:{published}"]')
+    write(real, files | {"slave.conf": conf(namesrvAddr=None, brokerId=1, brokerRole="SLAVE")})
+    assert serious(findings(capsys, real)) == rules
