@@ -53,6 +53,12 @@ def write(folder, files):
     return folder
 
 
+def overwrite(path, position, data):
+    with path.open("r+b") as file:
+        file.seek(position)
+        file.write(data)
+
+
 def fingerprint(folder):
     files = (path for path in sorted(folder.rglob("*")) if path.is_file())
     return {path: (path.stat().st_mtime_ns, hashlib.sha1(path.read_bytes()).digest()) for path in files}

@@ -4,9 +4,14 @@ import os
 import random
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 SCALE = int(os.environ.get("MQPLAY_FUZZ_ROUNDS", "1"))
 SEED = os.environ.get("MQPLAY_FUZZ_SEED", "0")
+# For hypothesis: the same examples in every run, and no limit on time.
+seeded = settings(
+    derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
 _EDGES = [b"\0", b"\xff" * 4, b"\x7f\xff\xff\xff", b"\x80\0\0\0", b"\0\0\0\0", b"\xed\xa0\x80", b"\xef\xbb\xbf"]
 _MARKS = [
     *(bytes([mark]) for mark in b"{}[]:,\"'\\#=&*!|-% \t\r\n"),

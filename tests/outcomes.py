@@ -34,6 +34,6 @@ def files_of(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def mqplay(*arguments, script="", **options):
+def mqplay(*arguments, script="", env=ENVIRONMENT, **options):
     command = [*MQPLAY, *map(str, arguments)]
-    return subprocess.run(command, input=script, capture_output=True, encoding="utf-8", env=ENVIRONMENT, **options)
+    return subprocess.run(command, input=script, capture_output=True, encoding="utf-8", env=env, **options)

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from unittest import mock
 
 from rich.cells import cell_len
 
@@ -9,6 +10,7 @@ from playground.cli.sessions import LISTENERS
 from playground.history import shipped
 from playground.language.script import load_script, parse_script
 from playground.session.session import Session
+from playground.text import crash
 from playground.ui.launch import prepare
 
 
@@ -61,9 +63,28 @@ class Person:
                 await self.pilot.pause(0.05)
         await self.settle()
 
+    def line_with(self, text):
+        """The first on the screen, without its borders and with single spaces."""
+        return next(" ".join(line.strip("│ ").split()) for line in self.sees.splitlines() if text in line)
+
     @property
     def sees(self):
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+
+@asynccontextmanager
+async def showing(session, steps=(), *, size=(140, 40), **options):
+    """The app survives a bug, and only tells the feed. Here a bug fails the test."""
+    app, bugs = await prepare(session, steps, **options), []
+    with mock.patch.object(crash, "report", lambda error: bugs.append(error) or repr(error)):
+        try:
+            async with app.run_test(size=size) as pilot:
+                person = Person(app, pilot)
+                await person.settle()
+                yield person
+        finally:
+            if bugs:
+                raise bugs[0]
 
 
 @asynccontextmanager
@@ -72,10 +93,7 @@ async def at_the_screen(home, script="", *, save=None, size=(140, 40)):
     try:
         session.runner.paused = True
         steps = load_script(shipped.SAVES / save / shipped.SETUP) if save else parse_script(script)
-        app = await prepare(session, steps)
-        async with app.run_test(size=size) as pilot:
-            person = Person(app, pilot)
-            await person.settle()
+        async with showing(session, steps, size=size) as person:
             yield person
     finally:
         await session.close()

@@ -58,8 +58,12 @@ class Play:
         self.text = outcome.result.text
         return outcome.result.data
 
+    def attempt(self, line):
+        """Runs a command that may be refused, and returns its outcome."""
+        return self.wait(self.session.execute(parse(line)))
+
     def refused(self, line):
-        outcome = self.wait(self.session.execute(parse(line)))
+        outcome = self.attempt(line)
         assert outcome.error is not None, f"{line} succeeded"
         return outcome.error
 
@@ -82,6 +86,12 @@ class Play:
     def received(self, *consumers):
         counts = [self(f"show consumer {name}")["received"] for name in consumers]
         return counts if len(counts) > 1 else counts[0]
+
+    def bodies(self, node):
+        return [record.body.decode() for record in self.cluster.hosts[node].store.log.records(0)]
+
+    def causes(self, why="why"):
+        return " ".join(cause["text"] for cause in self(why)["causes"])
 
     def rules(self):
         return [finding["rule"] for finding in self("show findings")]

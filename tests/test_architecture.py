@@ -4,13 +4,12 @@ import ast
 import graphlib
 import re
 from collections import Counter
-from pathlib import Path
 
 import grimp
 
 from playground.language.catalogue import Journalled, Needs, commands
+from tests.outcomes import ROOT
 
-ROOT = Path(__file__).parent.parent
 KIT = ROOT / "playground" / "kit"  # a package of its own, called mqplay
 PATHS = (path for root in ("engine", "playground") for path in (ROOT / root).rglob("*.py"))
 SOURCES = {path: path.read_text("utf-8") for path in PATHS if not path.is_relative_to(KIT)}

@@ -4,16 +4,15 @@ import argparse
 import importlib
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
 from playground import cli
 from playground.language.catalogue import commands
 from playground.language.script import parse_script
+from tests.outcomes import ROOT
 from tests.support import Play
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -11,7 +11,7 @@ from playground.cli.sessions import opened
 from playground.language.script import parse_script
 from playground.session.ports import listening
 
-STOP_TIMEOUT = 20
+STOP_TIMEOUT = 60  # only keeps a broken test from hanging
 
 
 async def until(condition):
@@ -36,6 +36,10 @@ def pull(topic="T", queue=0, offset=0, group="g", hold=0):
     flags = headers.PULL_SUBSCRIBES | (headers.PULL_SUSPENDS if hold else 0)
     header = headers.Pull(group, topic, queue, offset, 32, flags, suspend_timeout_millis=hold, subscription="*")
     return Command(Request.PULL_MESSAGE, header)
+
+
+def route(topic="T"):
+    return Command(Request.GET_ROUTEINFO_BY_TOPIC, headers.Topic(topic))
 
 
 def heartbeat(client_id="app", group="g", topic="T"):
@@ -100,6 +104,18 @@ class Served:
 
     def events(self, kind):
         return [entry.event for entry in self.session.cluster.events.decisions() if isinstance(entry.event, kind)]
+
+
+@asynccontextmanager
+async def following(session):
+    """An attached session keeps reading its cluster, as it does under the screen."""
+    task = asyncio.create_task(session.backend.follow(session.reload))
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+    assert task.cancelled()
 
 
 @asynccontextmanager

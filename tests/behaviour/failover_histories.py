@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from engine.events.consuming import MessageConsumed
 from engine.events.failover import AcknowledgedLost, LossCause
 from engine.events.sending import MessageSent
-from playground.language.parser import parse
 
 GROUP = "broker-a"
 SPANS = ("5ms", "20ms", "400ms", "1500ms", "3s", "7s", "12s", "35s")
@@ -26,7 +25,6 @@ class Setup:
     others: dict[str, str] = field(default_factory=dict)  # more nodes to disturb, each with its kind
     cures: tuple[str, ...] = ()  # doctor rules whose fixes it may need in the end, as the real one would
     last_resort: tuple[str, ...] = ()  # commands, if it has no master once every fault is mended
-    flush_span: str = "10ms"  # passes before a power cut, if nothing is to be lost
 
 
 def dledger(rng):
@@ -97,7 +95,7 @@ class History:
             if self.hear not in self.play.cluster.events.listeners:
                 self.play.cluster.events.listeners.append(self.hear)
             self.lines.append(line)
-            self.play.wait(self.play.session.execute(parse(line)))
+            self.play.attempt(line)
             self.look_at_masters()
 
     # Acting
@@ -122,7 +120,7 @@ class History:
             case "stall" if kind == "broker":
                 self.do(f"broker stall {node} {rng.choice(SPANS)}")
             case "powercut" if kind == "broker":
-                self.do(*[f"advance {self.setup.flush_span}"] * self.setup.keeps_acknowledged)
+                self.do(*["advance 10ms"] * self.setup.keeps_acknowledged)  # for DLedger's flush
                 store = self.play.cluster.hosts[node].store
                 if not (self.setup.keeps_acknowledged and store and store.flushed < store.log.end):
                     self.do(f"broker powercut {node}")

@@ -33,10 +33,6 @@ def routed(play):
     return {id_: names[at] for id_, at in route.broker_datas[0].broker_addrs.items()} if route else {}
 
 
-def bodies(play, node):
-    return [record.body.decode() for record in play.cluster.hosts[node].store.log.records(0)]
-
-
 def statuses(play, send):
     return list(play(send)["statuses"])
 
@@ -48,7 +44,7 @@ def test_a_killed_master_is_replaced_at_once_and_comes_back_as_a_slave(play):
     assert (shown(play), routed(play)) == ((N1, 2, [N1]), {0: N1})
     play(f"advance 30s\nsend T --body second\nbroker start {N0}")
     assert (shown(play), routed(play)) == ((N1, 2, [N0, N1]), {0: N1, 1: N0})
-    assert bodies(play, N0) == ["first", "second"]
+    assert play.bodies(N0) == ["first", "second"]
     start = play.cluster.hosts[N1].replica_status().runs[1].start
     assert (play.store(N0) / "epochFileCheckpoint").read_text().split()[2:] == ["1-0", f"2-{start}"]
     assert (play.store(N0) / "brokerIdentity").read_text() == "DefaultCluster#broker-a#1"
@@ -79,12 +75,12 @@ def test_only_a_member_of_the_set_is_elected_unless_the_controller_allows_others
     [lost], [cut] = play.events(AcknowledgedLost), play.events(TailCut)
     assert play.events(MasterElected)[-1].is_unclean and shown(play) == (N1, 5, [N0, N1])
     assert (len(lost.ids), lost.allowed_by) == (1, ("enableElectUncleanMaster=true", "minInSyncReplicas=1"))
-    assert (cut.node, cut.messages, cut.acknowledged, bodies(play, N0)) == (N0, 1, 1, ["first"])
+    assert (cut.node, cut.messages, cut.acknowledged, play.bodies(N0)) == (N0, 1, 1, ["first"])
 
 
 def test_min_in_sync_replicas_refuses_a_send_that_only_the_master_would_have(play):
     play(f"{GROUP.format('minInSyncReplicas=2')}broker kill {N1}")
-    assert play.codes("send T") == [1] and bodies(play, N0) == ["first"]
+    assert play.codes("send T") == [1] and play.bodies(N0) == ["first"]
     assert play.events(TooFewInSync)[0].in_sync == (N0,)
     assert statuses(play, f"broker start {N1}\nsend T") == ["SEND_OK"]
 
@@ -96,7 +92,7 @@ def test_a_partition_loses_what_the_old_master_acknowledges_alone(play):
     losses = play.events(AcknowledgedLost)
     assert [id_ for lost in losses for id_ in lost.ids] == ids
     assert {lost.allowed_by for lost in losses} == {("allAckInSyncStateSet=false",)}
-    assert shown(play) == (N1, 2, [N0, N1]) and bodies(play, N0) == ["first"]
+    assert shown(play) == (N1, 2, [N0, N1]) and play.bodies(N0) == ["first"]
 
 
 @pytest.mark.parametrize("setting", ["allAckInSyncStateSet=true", "allAckInSyncStateSet=false inSyncReplicas=2"])
@@ -123,13 +119,13 @@ def test_a_slave_that_falls_behind_leaves_the_set_and_joins_it_again(play):
     play("producer add p1 compressMsgBodyOverHowmuch=999999\nsend T -n 3 --size 600000 --from p1\nadvance 10s")
     assert (play.events(SyncStateChanged)[-1].cause, shown(play)[2]) == ("behind", [N0])
     play("advance 10s")
-    assert shown(play)[2] == [N0, N1] and len(bodies(play, N1)) == 4
+    assert shown(play)[2] == [N0, N1] and len(play.bodies(N1)) == 4
 
 
 def test_a_learner_copies_and_is_never_elected(play):
     play(f"{PAIR}broker add learner playground.rocketmq=5.3 brokerName=broker-a enableControllerMode=true "
          f"controllerAddr=127.0.0.1:9878 asyncLearner=true\nadvance 10s")  # fmt: skip
-    assert (bodies(play, "learner"), shown(play)[2]) == (["first"], [N0, N1])
+    assert (play.bodies("learner"), shown(play)[2]) == (["first"], [N0, N1])
     play(f"broker kill {N1}\nbroker kill {N0}\nadvance 1m")
     assert shown(play)[0] is None
 
@@ -164,7 +160,7 @@ def test_a_master_that_restarts_into_its_first_epoch_strands_its_slave(play):
     play(f"broker start {N1}\nadvance 1m")
     assert (shown(play), play.session.snapshot().broker(N1).replica) == ((N0, 1, [N0]), ReplicaState.DIVERGED)
     play(f"broker kill {N1}\nbroker wipe {N1}\nbroker start {N1}")
-    assert (shown(play)[2], routed(play), bodies(play, N1)) == ([N0, N1], {0: N0, 3: N1}, ["first"])
+    assert (shown(play)[2], routed(play), play.bodies(N1)) == ([N0, N1], {0: N0, 3: N1}, ["first"])
 
 
 @pytest.mark.parametrize(
@@ -215,7 +211,7 @@ def test_undo_and_reopening_keep_the_master_and_the_set(play):
     assert shown(play) == (N1, 2, [N0, N1]) and statuses(play, "send T --body third") == ["SEND_OK"]
     play.reopen()
     assert shown(play) == (N1, 3, [N0, N1]) and statuses(play, "send T --body fourth") == ["SEND_OK"]
-    assert bodies(play, N0) == ["first", "second", "third", "fourth"] and not play.events(TailCut)
+    assert play.bodies(N0) == ["first", "second", "third", "fourth"] and not play.events(TailCut)
 
 
 def test_a_home_comes_back_from_an_export(tmp_path, capsys):

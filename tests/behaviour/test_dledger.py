@@ -24,10 +24,6 @@ def ids(play):
     return list(play.session.snapshot().route("T").broker_datas[0].broker_addrs)
 
 
-def bodies(play, node):
-    return [record.body.decode() for record in play.cluster.hosts[node].store.log.records(0)]
-
-
 def isolate(node, verb="cut"):
     return "".join(f"link {verb} {node} {other}\n" for other in NODES if other != node)
 
@@ -76,7 +72,7 @@ def test_a_leader_that_is_cut_off_acknowledges_nothing_and_loses_its_tail(play):
     old = master(play)
     assert play(isolate(old) + "send T --body doomed")["errors"]
     play("advance 1m\nsend T --body later\n" + isolate(old, "heal") + "advance 1m")
-    assert [bodies(play, node) for node in NODES] == [["kept", "later"]] * 3
+    assert [play.bodies(node) for node in NODES] == [["kept", "later"]] * 3
     [cut] = play.events(TailCut)
     assert (cut.node, cut.acknowledged, play.events(AcknowledgedLost)) == (old, 0, [])
     assert play.session.snapshot().broker(old).replication.cut.messages == cut.messages
@@ -85,7 +81,7 @@ def test_a_leader_that_is_cut_off_acknowledges_nothing_and_loses_its_tail(play):
 
 def test_the_preferred_leader_takes_over_again_when_it_has_caught_up(play):
     play(LED_BY_N1 + f"broker kill {N1}\nadvance 1m\nsend T -n 3\nbroker start {N1}\nadvance 10s")
-    assert (master(play), len(bodies(play, N1))) == (N1, 3)
+    assert (master(play), len(play.bodies(N1))) == (N1, 3)
     assert play.events(LeaderElected)[-1].cause == "preferred"
 
 
@@ -93,7 +89,7 @@ def test_a_member_that_is_behind_is_never_elected(play):
     play(GROUP.format(""))
     old, (behind, level) = master(play), followers(play)
     play(f"broker kill {behind}\nsend T -n 3\nbroker kill {old}\nbroker start {behind}\nadvance 30s")
-    assert (master(play), len(bodies(play, behind))) == (level, 3)
+    assert (master(play), len(play.bodies(behind))) == (level, 3)
 
 
 @pytest.mark.parametrize("span", ["0ms", "10ms"])
@@ -159,7 +155,7 @@ def test_an_ordinary_broker_keeps_its_commitlog_when_it_turns_to_dledger(play):
     play("conf set broker-a enableDLegerCommitLog=true dLegerGroup=g dLegerSelfId=n0 dLegerPeers=n0-127.0.0.1:40911")
     play("broker restart broker-a\nadvance 1s\nsend T --body after\nsave both\nload both")
     play.reopen()
-    assert bodies(play, "broker-a") == ["before", "after"]
+    assert play.bodies("broker-a") == ["before", "after"]
     assert play("consumer add c1 -g g -t T\nshow consumer c1")["received"] == 2
 
 

@@ -1,5 +1,7 @@
 """A listener pool, consumeTimeout and flow control, as ProcessQueue and the consume services have them."""
 
+import re
+
 import pytest
 
 from engine.events.consuming import DeadLettered, MessageConsumed
@@ -174,7 +176,7 @@ def test_undo_and_ticking_give_the_same_as_a_jump(tmp_path, flags):
 )
 def test_bad_values_are_refused(play, flags):
     play(ONE_QUEUE)
-    with pytest.raises(Problem, match=flags[-2:].strip(" ='")):
+    with pytest.raises(Problem, match=re.match(r"[-\w]+", flags)[0]):
         play(f"consumer add c1 -g g -t T {flags}")
 
 

@@ -13,7 +13,6 @@ import pytest
 
 from engine.events.consuming import MessageConsumed
 from engine.events.sending import MessageSent
-from playground.language.parser import parse
 from tests.support import Play
 
 BROKERS = ("broker-a", "broker-b")
@@ -157,7 +156,7 @@ def test_every_acknowledged_message_is_delivered_or_accounted_for(tmp_path, seed
             *(f"consumer set {name} --fail-rate 0 --rate max" for name in CONSUMERS),
             "advance 10m",
         ]:
-            play.wait(play.session.execute(parse(command)))
+            play.attempt(command)
             model.look_at_disks(command)
 
         read_queues = {broker: its["read"] for broker, its in play("show route T").items()}

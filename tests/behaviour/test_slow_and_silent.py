@@ -55,7 +55,7 @@ def failures_after_the_route_expired(play, settings):
 
 def test_a_timeout_moves_a_client_to_the_next_name_server(play):
     assert failures_after_the_route_expired(play, "") == []
-    assert [f.about for f in play.session.monitor.findings if f.rule == "silent_broker"] in ([], [("broker-a",)])
+    assert [f.about for f in play.session.monitor.findings if f.rule == "silent_broker"] == [("broker-a",)]
 
 
 def test_a_client_that_keeps_its_connection_keeps_its_old_route(play):

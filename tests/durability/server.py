@@ -8,10 +8,9 @@ from contextlib import asynccontextmanager, suppress
 
 from engine.protocol import bodies, headers
 from engine.protocol import record as codec
-from engine.protocol.codes import Request, Response
-from engine.protocol.command import Command
+from engine.protocol.codes import Response
 from tests.outcomes import ENVIRONMENT, MQPLAY
-from tests.wire import Peer, pull, send
+from tests.wire import Peer, pull, route, send
 
 PIPE = asyncio.subprocess.PIPE
 # Small files, so that kills also land in the middle of rolls and checkpoints.
@@ -37,7 +36,7 @@ class Server:
 
     async def broker(self):
         name_server = await Peer.to(self.address)
-        answer = await name_server.ask(Command(Request.GET_ROUTEINFO_BY_TOPIC, headers.Topic("TBW102")))
+        answer = await name_server.ask(route("TBW102"))
         name_server.writer.close()
         return await Peer.to(answer.body_as(bodies.Route).broker_datas[0].any_address)
 

@@ -3,15 +3,12 @@
 import json
 import random
 import re
-import shlex
 import signal
 import socket
 import subprocess
-import sys
 import time
 from contextlib import ExitStack, suppress
 from functools import partial
-from pathlib import Path
 
 import psutil
 
@@ -20,8 +17,8 @@ from engine.protocol.codes import Request
 from engine.protocol.command import Command
 from engine.runtime.tcp import split_address
 from tests.interop import toolchain
+from tests.outcomes import MQPLAY, ROOT
 
-ROOT = Path(__file__).parents[2]
 STOP_TIMEOUT = 90
 
 
@@ -242,13 +239,6 @@ class RocketMq5(RocketMq):
         self.kill(name)
         self.start_proxy(name)
 
-    def mqadmin(self, line):
-        """What 5.3.3's own tool prints, from a JVM of its own."""
-        words = ["org.apache.rocketmq.tools.command.MQAdminStartup", *shlex.split(line), "-n", self.namesrv]
-        command = toolchain.java(self.home, toolchain.jars(self.version), *words)
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=STOP_TIMEOUT)
-        return done.stdout + done.stderr
-
 
 class Mqplay(Servers):
     """`mqplay serve`, driven through its standard input."""
@@ -259,7 +249,7 @@ class Mqplay(Servers):
         version = 'rocketmq = "5.3"\n' * self.is_5
         (home / "playground.toml").write_text(f'format = 1\n{version}[name_servers.ns1]\naddress = "{self.namesrv}"\n')
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "playground", "serve", "--json", "--lang", "en", "--home", home, "--port", port],
+            [*MQPLAY, "serve", "--json", "--lang", "en", "--home", home, "--port", port],
             cwd=checkout,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

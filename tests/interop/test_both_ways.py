@@ -1,16 +1,15 @@
 """A real broker boots from an export, and mqplay attaches to a real cluster."""
 
 import asyncio
-import subprocess
-import sys
 
 from engine.inspect.live.inspection import inspect
 from engine.protocol.signing import Credentials
 from playground.cli.sessions import attached
 from playground.language.parser import parse
 from tests.interop.pairing import Teller
-from tests.interop.servers import ROOT, RocketMq, free_port
+from tests.interop.servers import RocketMq, free_port
 from tests.interop.test_restarts import ACL
+from tests.outcomes import mqplay
 from tests.support import Play
 from tests.wire import run, until
 
@@ -25,8 +24,7 @@ def test_a_real_broker_serves_an_export(java, tmp_path):
             consumer stop c1
             send T -n 10 --body 还没消费 --tag paid""")
         play("send T --delay 18 --body late")
-    command = [sys.executable, "-m", "playground", "export", tmp_path / "real", "--home", tmp_path / "home"]
-    subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
+    mqplay("export", tmp_path / "real", "--home", tmp_path / "home", check=True)
     with RocketMq(tmp_path / "real") as real:
         real.start("broker-a")
         java.namesrv = real.namesrv

@@ -2,7 +2,6 @@
 
 import shlex
 import subprocess
-import sys
 from contextlib import closing, contextmanager, suppress
 
 import pytest
@@ -14,8 +13,9 @@ from tests import deployments
 from tests.interop import toolchain
 from tests.interop.clients import BuiltIn
 from tests.interop.pairing import Teller
-from tests.interop.servers import KINDS_5, ROOT, STOP_TIMEOUT, Mqplay, RocketMq5, free_port
+from tests.interop.servers import KINDS_5, STOP_TIMEOUT, Mqplay, RocketMq5, free_port
 from tests.interop.test_dledger import POLLING, brokers, waiting_on
+from tests.outcomes import mqplay
 from tests.support import Play
 
 N0, N1 = NODES = ["broker-n0", "broker-n1"]
@@ -223,8 +223,7 @@ def test_real_servers_go_on_from_an_export_and_their_stores_come_back(java, tmp_
             )
         play(f"topic create T -b broker-a -r 2 -w 2\nadvance 45s\nsend T -n 30\nlink cut {N0} {N1}")
         play(f"send T --body doomed\nbroker kill {N0}\nadvance 1m\nsend T -n 10\nadvance 2s")
-    command = [sys.executable, "-m", "playground", "export", tmp_path / "real", "--home", tmp_path / "home"]
-    told = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, encoding="utf-8").stdout
+    told = mqplay("export", tmp_path / "real", "--home", tmp_path / "home", check=True).stdout
     assert told.rindex("mqcontroller") < told.rindex(f"{N1}.conf") < told.rindex(f"{N0}.conf")
     with (tmp_path / "real/conf/controller.properties").open("a") as file:
         file.write("bindAddress=127.0.0.1\nmappedFileSize=1048576\n")

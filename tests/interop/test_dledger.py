@@ -1,7 +1,5 @@
 """DLedger groups, real and ours, with the Java client; and their stores, carried both ways."""
 
-import subprocess
-import sys
 import time
 from contextlib import closing, contextmanager
 
@@ -12,7 +10,8 @@ from engine.protocol.errors import MqError
 from tests import deployments
 from tests.interop.clients import BuiltIn
 from tests.interop.pairing import Teller
-from tests.interop.servers import ROOT, Mqplay, RocketMq, RocketMq5, free_port, wait_for
+from tests.interop.servers import Mqplay, RocketMq, RocketMq5, free_port, wait_for
+from tests.outcomes import mqplay
 from tests.support import Play
 from tests.wire import send
 
@@ -122,8 +121,7 @@ def test_a_real_group_goes_on_from_an_export_and_its_stores_come_back(make, java
         old = play("advance 5s\ntopic create T -b broker-a -r 2 -w 2\nadvance 45s\nshow replicas broker-a")["master"]
         cuts = "".join(f"link cut {old} {other}\n" for other in NODES if other != old)
         play(f"send T -n 30 --key order-{{n}}\n{cuts}send T --body doomed\nadvance 1m\nsend T -n 10\nadvance 2s")
-    command = [sys.executable, "-m", "playground", "export", tmp_path / "real", "--home", tmp_path / "home"]
-    subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
+    mqplay("export", tmp_path / "real", "--home", tmp_path / "home", check=True)
 
     def logs():
         folders = [tmp_path / "real/store" / name / f"dledger-{name[-2:]}/data" for name in NODES]

@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.interop import toolchain
-
-ROOT = Path(__file__).parents[2]
+from tests.outcomes import ROOT
 
 
 def test_the_manuals_junit_example(tmp_path):

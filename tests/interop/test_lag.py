@@ -15,7 +15,7 @@ from tests.deployments import findings, mqplay
 from tests.interop.clients import BuiltIn
 from tests.interop.servers import RocketMq, wait_for
 from tests.support import Play
-from tests.wire import run
+from tests.wire import following, run
 
 LATE = stalls.LATE if os.environ.get("MQPLAY_REAL_PATIENCE") else 15_000
 ONE_THREAD = "consumeThreadMin=1 consumeThreadMax=1"
@@ -37,16 +37,10 @@ def told(found):
 
 
 async def seen_by_attach(namesrv, wanted):
-    async with attached([namesrv]) as session:
-        following = asyncio.create_task(session.backend.follow(session.reload))
-        try:
-            async with asyncio.timeout(90):
-                while told(await run(session, "show findings")) != wanted:
-                    await asyncio.sleep(0.5)
-            return await run(session, "show groups")
-        finally:
-            following.cancel()
-            await asyncio.wait([following])
+    async with attached([namesrv]) as session, following(session), asyncio.timeout(90):
+        while told(await run(session, "show findings")) != wanted:
+            await asyncio.sleep(0.5)
+        return await run(session, "show groups")
 
 
 def test_real_consumers_in_trouble(java, tmp_path, capsys, monkeypatch):

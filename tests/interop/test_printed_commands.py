@@ -12,7 +12,8 @@ from engine.protocol import bodies
 from engine.protocol.codes import Request
 from tests.deployments import findings
 from tests.interop.clients import BuiltIn, Program, java_clients
-from tests.interop.servers import ROOT, RocketMq, wait_for
+from tests.interop.servers import RocketMq, wait_for
+from tests.outcomes import ROOT
 
 BROKERS = ("broker-a", "broker-b")
 

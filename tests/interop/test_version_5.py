@@ -1,7 +1,5 @@
 """Recall, topic attributes and resets: one story, and the same answers from mqplay and from the real 5.3.3."""
 
-import subprocess
-import sys
 import time
 from contextlib import closing
 
@@ -9,7 +7,8 @@ import pytest
 
 from tests.interop.clients import BuiltIn
 from tests.interop.pairing import Teller
-from tests.interop.servers import KINDS_5, ROOT, RocketMq5, free_port
+from tests.interop.servers import KINDS_5, RocketMq5, free_port
+from tests.outcomes import mqplay
 from tests.support import Play
 
 
@@ -49,17 +48,17 @@ def test_the_real_one_boots_from_an_export_and_the_doctor_knows_it(tmp_path):
             advance 20s
             consumer stop c1
             send T --timer 1m --body waits""")
-    mqplay("export", tmp_path / "real", "--home", tmp_path / "home")
+    printed("export", tmp_path / "real", "--home", tmp_path / "home")
     with RocketMq5(tmp_path / "real") as real, closing(BuiltIn(tmp_path / "c", real.namesrv)) as ours:
         real.start("broker-a")
         t = Teller(ours, real, ours, None)
         t.soon(lambda: bool(t.route("T")), True)
         t("consumer add c1 -g g -t T")
         t.gets(c1=1)  # the playground's clock was in the past, so the one that waited is overdue
-        assert "the broker reports 5.3.3" in mqplay("doctor", "--namesrv", real.namesrv, "--interval", "0")
-        mqplay("import", "--namesrv", real.namesrv, "--interval", "0", "--home", tmp_path / "live")
+        assert "the broker reports 5.3.3" in printed("doctor", "--namesrv", real.namesrv, "--interval", "0")
+        printed("import", "--namesrv", real.namesrv, "--interval", "0", "--home", tmp_path / "live")
         real.stop("broker-a")
-    assert "5.3.3, based on the system topics" in mqplay("import", tmp_path / "real", "--home", tmp_path / "files")
+    assert "5.3.3, based on the system topics" in printed("import", tmp_path / "real", "--home", tmp_path / "files")
     for home in ("live", "files"):
         with Play(tmp_path / home) as play:
             broker = play("advance 5s") and play.session.snapshot().broker("broker-a")
@@ -67,8 +66,7 @@ def test_the_real_one_boots_from_an_export_and_the_doctor_knows_it(tmp_path):
             assert broker.queues["T"][0].max == 2
 
 
-def mqplay(*words):
-    command = [sys.executable, "-m", "playground", *words, "--lang", "en"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+def printed(*words):
+    done = mqplay(*words)
     assert not done.stderr, done.stderr
     return done.stdout

@@ -1,6 +1,5 @@
 """POP's requests, as a remoting client makes them."""
 
-import asyncio
 import json
 
 import pytest
@@ -25,53 +24,44 @@ def about(code, popped, offset, **more):
     return Command(code, Settle("g", "T", 0, str(handle), offset, **more))
 
 
-def tell(tmp_path, story):
-    async def run():
-        async with wire.served(tmp_path, SETUP) as served:
-            await story(served, await served.peer())
-
-    asyncio.run(run())
+@pytest.fixture
+async def served(tmp_path):
+    async with wire.served(tmp_path, SETUP) as playground:
+        yield playground
 
 
-def test_a_batch_ack_settles_only_its_bits_and_a_change_puts_off_one_message(tmp_path):
-    async def story(served, peer):
-        popped = (await peer.ask(pop())).header_as(Popped)
-        assert (popped.start_offset_info, popped.msg_offset_info) == ("0 0 0", "0 0 0,1,2")
-        ack = {"c": "g", "t": "T", "r": "0", "so": 0, "q": 0, "rq": popped.revive_qid, "pt": popped.pop_time}
-        body = json.dumps({"acks": [ack | {"b": "Ag=="}]}).encode()
-        assert (await peer.ask(Command(Request.BATCH_ACK_MESSAGE, body=body))).code == 0
-        assert (await peer.ask(about(Request.CHANGE_MESSAGE_INVISIBLETIME, popped, 0, invisible_time=60_000))).code == 0
-        topic = await served("advance 13s\nshow topic T")
-        assert (topic["inFlight"], topic["returned"]) == (1, 1)
-        assert (await peer.ask(about(Request.ACK_MESSAGE, popped, 2))).code == 0  # too late, and nobody says so
-        assert (await served("advance 50s\nshow topic T"))["returned"] == 2
-
-    tell(tmp_path, story)
+async def test_a_batch_ack_settles_only_its_bits_and_a_change_puts_off_one_message(served):
+    peer = await served.peer()
+    popped = (await peer.ask(pop())).header_as(Popped)
+    assert (popped.start_offset_info, popped.msg_offset_info) == ("0 0 0", "0 0 0,1,2")
+    ack = {"c": "g", "t": "T", "r": "0", "so": 0, "q": 0, "rq": popped.revive_qid, "pt": popped.pop_time}
+    body = json.dumps({"acks": [ack | {"b": "Ag=="}]}).encode()
+    assert (await peer.ask(Command(Request.BATCH_ACK_MESSAGE, body=body))).code == 0
+    assert (await peer.ask(about(Request.CHANGE_MESSAGE_INVISIBLETIME, popped, 0, invisible_time=60_000))).code == 0
+    topic = await served("advance 13s\nshow topic T")
+    assert (topic["inFlight"], topic["returned"]) == (1, 1)
+    assert (await peer.ask(about(Request.ACK_MESSAGE, popped, 2))).code == 0  # too late, and nobody says so
+    assert (await served("advance 50s\nshow topic T"))["returned"] == 2
 
 
-def test_refusals(tmp_path):
-    async def story(served, peer):
-        requests = [pop(max_msg_nums=33), pop(topic="None"), pop(queue_id=1), pop(exp="a >", exp_type="SQL92")]
-        requests += [about(Request.ACK_MESSAGE, Popped(1, 1, 0), 9), pop(exp="other"), pop()]
-        assert [(await peer.ask(request)).code for request in requests] == [29, 17, 29, 23, 208, 210, 210]
-
-    tell(tmp_path, story)
+async def test_refusals(served):
+    peer = await served.peer()
+    requests = [pop(max_msg_nums=33), pop(topic="None"), pop(queue_id=1), pop(exp="a >", exp_type="SQL92")]
+    requests += [about(Request.ACK_MESSAGE, Popped(1, 1, 0), 9), pop(exp="other"), pop()]
+    assert [(await peer.ask(request)).code for request in requests] == [29, 17, 29, 23, 208, 210, 210]
 
 
-def test_the_mode_decides_the_assignment_and_survives_a_save(tmp_path):
-    async def assigned(served):
+async def test_the_mode_decides_the_assignment_and_survives_a_save(served):
+    async def assigned():
         peer = await served.peer()
         await peer.ask(wire.heartbeat())
         answer = await peer.ask(Command(Request.QUERY_ASSIGNMENT, body=AssignmentQuery("T", "g", "app", "AVG")))
         return [(a.mode, a.message_queue.queue_id) for a in answer.body_as(QueueAssignments).message_queue_assignments]
 
-    async def story(served, peer):
-        assert await assigned(served) == [("PULL", 0)]
-        await served("mqadmin setConsumeMode -b broker-a -t T -g g -m POP\nsave s\nload s")
-        await served.gateway.sync()
-        assert await assigned(served) == [("POP", -1)]
-
-    tell(tmp_path, story)
+    assert await assigned() == [("PULL", 0)]
+    await served("mqadmin setConsumeMode -b broker-a -t T -g g -m POP\nsave s\nload s")
+    await served.gateway.sync()
+    assert await assigned() == [("POP", -1)]
 
 
 @pytest.mark.parametrize(("count", "shared", "ids"), [(8, 1, [6, 7, 0, 1]), (2, 1, [1]), (2, 3, [-1, -1])])

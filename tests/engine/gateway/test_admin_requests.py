@@ -4,7 +4,7 @@ from engine.events.storage import DeletionCause, SegmentsDeleted
 from engine.protocol import admin, bodies, headers
 from engine.protocol.codes import Request
 from engine.protocol.command import Command
-from tests.wire import send, served
+from tests.wire import route, send, served
 
 ONE_QUEUE = "\nmqadmin updateTopic -b broker-a -t T -r 1 -w 1\n"
 
@@ -60,8 +60,8 @@ async def test_order_message_enable_puts_the_kv_config_in_the_route_until_it_is_
         async def writable_after(request):
             await (await live.peer("ns1")).ask(request)
             await live("advance 1s\nundo")
-            route = await (await live.peer("ns1")).ask(Command(Request.GET_ROUTEINFO_BY_TOPIC, headers.Topic("T")))
-            return len(route.body_as(bodies.Route).writable("T"))
+            answer = await (await live.peer("ns1")).ask(route("T"))
+            return len(answer.body_as(bodies.Route).writable("T"))
 
         assert await writable_after(Command(Request.PUT_KV_CONFIG, item)) == 4
         assert await writable_after(Command(Request.UPDATE_NAMESRV_CONFIG, body=b"orderMessageEnable=true")) == 2

@@ -3,10 +3,8 @@ import pytest
 from engine.events.busy import AddressUnreachable, BrokerBusy, StoredUnanswered
 from engine.inspect.live.inspection import inspect
 from engine.protocol import bodies, headers
-from engine.protocol.codes import Request
-from engine.protocol.command import Command
 from playground.doctor.rules import examine
-from tests.wire import Peer, send, served, until
+from tests.wire import Peer, route, send, served, until
 
 
 async def test_an_outside_client_queues_and_is_refused(tmp_path):
@@ -40,7 +38,7 @@ async def test_an_unreachable_broker_is_routed_to_a_loopback_port_that_refuses(t
         name_server = await live.peer("ns1")
 
         async def routed():
-            answer = await name_server.ask(Command(Request.GET_ROUTEINFO_BY_TOPIC, headers.Topic("T")))
+            answer = await name_server.ask(route("T"))
             return answer.body_as(bodies.Route).broker_datas[0].broker_addrs[0]
 
         address = await routed()

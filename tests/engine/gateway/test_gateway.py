@@ -5,7 +5,7 @@ import pytest
 
 from engine.events.consuming import DeadLettered
 from engine.events.external import ConnectionDropped, PortMoved, QueuesMoved
-from engine.gateway import inbound
+from engine.gateway import inbound, jump_waiter
 from engine.protocol import bodies, frames, headers
 from engine.protocol import record as codec
 from engine.protocol.codes import Request
@@ -14,17 +14,13 @@ from engine.runtime.network import Link
 from playground.cli.sessions import opened
 from playground.session.ports import listening
 from playground.text.problems import Problem
-from tests.wire import heartbeat, pull, run, send, served, until
+from tests.wire import heartbeat, pull, route, run, send, served, until
 
 
 @pytest.fixture
 async def live(tmp_path):
     async with served(tmp_path / "home") as playground:
         yield playground
-
-
-def route(topic="T"):
-    return Command(Request.GET_ROUTEINFO_BY_TOPIC, headers.Topic(topic))
 
 
 def stored(live):
@@ -46,7 +42,7 @@ async def test_a_client_follows_the_route_to_a_real_port(live, encoding):
 async def test_a_held_pull_outlasts_a_jump_and_is_woken_by_a_built_in_producer(live):
     peer = await live.peer()
     await peer.ask(heartbeat())
-    held = peer.post(pull(hold=15_000))
+    held = peer.post(pull(hold=600_000))
     await until(lambda: live.session.cluster.hosts["broker-a"].broker.pulls.held)
     await live("advance 48h\nsend T -n 4 --body late")
     assert codec.decode((await peer.answer(held)).body).body == b"late"
@@ -87,11 +83,12 @@ async def test_an_outside_producer_is_counted(live):
     assert live.session.snapshot().producer("@shop").topics == {"T"}
 
 
-async def test_one_jump_walks_an_outside_consumer_through_all_its_retries(live):
+async def test_one_jump_walks_an_outside_consumer_through_all_its_retries(live, monkeypatch):
+    monkeypatch.setattr(jump_waiter, "ANSWER_SECONDS", 60)  # the peer answers, however busy the machine is
     peer, deliveries = await live.peer(), []
 
     async def fail(topic, offset):
-        record = codec.decode((await peer.ask(pull(topic, offset=offset, hold=15_000))).body)
+        record = codec.decode((await peer.ask(pull(topic, offset=offset, hold=600_000))).body)
         deliveries.append(record.reconsume_times)
         await peer.ask(Command(Request.CONSUMER_SEND_MSG_BACK, headers.SendBack("g", record.physical_offset)))
 

@@ -12,6 +12,7 @@ from engine.events.external import ConnectionDropped, DropCause
 from engine.events.nodes import ReplyDropped
 from engine.events.proxy import ProxyRefused
 from engine.gateway.grpc import service
+from engine.gateway.grpc.channel import GrpcChannel
 from engine.runtime.tcp import split_address
 from tests.grpc_wire import GrpcPeer, message
 from tests.outcomes import ENVIRONMENT
@@ -29,6 +30,17 @@ async def play(tmp_path):
     async with served(tmp_path / "home", SETUP) as playground:
         playground.endpoint = playground.gateway.grpc_address()
         yield playground
+
+
+async def is_unanswered(play, peer):
+    """Sends, and gives up a moment after the proxy's port has read the call."""
+    [channel] = (it for it in play.session.cluster.node("px").channels if isinstance(it, GrpcChannel))
+    calls, sending = channel._last_opaque, asyncio.ensure_future(peer.send(message("T"), timeout=None))
+    await until(lambda: channel._last_opaque > calls)
+    await asyncio.wait([sending], timeout=0.1)
+    was_waiting = sending.cancel()
+    await asyncio.wait([sending])
+    return was_waiting
 
 
 @pytest.mark.parametrize("tls", [False, True])
@@ -67,12 +79,11 @@ async def test_a_refusal_is_explained_and_its_fix_says_that_the_cache_lags(play)
         ("link delay px @outside 1s", "link heal\nadvance 2s", 2),
     ],
 )
-async def test_a_fault_makes_a_call_time_out(play, fault, cure, stored):
+async def test_a_fault_leaves_a_call_unanswered(play, fault, cure, stored):
     async with GrpcPeer(play.endpoint) as peer:
         await peer.produce("T")
         await play(fault)
-        with pytest.raises((TimeoutError, GRPCError)):
-            await peer.send(message("T"), timeout=0.3)
+        assert await is_unanswered(play, peer)
         await play(cure)
         assert (await peer.send(message("T"))).status.code == 20000
         assert (await play("message find -t T"))["total"] == stored
@@ -82,11 +93,7 @@ async def test_a_fault_can_be_set_before_its_client_connects(play):
     await play("link drop px @producer")
     async with GrpcPeer(play.endpoint) as peer:
         await peer.produce("T")
-        sending = asyncio.ensure_future(peer.send(message("T")))
-        await until(lambda: play.events(ReplyDropped))
-        assert (await peer.send(message("T"))).status.code == 20000
-        assert sending.cancel()  # it was still waiting
-        await asyncio.wait([sending])
+        assert await is_unanswered(play, peer) and play.events(ReplyDropped)
 
 
 async def test_a_stopped_proxy_drops_its_clients_and_comes_back_on_its_port_without_their_settings(play):

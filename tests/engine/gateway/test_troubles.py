@@ -27,15 +27,11 @@ from engine.protocol.signing import Credentials, sign
 from engine.protocol.typos import meant
 from engine.runtime.tcp import monotonic_time
 from playground.text import words
-from tests.wire import heartbeat, pull, send, served, until
+from tests.wire import heartbeat, pull, route, send, served, until
 
 ORDERS = "\nmqadmin updateTopic -b broker-a -t Orders -r 1 -w 1\n"
 SHOP = "broker add broker-a" + ORDERS
 STRICT = "broker add broker-a autoCreateTopicEnable=false autoCreateSubscriptionGroup=false" + ORDERS
-
-
-def route(topic):
-    return Command(Request.GET_ROUTEINFO_BY_TOPIC, headers.Topic(topic))
 
 
 def check(sql):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from engine.protocol import frames
 from engine.protocol.command import Command
 from engine.protocol.errors import Malformed
+from tests.fuzzing import seeded
 from tests.support import DATA
 
 ROWS = [json.loads(line) for path in sorted((DATA / "wire").iterdir()) for line in path.read_text().splitlines()]
@@ -68,6 +69,7 @@ def test_what_is_no_frame_is_refused(data):
         read(data)
 
 
+@seeded
 @given(st.dictionaries(st.text(), st.text(), min_size=1), st.binary(min_size=1), st.sampled_from(frames.Encoding))
 def test_any_fields_survive_both_encodings(fields, body, encoding):
     command = Command(310, fields, body, "备注", -7, 2, "GO", 317)

@@ -1,11 +1,12 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.protocol import record as codec
 from engine.protocol.errors import Malformed
+from tests.fuzzing import seeded
 from tests.support import DATA
 
 EXPECTED = [json.loads(line) for line in (DATA / "store-messages.jsonl").read_text("utf-8").splitlines()]
@@ -62,7 +63,7 @@ def test_a_record_that_is_cut_anywhere_is_malformed():
 WORD = st.text(st.characters(codec="utf-8", exclude_characters="\x01\x02"), min_size=1, max_size=8)
 
 
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@seeded
 @given(st.binary(), st.dictionaries(WORD, WORD), st.sampled_from(["127.0.0.1:1", "[::1]:65535"]))
 def test_any_record_comes_back_as_it_went_in(body, properties, host):
     data = codec.encode(

@@ -11,6 +11,7 @@ from engine.events.storage import StoreRepaired
 from engine.home.folder import HomeError
 from engine.protocol import record as codec
 from engine.store import commitlog
+from tests.deployments import overwrite
 
 SEGMENT, COUNT = 4096, 60
 
@@ -29,12 +30,6 @@ def records(play):
 
 def segment(play, position):
     return play.store() / "commitlog" / f"{position - position % SEGMENT:020d}"
-
-
-def overwrite(path, at, data):
-    with path.open("r+b") as file:
-        file.seek(at)
-        file.write(data)
 
 
 def flip(play, position, mask=0xFF):
@@ -182,7 +177,6 @@ def test_a_truncated_table_falls_back_on_its_bak_or_stops_its_broker(play, recor
 
 
 def test_a_damaged_table_with_no_bak_starts_empty_and_is_kept(play, records):
-    play.quit()
     path = play.store() / "config/topics.json"
     os.truncate(path, 20)
     damaged = path.read_bytes()

@@ -6,6 +6,7 @@ import struct
 import pytest
 
 from engine.events.storage import StoreRepaired
+from tests.deployments import overwrite
 
 N0, N1 = "broker-a-n0", "broker-a-n1"
 GROUP = (
@@ -35,12 +36,6 @@ def test_entries_their_index_and_the_end_of_a_segment(play):
         assert segment[at : at + 8] == struct.pack(">ii", -1, 1024 - at)
     assert file(play, N1, "checkpoint").read_text() == "committedIndex=4\nendIndex=4\n"
     assert file(play, N1, "currterm").read_text().startswith(f"currTerm={term}\nvoteLeader=")
-
-
-def overwrite(path, position, data):
-    with path.open("r+b") as opened:
-        opened.seek(position)
-        opened.write(data)
 
 
 DAMAGE = {

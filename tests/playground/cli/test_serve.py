@@ -4,29 +4,25 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import pytest
 
 from engine.gateway.descriptors import raise_limit
 from engine.protocol import bodies, headers
-from engine.protocol.codes import Request
-from engine.protocol.command import Command
 from engine.runtime.tcp import split_address
 from playground import cli
 from playground.cli.sessions import opened
 from playground.history.timeline import Timeline
-from playground.session.ports import Ports, listening, listening_if_possible
+from playground.session.ports import Ports, listening_if_possible
 from playground.text.problems import Problem
+from tests.outcomes import MQPLAY, ROOT, mqplay
 from tests.support import Play
-from tests.wire import Peer, heartbeat, pull, run, send, served, until
-
-ROOT = Path(__file__).parents[3]
+from tests.wire import Peer, heartbeat, pull, route, send, served, until
 
 
 @contextmanager
 def serving(home, port=0, descriptors=None):
-    command = [sys.executable, "-m", "playground", "serve", "--json", "--home", home, "--port", str(port)]
+    command = [*MQPLAY, "serve", "--json", "--home", home, "--port", str(port)]
     if descriptors:
         command = ["sh", "-c", f'ulimit -n {descriptors} && exec "$@"', "sh", *command]
     pipe = subprocess.PIPE
@@ -40,10 +36,10 @@ def serving(home, port=0, descriptors=None):
 async def send_and_wait_for_it(namesrv):
     """A delayed message, which arrives only if the clock is running."""
     finder = await Peer.to(namesrv)
-    route = (await finder.ask(Command(Request.GET_ROUTEINFO_BY_TOPIC, headers.Topic("TBW102")))).body_as(bodies.Route)
-    [broker] = route.broker_datas
+    found = (await finder.ask(route("TBW102"))).body_as(bodies.Route)
+    [broker] = found.broker_datas
     peer = await Peer.to(broker.any_address)
-    codes = [(await peer.ask(request)).code for request in (send(properties="DELAY\x011"), pull(hold=15_000))]
+    codes = [(await peer.ask(request)).code for request in (send(properties="DELAY\x011"), pull(hold=60_000))]
     finder.writer.close()
     peer.writer.close()
     return codes
@@ -120,9 +116,8 @@ async def test_a_web_visitor_gets_no_ports(tmp_path, monkeypatch):
 
 
 def test_the_feed_is_printed_as_it_happens_and_serve_ends_with_its_input(tmp_path):
-    command = [sys.executable, "-m", "playground", "serve", "--home", tmp_path, "--port", "0"]
     lines = "topic create T -b broker-a -r 1 -w 2\nsend 'not legal' -n 50\n"
-    done = subprocess.run([*command, "--json", "--feed", "--until-eof"], input=lines, capture_output=True, text=True)
+    done = mqplay("serve", "--home", tmp_path, "--port", 0, "--json", "--feed", "--until-eof", script=lines)
     assert done.returncode == 0 and len(done.stdout.splitlines()) == 3
     assert [json.loads(line)["type"] for line in done.stderr.splitlines()] == [
         "TopicChanged",
@@ -134,15 +129,12 @@ def test_the_feed_is_printed_as_it_happens_and_serve_ends_with_its_input(tmp_pat
 
 @pytest.mark.parametrize(("name", "request_"), [("@shop", send()), ("@g", heartbeat())])
 async def test_a_fault_can_be_set_before_its_client_connects(tmp_path, name, request_):
-    async with opened(tmp_path) as session, listening(session, "127.0.0.1", 0) as ports:
-        await run(session, f"broker add broker-a\nlink delay {name} broker-a 1h\nshow ports")
-        peer = await Peer.to(ports.gateway.addresses()["broker-a"])
-        answer = asyncio.ensure_future(peer.ask(request_))
-        await until(lambda: session.cluster.clock.alarms())
-        assert not answer.done()
-        await run(session, "advance 2h")
-        assert (await answer).code == 0
-        peer.writer.close()
+    async with served(tmp_path, f"broker add broker-a\nlink delay {name} broker-a 1h") as live:
+        peer = await live.peer()
+        waiting = peer.post(request_)
+        await until(lambda: any(connection._in_transit for connection in live.gateway.connections))
+        await live("advance 2h")
+        assert (await peer.answer(waiting)).code == 0
 
 
 def test_serve_runs_a_home_that_was_left_paused_and_says_when_a_load_pauses_it(play):

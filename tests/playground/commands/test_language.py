@@ -77,4 +77,4 @@ def test_completion(play, line, words):
 )
 def test_expect(play, check, holds):
     play("broker add broker-a\nsend T\nconsumer add c1 -g g -t T\nsend T -n 2")
-    assert play.wait(play.session.execute(parse(f"expect {check}"))).expectation_failed is not holds
+    assert play.attempt(f"expect {check}").expectation_failed is not holds

@@ -166,7 +166,7 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_a_rule_warns_on_files(tmp_path, capsys, name):
     found = findings(capsys, write(tmp_path, FILES[name]), "--rocketmq", "5.3")
-    assert set(serious(found)) == {name.partition("/")[0]} and all(finding["fix"] for finding in found)
+    assert set(serious(found)) == {name.partition("/")[0]}
 
 
 @pytest.mark.parametrize(

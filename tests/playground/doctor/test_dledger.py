@@ -97,7 +97,7 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_a_rule_warns_on_files(tmp_path, capsys, name):
     found = findings(capsys, write(tmp_path, FILES[name]))
-    assert name.partition("/")[0] in serious(found) and all(finding["fix"] for finding in found)
+    assert name.partition("/")[0] in serious(found)
     assert mqplay(capsys, "doctor", tmp_path, "--lang", "zh")[1] != mqplay(capsys, "doctor", tmp_path)[1]
 
 

@@ -17,7 +17,7 @@ from playground.doctor.rules import examine
 from playground.session import attached as attaching
 from tests.deployments import findings, mqplay
 from tests.playground.doctor.test_lag import C1, HEALTHY, START, TROUBLE, P
-from tests.wire import heartbeat, run, served, until
+from tests.wire import following, heartbeat, run, served, until
 
 # A frozen or cut-off member does not answer, which takes a timeout on the wall's clock. A listener that takes
 # minutes for each message cannot be told from one that hangs.
@@ -125,12 +125,8 @@ CLUSTER = script(
 
 
 async def follow_until(session, condition):
-    following = asyncio.create_task(session.backend.follow(session.reload))
-    try:
+    async with following(session):
         await until(condition)
-    finally:
-        following.cancel()
-        await asyncio.wait([following])
 
 
 async def test_attach_sees_topics_that_are_not_in_view_and_agrees_with_the_doctor(tmp_path, monkeypatch):

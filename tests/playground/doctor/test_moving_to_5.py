@@ -16,15 +16,11 @@ MIXED = """
 """
 
 
-def causes(why):
-    return " ".join(cause["text"] for cause in why["causes"])
-
-
 @pytest.mark.parametrize("timer", ["--timer 1m", "--property TIMER_DELAY_SEC=60"])
 def test_a_timer_that_a_broker_ignores(play, timer):
     play(f"{MIXED}\nsend Orders -n 2 {timer}")
     assert "old ignored TIMER_DELAY" in play.text and "new ignored" not in play.text
-    assert "The nearest is level 5, 1m" in causes(play("why"))
+    assert "The nearest is level 5, 1m" in play.causes()
 
 
 def test_a_type_that_a_broker_ignores(play):
@@ -35,19 +31,19 @@ def test_a_type_that_a_broker_ignores(play):
 def test_a_refused_recall_has_its_cause_and_its_fix(play):
     play(f"{MIXED}\nsend Orders --timer 1m --key k --queue new:0")
     assert play.refused("message recall k").code == 16
-    assert causes(play("why")) == "recallMessageEnable is off on new, as it is by default."
+    assert play.causes() == "recallMessageEnable is off on new, as it is by default."
     play("fix\nmessage recall k")
 
 
 def test_a_grpc_consumer_of_an_old_broker(play):
     play(f"{MIXED}\nconsumer add c -g g -t Orders --proxy px\nsend Orders -n 2\nadvance 5s")
-    assert "old runs RocketMQ 4.9" in causes(play("why"))
+    assert "old runs RocketMQ 4.9" in play.causes()
     play("fix\nadvance 1m\nexpect consumer.c.received == 2")
 
 
 def test_a_mistyped_topic_through_a_proxy(play):
     play(f"{MIXED}\nproducer add p --proxy px\nsend Ordres --from p")
-    assert "Orders exists, and its name is almost the same" in causes(play("why"))
+    assert "Orders exists, and its name is almost the same" in play.causes()
     assert play("show proxy px")["topics"]["Ordres"] is None
     assert "None" not in play.text
 
@@ -56,7 +52,7 @@ def test_a_silent_member_that_pops_kept_no_queue(play):
     play("broker add a playground.rocketmq=5.3\nproxy add px\ntopic create T -b a")
     play("consumer add c -g g -t T --proxy px\nlink cut c px\nadvance 3m")
     [dropped] = [entry for entry in play.cluster.events.decisions() if isinstance(entry.event, MemberExpired)]
-    said = causes(play(f"why {dropped.number}"))
+    said = play.causes(f"why {dropped.number}")
     assert "owned no queue" in said and "rebalance" not in said
 
 
@@ -107,8 +103,8 @@ def test_a_wrong_key_is_judged_by_the_brokers_own_version(play, version, line, s
 def test_a_group_that_cannot_pop_is_stuck_and_not_slow(play, fault, said):
     play("broker add a playground.rocketmq=5.3\nproxy add px\ntopic create T -b a -r 1 -w 1")
     play(f"consumer add c -g g -t T --proxy px\nsend T\nadvance 1s\n{fault}\nadvance 30s\nsend T -n 3\nadvance 70s")
-    assert [finding["rule"] for finding in play("show findings")] == ["group_stuck"]
-    assert said in causes(play("why group_stuck"))
+    assert play.rules() == ["group_stuck"]
+    assert said in play.causes("why group_stuck")
     play("fix group_stuck\nadvance 2m\nexpect groups.g.state == ok\nexpect group.g.lag == 0")
 
 
@@ -117,7 +113,7 @@ def test_one_member_that_can_pop_is_enough(play):
     play("consumer add cut -g g -t T --proxy px\nconsumer add slow -g g -t T --proxy px --rate 1\nlink cut cut px")
     play("send T -n 1500\nadvance 70s")
     assert play("show groups")["g"]["lag"] > 0
-    assert "group_stuck" not in [finding["rule"] for finding in play("show findings")]
+    assert "group_stuck" not in play.rules()
 
 
 def test_the_number_of_a_failure_that_goes_on_still_leads_to_its_fix(play):
@@ -150,7 +146,7 @@ def test_each_broker_of_a_mixed_cluster_shows_its_version(play):
 def test_timers_that_a_downgrade_leaves_behind(play):
     play("broker add b playground.rocketmq=5.3\ntopic create T -b b\nconsumer add c -g g -t T\nsend T --timer 5m")
     play("conf set b playground.rocketmq=4.9\nbroker restart b\nadvance 10m")
-    assert [finding["rule"] for finding in play("show findings")] == ["timers_left"]
+    assert play.rules() == ["timers_left"]
     assert play("show consumer c")["received"] == 0
     play("fix timers_left\nadvance 1m")
     assert (play("show findings"), play("show consumer c")["received"]) == ([], 1)

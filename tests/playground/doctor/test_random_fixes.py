@@ -15,7 +15,6 @@ from engine.events.sending import SendFailed
 from engine.protocol.bodies import GroupConfig
 from engine.snapshot import queues
 from playground.doctor.rules import examine
-from playground.language.parser import parse
 from tests.playground.doctor.test_rules import STORIES, tell
 from tests.support import Play
 
@@ -234,7 +233,7 @@ def test_a_failed_sends_fix_gets_a_tick_only_if_sends_then_succeed(play, seed):
         number = max(failures, key=lambda entry: entry.time).number
         if not play(f"why {number}")["fixes"]:
             break
-        outcome = play.wait(play.session.execute(parse(f"fix {number}")))
+        outcome = play.attempt(f"fix {number}")
         codes = play.codes("send T --from p -n 8")
         assert not (codes and outcome.result and outcome.result.data["symptom"] == "gone"), outcome.result.text
         if not codes:

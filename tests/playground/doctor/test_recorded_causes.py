@@ -4,21 +4,16 @@ import random
 
 import pytest
 
-from playground.language.parser import parse
 from playground.text import words
 from tests.playground.doctor.test_why import EVENTFUL
 
 REFUSED = "broker add broker-a autoCreateTopicEnable=false\nproducer add p1\nsend Orders --from p1\n"
 
 
-def texts(explanation):
-    return " ".join(cause["text"] for cause in explanation["causes"])
-
-
 def test_a_later_stop_is_not_blamed_but_decides_the_fix(play):
     before = play(REFUSED + "why p1")
     after = play("broker stop broker-a\nwhy p1")
-    assert after["causes"] == before["causes"] and "autoCreateTopicEnable=false" in texts(after)
+    assert after["causes"] == before["causes"] and "autoCreateTopicEnable=false" in play.causes("why p1")
     assert after["fixes"][0]["commands"] == ["broker start broker-a"]
 
 
@@ -26,12 +21,12 @@ def test_causes_are_recorded_though_nobody_asks_in_time(play):
     play("broker add broker-a\ntopic create T -b broker-a\nproducer add p -t T --rate 1\nadvance 5s")
     play("broker freeze broker-a\nadvance 10s\nproducer stop p\nbroker thaw broker-a\nadvance 1m")
     number = next(e["number"] for e in play("show events") if e["type"] == "SendFailed")
-    assert "broker-a is frozen" in texts(play(f"why {number}"))
+    assert "broker-a is frozen" in play.causes(f"why {number}")
 
 
 def test_a_repeat_after_a_change_has_causes_of_its_own(play):
     play(REFUSED + "broker stop broker-a\nsend Orders --from p1")
-    assert "broker-a is not running" in texts(play("why p1"))
+    assert "broker-a is not running" in play.causes("why p1")
 
 
 def test_a_line_is_cited_where_it_stood(play):
@@ -76,7 +71,7 @@ def test_causes_never_change(play, seed):
     later = [line.replace("advance 4m", "advance 40s") for line in lines[1:] if rng.random() < 0.7]
     first_seen = {}
     for line in [lines[0], *sorted(later, key=lambda line: later.index(line) + rng.gauss(0, 4))]:
-        play.wait(play.session.execute(parse(line)))
+        play.attempt(line)
         if rng.random() < 0.1:
             play.reopen()
         snapshot, entries = play.session.snapshot(), play.cluster.events.decisions()

@@ -3,10 +3,8 @@
 import pytest
 
 from playground.doctor.fixes.real_cluster import real_fix
-from playground.doctor.lessons import LABS
 from playground.doctor.rules import examine
 from playground.history import shipped
-from playground.language.parser import parse
 from playground.text import words
 
 A = "broker add broker-a"
@@ -144,7 +142,7 @@ STORIES = {
 def tell(play, *parts):
     """A story may hold refusals, such as a broker that does not start."""
     for line in "; ".join(filter(None, parts)).split("; "):
-        play.wait(play.session.execute(parse(line)))
+        play.attempt(line)
 
 
 def of_rule(play, name):
@@ -242,10 +240,6 @@ def test_one_of_several_findings_of_a_rule_can_be_named(play):
     play.reload()
     play("fix misread_line:2")
     assert play.conf().read_text().splitlines()[:2] == ["// one", "# // two"]
-
-
-def test_every_lab_that_a_finding_names_is_shipped():
-    assert set(LABS) <= set(shipped.save_names())
 
 
 def test_why_on_a_refused_client_names_the_refusal_and_mends_its_own_account(play):

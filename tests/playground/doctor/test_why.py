@@ -154,7 +154,7 @@ def test_every_kind_of_event_has_causes_and_fixes_that_parse(tmp_path, language)
     for name, story in (("4", EVENTFUL), ("5", EVENTFUL_IN_5)):
         with Play(tmp_path / name) as play:
             for line in story.strip().splitlines():
-                play.wait(play.session.execute(parse(line)))
+                play.attempt(line)
             snapshot = play.session.snapshot()
             for entry in play.cluster.events.decisions():
                 explanation = play.session.monitor.explain_entry(entry, snapshot)

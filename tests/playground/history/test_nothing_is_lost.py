@@ -133,7 +133,7 @@ def test_escape_leaves_all_as_it_was(play, line):
             raise Interrupted
 
     play.session.listeners.append(Impatient(play.session))
-    assert play.wait(play.session.execute(parse(line))).interrupted
+    assert play.attempt(line).interrupted
     assert (outcome(play), play("timeline"), kept_names(play)) == (before, marks, kept)
     assert play.session.listener(LabRunner).play is None
     assert play("redo")["label"] == "send A -n 2"
@@ -149,7 +149,7 @@ def test_escape_in_the_middle_of_a_lab_s_setup_brings_the_playground_back(play):
                 raise Interrupted
 
     play.session.listeners.append(impatient := Impatient(play.session))
-    assert play.wait(play.session.execute(parse("lab open 2"))).interrupted
+    assert play.attempt("lab open 2").interrupted
     play.session.listeners.remove(impatient)
     assert outcome(play) == before
     assert play("undo")["label"] == "send A"

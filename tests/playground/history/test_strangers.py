@@ -88,7 +88,7 @@ def test_random_damage_is_refused_or_harmless(play, good, tmp_path):
     for _ in range(60):
         at = chance.randrange(len(data))
         path.write_bytes(data[:at] + chance.choice([b"", bytes([data[at] ^ 0xFF]) + data[at + 1 :]]))
-        refusals += play.wait(play.session.execute(parse(f"load {path}"))).error is not None
+        refusals += play.attempt(f"load {path}").error is not None
         assert outcome(play) == state
     assert refusals > 40
 

@@ -1,4 +1,3 @@
-import asyncio
 import socket
 from contextlib import asynccontextmanager
 
@@ -17,9 +16,8 @@ from playground.cli.sessions import attached
 from playground.language.parser import parse
 from playground.session import attached as attaching
 from playground.text.problems import Problem
-from playground.ui.launch import prepare
-from tests.screen import Person
-from tests.wire import heartbeat, run, send, served, until
+from tests.screen import showing
+from tests.wire import following, heartbeat, run, send, served, until
 
 SHOP = """cluster add --masters 2
 mqadmin updateTopic -c DefaultCluster -t Orders -r 2 -w 2
@@ -46,14 +44,8 @@ async def live(tmp_path):
 
 @asynccontextmanager
 async def watching(live, **options):
-    async with attached([live.address("ns1")], **options) as session:
-        task = asyncio.create_task(session.backend.follow(session.reload))
-        try:
-            yield session
-        finally:
-            task.cancel()
-            await asyncio.wait([task])
-        assert task.cancelled()
+    async with attached([live.address("ns1")], **options) as session, following(session):
+        yield session
 
 
 async def refusal(session, line):
@@ -168,16 +160,13 @@ async def test_with_allow_writes_commands_change_the_cluster(live):
 
 
 async def test_the_screens_show_it(live):
-    async with watching(live) as session:
-        app = await prepare(session)
-        async with app.run_test(size=(140, 40)) as pilot:
-            person = Person(app, pilot)
-            await person.until(lambda: "@billing.1" in person.sees and "25/25" in person.sees)
-            assert live.address("ns1") in person.sees
-            await person.press("3")
-            await person.until(lambda: "order-99" in person.sees)
-            await person.press("2")
-            assert "accessMessageInMemoryMaxRatio" in person.sees or "autoCreateTopicEnable" in person.sees
+    async with watching(live) as session, showing(session) as person:
+        await person.until(lambda: "@billing.1" in person.sees and "25/25" in person.sees)
+        assert live.address("ns1") in person.sees
+        await person.press("3")
+        await person.until(lambda: "order-99" in person.sees)
+        await person.press("2")
+        assert "accessMessageInMemoryMaxRatio" in person.sees or "autoCreateTopicEnable" in person.sees
 
 
 async def test_the_playgrounds_own_screen_shows_outside_clients(live):
@@ -185,10 +174,7 @@ async def test_the_playgrounds_own_screen_shows_outside_clients(live):
     await peer.ask(heartbeat(group="billing", topic="Orders"))
     await peer.ask(send("Orders"))
     live.session.runner.paused = True
-    app = await prepare(live.session)
-    async with app.run_test(size=(140, 40)) as pilot:
-        person = Person(app, pilot)
-        await person.settle()
+    async with showing(live.session) as person:
         assert "default, @shop" in person.sees
         assert "● @billing.1" in person.sees or "◆ @billing.1" in person.sees
         assert f"⇄ {live.address('ns1')}" in person.sees

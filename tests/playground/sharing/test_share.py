@@ -14,7 +14,7 @@ from playground.sharing.masking import Secrets
 from playground.text import words
 from playground.text.problems import Problem
 from playground.ui.dialogs.help import Help
-from tests.outcomes import ENVIRONMENT, MQPLAY
+from tests.outcomes import ENVIRONMENT, mqplay
 from tests.screen import at_the_screen
 from tests.support import Play
 
@@ -160,8 +160,7 @@ def test_a_secret_that_is_cut_or_carried_over_is_found():
 
 
 def test_a_script_shares_and_goes_on_printing(tmp_path):
-    command = [*MQPLAY, "run", "-", "--json", "--home", tmp_path]
-    done = subprocess.run(command, input=UNREAD + "share\nshow clock", capture_output=True, text=True, env=ENVIRONMENT)
+    done = mqplay("run", "-", "--json", "--home", tmp_path, script=UNREAD + "share\nshow clock")
     records = list(map(json.loads, done.stdout.splitlines()))
     assert (done.returncode, done.stderr, len(records)) == (0, "", 5)
     assert records[3]["result"]["file"] == str(tmp_path / "saves" / "report-1.md")

@@ -5,9 +5,8 @@ import pytest
 from engine.snapshot.replicas import Run
 from playground.cli.sessions import attached
 from playground.text import words
-from playground.ui.launch import prepare
 from playground.ui.views.replicas.tiles import Scale
-from tests.screen import Person, at_the_screen
+from tests.screen import at_the_screen, showing
 from tests.wire import served
 
 GROUP = """cluster add --dledger preferredLeaderId=n0 {}
@@ -15,10 +14,6 @@ topic create Orders -b broker-a
 advance 45s
 send Orders -n 4
 advance 2s"""
-
-
-def row_of(person, text):
-    return next(" ".join(line.strip("│ ").split()) for line in person.sees.splitlines() if text in line)
 
 
 def text_of(row):
@@ -29,22 +24,22 @@ async def test_a_partition_is_watched_with_the_mouse_from_the_election_to_the_cu
     async with at_the_screen(tmp_path, GROUP.format("")) as person:
         person.app.animation_level = "none"
         await person.click("Replicas")
-        assert row_of(person, "★ broker-a-n0") == "★ broker-a-n0 leader 2 ▐2▌▐2▌▐2▌▐2▌┃"
+        assert person.line_with("★ broker-a-n0") == "★ broker-a-n0 leader 2 ▐2▌▐2▌▐2▌▐2▌┃"
         await person.click("i isolate")
         assert ": link cut broker-a-n0 broker-a-n2" in person.sees and "≠ n0–n1 cut" in person.sees
         await person.run("send Orders")
         for _ in range(20):
-            if "· term 3 ·" in person.sees and "no master" not in row_of(person, "· term 3 ·"):
+            if "· term 3 ·" in person.sees and "no master" not in person.line_with("· term 3 ·"):
                 break
             await person.click(". step")
         assert ": clock step broker-a" in person.sees
-        assert "▶✗" in row_of(person, "n2: already voted") and "▶✓" in row_of(person, "vote for me term 3")
+        assert "▶✗" in person.line_with("n2: already voted") and "▶✓" in person.line_with("vote for me term 3")
         await person.run("advance 40s", "send Orders -n 3", "advance 1s")
-        assert row_of(person, "● broker-a-n0").endswith("▐2▌┃2!▐2!") and "! 2 to be truncated" in person.sees
+        assert person.line_with("● broker-a-n0").endswith("▐2▌┃2!▐2!") and "! 2 to be truncated" in person.sees
         await person.click("i heal links")
         await person.run("advance 3s")
-        assert row_of(person, "2 truncated").endswith("╳2 ╳2 2 truncated") and "  truncate " in person.sees
-        assert row_of(person, "broker-a-n0 ").endswith("▐2▌▐3▌▐3▌▐3▌┃")
+        assert person.line_with("2 truncated").endswith("╳2 ╳2 2 truncated") and "  truncate " in person.sees
+        assert person.line_with("broker-a-n0 ").endswith("▐2▌▐3▌▐3▌▐3▌┃")
         await person.run("undo")
         assert "╳2" not in person.sees and "! 2 to be truncated" in person.sees
 
@@ -53,16 +48,16 @@ async def test_the_controller_has_a_row_and_a_lane_of_its_own(tmp_path):
     script = "cluster add --controller allAckInSyncStateSet=false\ntopic create Orders -b broker-a\nadvance 45s"
     async with at_the_screen(tmp_path, f"{script}\nsend Orders", size=(100, 30)) as person:
         await person.press("8", "i")
-        assert row_of(person, "● controller") == "● controller running 1 master n0 · sync-state set n0,n1"
+        assert person.line_with("● controller") == "● controller running 1 master n0 · sync-state set n0,n1"
         await person.run("send Orders -n 2", "advance 16s")
-        assert row_of(person, "● controller") == "● controller running 2 master n1 · sync-state set n1"
-        assert "still acts as master" in person.sees and row_of(person, "★ broker-a-n0").endswith("!┃")
+        assert person.line_with("● controller") == "● controller running 2 master n1 · sync-state set n1"
+        assert "still acts as master" in person.sees and person.line_with("★ broker-a-n0").endswith("!┃")
         await person.press("i")
         await person.run("advance 45s")
         assert "2 truncated" in person.sees and "set n0,n1" in person.sees
         await person.click("● controller")
         await person.press("x")
-        assert row_of(person, "○ controller").startswith("○ controller stopped 2 master n1")
+        assert person.line_with("○ controller").startswith("○ controller stopped 2 master n1")
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
@@ -94,15 +89,16 @@ async def test_without_replicas_it_offers_some_and_turns_to_them(tmp_path):
 
 async def test_what_a_real_cluster_does_not_tell_is_not_made_up(tmp_path, monkeypatch):
     monkeypatch.setattr("playground.session.attached.PAUSE_BETWEEN_REQUESTS", 0)
-    async with served(tmp_path, GROUP.format("")) as live, attached([live.address("ns1")]) as session:
-        app = await prepare(session, tab="replicas")
-        async with app.run_test(size=(80, 24)) as pilot:
-            person = Person(app, pilot)
-            await person.until(lambda: person.sees.count(" B ") + person.sees.count("KiB") == 3)
-            assert "master" in row_of(person, "★") and "does not tell" in person.sees
-            assert not [text for text in ("in sync", "· term", "┃", "x kill", ". step") if text in person.sees]
-            await person.press("x")
-            assert "not available" in person.sees
+    async with (
+        served(tmp_path, GROUP.format("")) as live,
+        attached([live.address("ns1")]) as session,
+        showing(session, tab="replicas", size=(80, 24)) as person,
+    ):
+        await person.until(lambda: person.sees.count(" B ") + person.sees.count("KiB") == 3)
+        assert "master" in person.line_with("★") and "does not tell" in person.sees
+        assert not [text for text in ("in sync", "· term", "┃", "x kill", ". step") if text in person.sees]
+        await person.press("x")
+        assert "not available" in person.sees
 
 
 def test_one_entry_of_difference_shows_in_a_log_of_millions():

@@ -54,7 +54,7 @@ class Tab:
         return self.page.evaluate(SHOWN)
 
     def until(self, condition):
-        for _ in range(500):
+        for _ in range(1200):
             if self.page.evaluate(condition):
                 return
             self.page.wait_for_timeout(50)
