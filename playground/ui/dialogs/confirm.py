@@ -13,11 +13,12 @@ from playground.ui.widgets.spans import Row, paragraph
 
 
 def risk_rows(risk: str, width: int) -> list[Row]:
-    return paragraph(("  ! ", "bold warning"), t("ui.risk", risk=risk), "warning", width) if risk else []
+    return paragraph(("  ! ", "bold warning"), t("app.risk", risk=risk), "warning", width) if risk else []
 
 
 class Confirm(Dialog):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "confirm", show=False), Binding("n", "close", show=False)]
+    CLOSING = "cancel"
 
     def __init__(self, question: str, details: str, then: Callable[[], object], *, risk: str = "") -> None:
         super().__init__()

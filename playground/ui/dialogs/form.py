@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import ClassVar
 
+from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -22,17 +23,18 @@ from playground.ui.dialogs.picker import Pick, Picker
 from playground.ui.dialogs.prefill import group_for, prefill
 from playground.ui.widgets.clicks import OnClick, clickable
 from playground.ui.widgets.lines import Lines, Page
-from playground.ui.widgets.spans import Row, fit, paragraph
+from playground.ui.widgets.spans import Row, fit, paragraph, shorten
 
 TICKED_FROM_A_LIST = ("BROKER", "CLUSTER")
+WIDEST, BESIDE_FIELDS, ROWS_BELOW = 100, 22, 8  # cells, as the stylesheets have them
 
 
 class Tick(Checkbox):
-    """Textual's box always holds an X, and only its colour changes."""
+    """Textual's box is hard to see. It always holds an X, and only its colour changes."""
 
     def render(self) -> Content:
-        self.BUTTON_INNER = "✓" if self.value else " "
-        return super().render()
+        label = shorten(self.label.plain, self.size.width - len("[x] ")) if self.name else self.label.plain
+        return Content.assemble(("[", "$muted"), ("✓" if self.value else " ", "bold $success"), ("] ", "$muted"), label)
 
 
 class PickButton(Lines):
@@ -51,14 +53,16 @@ class PickButton(Lines):
 class Form(Dialog):
     DEFAULT_CSS = """
     Form {
-        VerticalScroll { height: auto; max-height: 16; scrollbar-size-vertical: 1; }
+        VerticalScroll { height: auto; scrollbar-size-vertical: 1; }
         .field { height: auto; }
         .field > Label { width: 17; color: $muted; text-wrap: nowrap; text-overflow: ellipsis; }
         .field > Label.required { color: $foreground; text-style: bold; }
         .field:focus-within > Label { color: $primary; }
         .field > Input { width: 1fr; }
-        .ticks { width: 1fr; height: auto; layout: grid; grid-size: 3; grid-rows: 1; }
-        Checkbox { background: $background; }
+        .ticks { width: 1fr; height: auto; layout: grid; grid-rows: 1; }
+        Tick { width: 1fr; background: $background; }
+        Tick.-textual-compact:focus { background: $selection; }
+        .summary { width: 1fr; color: $primary; }
         #status { height: 5; overflow: hidden; }
     }
     """
@@ -94,9 +98,17 @@ class Form(Dialog):
             )
             self.fields["settings"] = [entry]
             rows.append(self._row("settings", "key=value", settings.required, entry))
-        box = Vertical(VerticalScroll(*rows, can_focus=False), self.status)
+        title = f"{self.command.name} · {self.command.summary}"
+        if cell_len(title) > self._width - len("╭─  ─╮"):
+            title, rows = self.command.name, [Label(Content(self.command.summary), classes="summary"), *rows]
+        fields = VerticalScroll(*rows, can_focus=False)
+        fields.styles.max_height = max(self.app.size.height - ROWS_BELOW, 1)
         keys = [("enter", "run"), *[("PgDn", "pick_value")] * any(self.options.values()), ("↑↓", "fields")]
-        yield self.box(box, f"{self.command.name} · {self.command.summary}", *keys)
+        yield self.box(Vertical(fields, self.status), title, *keys)
+
+    @property
+    def _width(self) -> int:
+        return min(self.app.size.width, WIDEST)
 
     def _row(self, name: str, label: str, required: bool, entry: Widget) -> Widget:
         buttons = [PickButton(partial(self._pick, name))] if self.options.get(name) else []
@@ -108,14 +120,17 @@ class Form(Dialog):
         entries: list[Input | Checkbox]
         if param.kind is None:
             entries = [Tick(Content(meaning), compact=True)]
-        elif param.many and param.kind.placeholder in TICKED_FROM_A_LIST:
+        elif param.many and options and param.kind.placeholder in TICKED_FROM_A_LIST:
             entries = [Tick(Content(option), option == value, name=option, compact=True) for option in options]
         else:
             default = "" if param.required or param.default is None else f" ({str(param.default).lower()})"
             self.options[param.name], suggester = options, SuggestFromList(options, case_sensitive=False)
             entries = [Input(value, meaning + default, suggester=suggester, password=param.kind.secret, compact=True)]
         self.fields[param.name] = entries
-        entry = entries[0] if len(entries) == 1 else Horizontal(*entries, classes="ticks")
+        entry: Widget = entries[0]
+        if len(entries) > 1:
+            entry, each = Horizontal(*entries, classes="ticks"), max(map(cell_len, options)) + len("[x]   ")
+            entry.styles.grid_size_columns = max((self._width - BESIDE_FIELDS) // each, 1)
         return self._row(param.name, param.flags[-1] if param.flags else param.name, param.required, entry)
 
     @property

@@ -20,7 +20,11 @@ LEGEND = (
     ("•", "primary", "message"),
     ("◆·▸●", "owner1", "move"),
     ("◆▃", "owner0", "cell"),
+    ("w4 r4", "", "counts"),
+    ("a:4", "", "route"),
     ("●◐○✗", "", "states"),
+    ("≠", "error", "link"),
+    ("★", "primary", "master"),
 )
 
 
@@ -30,7 +34,7 @@ class Help(Dialog):
     OUTLIVES_CLUSTER = True
 
     def compose(self) -> ComposeResult:
-        yield self.box(Page(self._rows), t("ui.help.title"), ("PgDn", "read_on"))
+        yield self.box(Page(self._rows), t("ui.help.title"))
 
     def _after_closing(self, row: Row, then: OnClick) -> Row:
         def on_click() -> None:
@@ -73,7 +77,8 @@ class Help(Dialog):
         for symbol, ink, name in LEGEND:
             rows += paragraph((fit(symbol, 7), ink), t(f"ui.legend.{name}"), "", width)
         rows += [[], [(t("ui.help.commands"), "bold")]]
+        column = max(len(command.name) for command in commands().values()) + 1
         for command in filter(app.session.backend.allows, commands().values()):
-            about = paragraph((fit(command.name, 29), "accent"), command.summary, "", width)
+            about = paragraph((fit(command.name, column), "accent"), command.summary, "", width)
             rows += [self._after_closing(row, partial(app.main.start_command, command)) for row in about]
         return rows

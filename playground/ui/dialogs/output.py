@@ -1,7 +1,10 @@
 """A command's answer, when it is more than the feed can hold."""
 
+from typing import ClassVar
+
 from rich.cells import cell_len
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import ScrollableContainer
 from textual.content import Content
 from textual.widgets import Static
@@ -28,6 +31,10 @@ class Output(Dialog):
     Output ScrollableContainer { scrollbar-size: 1 1; margin-bottom: 1; }
     Output Static { width: auto; text-wrap: nowrap; }
     """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left", "slide(-1)", show=False, priority=True),
+        Binding("right", "slide(1)", show=False, priority=True),
+    ]
     OUTLIVES_CLUSTER = True  # it may be the answer of the very command that brought the new one
 
     def __init__(self, title: str, lines: list[str]) -> None:
@@ -39,5 +46,10 @@ class Output(Dialog):
 
     def compose(self) -> ComposeResult:
         box = self.box(ScrollableContainer(Static(Content("\n".join(self.lines)))), self.heading)
-        box.styles.width = max(cell_len(self.heading) + 8, *(cell_len(line) + 6 for line in self.lines), 30)
+        box.styles.width = max(cell_len(self.heading) + 8, *(cell_len(line) + 6 for line in self.lines), 40)
+        is_too_wide = max(map(cell_len, self.lines)) + 4 > self.app.size.width
+        self.content.styles.height = len(self.lines) + is_too_wide  # a row for the scrollbar
         yield box
+
+    def action_slide(self, by: int) -> None:
+        self.content.scroll_relative(x=by * (self.content.size.width // 2), animate=False)

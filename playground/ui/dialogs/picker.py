@@ -85,7 +85,7 @@ class Picker(Dialog):
         self.heading, self.listing = title, PickList(list(picks))
 
     def compose(self) -> ComposeResult:
-        self.listing.styles.height = max(min(len(self.listing.picks), MOST_ROWS, self.app.size.height - 6), 1)
+        self.listing.styles.height = max(min(len(self.listing.picks), MOST_ROWS, self.app.size.height - 8), 1)
         text = Input(placeholder=t("ui.type_to_narrow"), compact=True)
         box = self.box(Vertical(text, self.listing), self.heading, ("enter", "choose"))
         if not any(pick.about for pick in self.listing.picks):

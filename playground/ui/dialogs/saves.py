@@ -17,9 +17,9 @@ from playground.text.words import t
 from playground.ui.dialogs.dialog import Dialog
 from playground.ui.dialogs.form import Form
 from playground.ui.widgets.lines import Item, ItemListing
-from playground.ui.widgets.spans import fit
+from playground.ui.widgets.spans import fit, fit_name
 
-ROOM_FOR_SIZES, KEPT_NAME = 110, 18
+KEPT_NAME = 18  # cells
 
 
 class SaveList(ItemListing):
@@ -34,12 +34,11 @@ class SaveList(ItemListing):
         kept: list[Item] = []
         shipped = []
         for save, when, file_size, about in self._cells:
-            name = (fit(f" {save.name}", column), "accent")
+            name = (fit_name(f" {save.name}", column), "accent")
             if save.shipped:
                 shipped.append(Item([name, (f" {about}", "")], (save.name, "shipped")))
             else:
-                is_kept = library.is_kept(save.path)
-                if is_kept and width < ROOM_FOR_SIZES:  # what it is matters more
+                if is_kept := library.is_kept(save.path):  # what it holds matters more than its size
                     name, facts = (fit(f" {save.name}", KEPT_NAME), "accent"), f" {when[-5:]}  "
                 else:
                     facts = f" {when:11} {file_size:>9}  "

@@ -57,7 +57,8 @@ class TimelineDialog(Dialog):
     def compose(self) -> ComposeResult:
         self.marks = Marks(self.app.session)
         self.marks.styles.height = self.marks.count(0) + 2
-        yield self.box(self.marks, t("saves.timeline_title"), ("enter", "rewind"), ("x", "export"))
+        rewind = [("enter", "rewind")] * bool(self.marks.marks)
+        yield self.box(self.marks, t("saves.timeline_title"), *rewind, ("x", "export"))
 
     def on_listing_chosen(self) -> None:
         self.action_close()

@@ -26,7 +26,8 @@ LAB_KEY = "l"
 
 class Findings(ItemListing):
     def make_items(self, width: int) -> list[Item]:
-        findings = self.app.session.monitor.findings
+        monitor = self.app.session.monitor
+        findings = monitor.findings
         self.title(t("ui.tab.doctor"), tally(findings) if findings else "")
         items = [
             Item([(" ", ""), SEVERITY_MARKS[f.severity], (f" {f.explanation.title}", "")], (f.rule, *f.about))
@@ -34,9 +35,8 @@ class Findings(ItemListing):
         ]
         if not items and (progress := self.app.session.backend.first_round):
             return [Item([(f" … {t('ui.checking', done=progress[0], total=progress[1])}", "muted")])]
-        monitor = self.app.session.monitor
         mark = (" ⚠ ", "warning") if monitor.failing_producers else (" ✓ ", "success")
-        return items or [Item([mark, (monitor.without_findings(), "")])]
+        return items or [Item(row) for row in paragraph(mark, monitor.without_findings(), "", width)]
 
     @property
     def finding(self) -> Finding | None:
@@ -46,7 +46,7 @@ class Findings(ItemListing):
 class DoctorTab(View):
     DEFAULT_CSS = """
     DoctorTab {
-        Findings { height: 32%; min-height: 5; }
+        Findings { height: auto; min-height: 3; max-height: 32%; }
         Page { height: 1fr; padding: 0 1; }
     }
     """
@@ -80,7 +80,12 @@ class DoctorTab(View):
 
     def _lab(self, finding: Finding | None) -> str | None:
         """A lab takes the place of the playground, which a real cluster does not have."""
-        return lab_for(finding) if finding and self.app.session.offers(Needs.FILES) else None
+        is_possible = self.app.session.offers(Needs.FILES) and self.app.labs.play is None
+        return lab_for(finding) if finding and is_possible else None
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """With no lab to offer, its key goes to the lesson, as in every other tab."""
+        return action != "lab" or self._lab(self.findings.finding) is not None
 
     def _rows(self, width: int) -> list[Row]:
         finding = self.findings.finding

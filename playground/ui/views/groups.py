@@ -2,7 +2,6 @@
 
 import shlex
 from collections import defaultdict, deque
-from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
@@ -22,7 +21,8 @@ from playground.ui.dialogs.why import Why, apply_fix, cause_rows, fix_rows, offe
 from playground.ui.tabs import View
 from playground.ui.widgets.clicks import clickable
 from playground.ui.widgets.lines import Listing, Page
-from playground.ui.widgets.spans import Row, Span, compact, fit, fit_name, paragraph, sparkline, state_mark, width_of
+from playground.ui.widgets.spans import Row, Span, compact, paragraph, sparkline, state_mark, width_of
+from playground.ui.widgets.table import Column, Table
 
 MARKS: dict[GroupState, Span] = {
     GroupState.STUCK: ("✗", "error"),
@@ -36,7 +36,6 @@ MARKS: dict[GroupState, Span] = {
     GroupState.IDLE: ("○", "muted"),
     GroupState.OK: ("✓", "success"),
 }
-LAG, TREND, OLDEST, MEMBERS, STATE = 7, 11, 11, 8, 21  # the columns' widths
 LONGEST_NAME, SHORTEST_NAME, HISTORY, MOST_LISTED = 36, 12, 40, 50
 
 
@@ -44,12 +43,19 @@ def _lag_text(behind: GroupLag | TopicLag) -> str:
     return "?" if behind.state is GroupState.UNKNOWN and not behind.lag else compact(behind.lag)
 
 
-def _figures(behind: GroupLag | TopicLag) -> Row:
-    return [
-        (fit(_lag_text(behind), LAG, right=True), "bold" if behind.lag else "muted"),
-        ("  " + fit(trend_text(behind), TREND - 2), "warning" if (behind.trend or 0) > 0 else "muted"),
-        (fit(age_text(behind), OLDEST, right=True), "" if behind.age else "muted"),
-    ]
+def _table(longest_name: int, width: int) -> Table:
+    longest = min(longest_name, LONGEST_NAME)
+    sizes = {
+        "group": Column("", min(longest, SHORTEST_NAME), longest, is_name=True),
+        "lag": Column("", 5, right=True),
+        "trend": Column("", 9),
+        "oldest": Column("", 6, right=True),
+        "members": Column("", right=True),
+        "state": Column("", 12, 20),
+        "history": Column("", 20, HISTORY),
+    }
+    columns = {name: column._replace(heading=t(f"lag.column.{name}")) for name, column in sizes.items()}
+    return Table(columns, width - len(" ✓ "), optional=("history", "members", "oldest", "trend"))
 
 
 class GroupTable(Listing):
@@ -61,7 +67,8 @@ class GroupTable(Listing):
         self.name_chosen: str | None = None
         self._lags: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=HISTORY))
         self._sampled_at = 0
-        self._name_width = SHORTEST_NAME
+        self._table = _table(0, 0)
+        self._notice: list[Row] = []  # in place of an empty list
 
     @property
     def chosen(self) -> GroupLag | None:
@@ -83,36 +90,35 @@ class GroupTable(Listing):
         if at != self.cursor and not self.scroll_offset.y < at < self.scroll_offset.y + self.size.height:
             self.call_after_refresh(self.move_to, at)
         self.cursor, self.name_chosen = at, names[at - 1] if at else None
-        room = width - 3 - LAG - TREND - OLDEST - MEMBERS - STATE
-        self._name_width = max(min(max(map(cell_len, names), default=0) + 1, LONGEST_NAME, room), SHORTEST_NAME)
+        self._table = _table(max(map(cell_len, names), default=0), width)
+        self._notice = [] if names else paragraph((" ", ""), t("lag.no_groups"), "muted", width)
         total = sum(group.lag for group in self.groups)
-        self.title(t("ui.tab.groups"), t("lag.cli.groups", count=len(names), lag=total) if names else "")
-        return len(names) + 1
+        self.title(t("ui.tab.groups"), t("lag.screen.total", count=len(names), lag=total) if names else "")
+        return len(self._notice) or len(names) + 1
 
     def selectable(self, index: int) -> bool:
         return 0 < index <= len(self.groups)
 
     def draw(self, index: int, width: int) -> Row:
         if not self.groups:
-            return [(f" {t('lag.no_groups')}", "muted")]
+            return next(iter(self._notice[index:]), [])
         if not self.selectable(index):
-            return [(self._headings(), "muted")]
+            return [("   ", ""), *self._table.headings()]
         group = self.groups[index - 1]
-        mark, ink = MARKS[group.state]
-        row: Row = [(f" {mark} ", ink), (fit_name(group.group, self._name_width), ""), *_figures(group)]
-        row += [(fit(str(len(group.members)), MEMBERS, right=True), "" if group.members else "muted")]
-        row += [("  " + fit(state_text(group), STATE - 2), "muted" if group.state is GroupState.OK else ink)]
-        if (spare := min(width - width_of(row) - 2, HISTORY)) >= 8:
-            lags = self._lags[group.group]
-            row.append((" " + sparkline(lags, min(spare, len(lags))), "warning" if group.lag else "muted"))
-        return row
-
-    def _headings(self) -> str:
-        group, lag, trend, oldest, members, state = (
-            t(f"lag.column.{name}") for name in ("group", "lag", "trend", "oldest", "members", "state")
+        (mark, ink), lags = MARKS[group.state], self._lags[group.group]
+        cells = self._table.row(
+            group=(group.group, ""),
+            lag=(_lag_text(group), "bold" if group.lag else "muted"),
+            trend=(trend_text(group), "warning" if (group.trend or 0) > 0 else "muted"),
+            oldest=(age_text(group), "" if group.age else "muted"),
+            members=(str(len(group.members)), "" if group.members else "muted"),
+            state=(state_text(group), "muted" if group.state is GroupState.OK else ink),
+            history=(
+                sparkline(lags, min(self._table.widths.get("history", 0), len(lags))),
+                "muted" if group.state in (GroupState.OK, GroupState.IDLE) else "warning",
+            ),
         )
-        figures = f"{fit(lag, LAG, right=True)}  {fit(trend, TREND - 2)}{fit(oldest, OLDEST, right=True)}"
-        return f"   {fit(group, self._name_width)}{figures}{fit(members, MEMBERS, right=True)}  {state}"
+        return [(f" {mark} ", ink), *cells]
 
     def cursor_moved(self) -> None:
         if group := self.chosen:
@@ -122,7 +128,7 @@ class GroupTable(Listing):
 class GroupsTab(View):
     DEFAULT_CSS = """
     GroupsTab {
-        GroupTable { height: 45%; min-height: 5; }
+        GroupTable { height: auto; min-height: 5; max-height: 45%; }
         Page { height: 1fr; padding: 0 1; }
     }
     """
@@ -147,6 +153,7 @@ class GroupsTab(View):
 
     def show(self, snapshot: Snapshot) -> None:
         self.table.redraw()
+        self.details.display = self.table.chosen is not None
         self.details.redraw()
         visible = {topic.topic: None for group in self.table.visible_groups() for topic in group.own_topics}
         self.app.session.backend.look_at(self._worst_topic(), list(visible))
@@ -169,7 +176,7 @@ class GroupsTab(View):
         if group is None:
             return []
         rows = [row for topic in group.topics[:MOST_LISTED] for row in self._topic_rows(topic, width)]
-        rows += [_member_row(member, group) for member in group.members[:MOST_LISTED]]
+        rows += [row for member in group.members[:MOST_LISTED] for row in _member_rows(member, group, width)]
         if finding := self._finding():
             told = cause_rows(finding.told, width, self.app.main.open_evidence, roomy=False)
             for number, fix in offered_fixes(self.app, finding.explanation)[:1]:
@@ -177,15 +184,13 @@ class GroupsTab(View):
             return [*rows, [], *told] if self.has_class("-tall") else [*told, [], *rows]
         return rows
 
-    def _topic_rows(self, topic: TopicLag, width: int) -> Iterator[Row]:
+    def _topic_rows(self, topic: TopicLag, width: int) -> list[Row]:
         name = clickable([(topic.topic, "bold accent")], partial(self._turn_to, topic.topic))
         parts = [state_text(topic), t("lag.screen.lag", lag=_lag_text(topic))]
         if topic.pace:
             arriving, consuming = map(per_second, topic.pace)
             parts.append(t("lag.screen.pace", arriving=arriving, consuming=consuming))
-        first, *more = paragraph(("  ", ""), " · ".join(parts), "", max(width - width_of(name), width // 2))
-        yield [*name, *first]
-        yield from more
+        return _with_facts(name, parts, "", width)
 
     def _select(self) -> None:
         if (group := self.table.chosen) and (topic := self._worst_topic()):
@@ -230,7 +235,7 @@ class GroupsTab(View):
             app.main.feed.say(t("lag.screen.see_doctor" if finding else "ui.nothing_to_fix"), "result")
 
 
-def _member_row(member: ConsumerView, group: GroupLag) -> Row:
+def _member_rows(member: ConsumerView, group: GroupLag, width: int) -> list[Row]:
     parts = [] if member.spec else [member.client_id]
     if member.pops:
         parts += [t("ui.pop.pops"), *[t("proxy.via", proxy=member.proxy)] * bool(member.proxy)]
@@ -242,7 +247,15 @@ def _member_row(member: ConsumerView, group: GroupLag) -> Row:
         parts.append(t("lag.screen.cached", count=cached))
     if member.hung_threads:
         parts.append(t("ui.count.hung", count=member.hung_threads, threads=member.threads))
-    return [state_mark(member.state), (f" {member.name}  ", ""), (" · ".join(parts), "muted")]
+    return _with_facts([state_mark(member.state), (f" {member.name}", "")], parts, "muted", width)
+
+
+def _with_facts(name: Row, facts: list[str], ink: str, width: int) -> list[Row]:
+    """They begin beside a short name, and under a long one."""
+    if width_of(name) > width // 2 and width_of(name) + cell_len(" · ".join(facts)) + 2 > width:
+        return [name, *paragraph(("  ", ""), " · ".join(facts), ink, width)]
+    first, *more = paragraph(("  ", ""), " · ".join(facts), ink, width - width_of(name))
+    return [[*name, *first], *more]
 
 
 VIEW = GroupsTab

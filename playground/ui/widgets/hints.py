@@ -38,9 +38,9 @@ class Buttons(Page, can_focus=False):
 
     DEFAULT_CSS = "Buttons { height: auto; overflow: hidden; }"
 
-    def __init__(self, keys: list[tuple[str, str]]) -> None:
+    def __init__(self) -> None:
         super().__init__(self._rows)
-        self.keys = keys
+        self.keys: list[tuple[str, str]] = []
 
     def _rows(self, width: int) -> list[Row]:
         rows: list[Row] = [[]]

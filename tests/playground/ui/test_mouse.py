@@ -13,6 +13,7 @@ from playground.text import words
 from playground.text.words import t
 from playground.ui.actions import ACTIONS, key_named
 from playground.ui.appearance import keymap
+from playground.ui.dialogs.output import Output
 from playground.ui.tabs import TABS, view_class
 from playground.ui.widgets.hints import PAIRS
 from tests.screen import at_the_screen
@@ -107,8 +108,12 @@ async def test_every_hint_and_button_does_what_its_key_does_and_every_binding_ha
         assert (await actions.of_click(" tab "))[0][1] == "complete"
         await person.press("escape")
 
-        for keys in (["w"], ["l"], ["s"], ["ctrl+p"], ["?"], ["S"], ["T"], ["1", "enter"], "explain TBW102"):
-            await (person.run(keys) if isinstance(keys, str) else person.press(*keys))
+        await person.run("lab leave")  # or the doctor offers no lab
+        await actions.check("l", "its_lab")
+        for keys in (["w"], ["l"], ["s"], ["ctrl+p"], ["?"], ["S"], ["T"], ["1", "enter"], "explain TBW102", None):
+            if keys is None:
+                app.push_screen(Output("wide", ["." * 200]))
+            await (person.run(keys) if isinstance(keys, str) else person.press(*keys or ["home"]))
             for key, name in app.screen.buttons.keys:
                 await actions.check(key, name)
             await person.press("escape")

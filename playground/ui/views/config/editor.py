@@ -30,15 +30,14 @@ class Editor(TextArea):
         scrollbar-size-horizontal: 0;
         scrollbar-size-vertical: 1;
         & .text-area--gutter { color: $muted; background: $background; }
-        & .text-area--cursor-gutter { color: $primary; background: $surface; }
-        & .text-area--cursor-line { background: $surface; }
     }
     """
     app: "Mqplay"
 
     def __init__(self) -> None:
-        super().__init__(soft_wrap=False, show_line_numbers=True, classes="panel")
-        self.cursor_blink = False
+        # A highlight on the cursor's line would hide its colours, and a trailing space as it is typed.
+        super().__init__(soft_wrap=False, show_line_numbers=True, highlight_cursor_line=False, classes="panel")
+        self.cursor_blink = self.match_cursor_bracket = False
         self.notes: dict[int, MarginNote] = {}
         self._captions = ("", "")
 
@@ -71,18 +70,14 @@ class Editor(TextArea):
 
     def render_line(self, y: int) -> Strip:
         strip, index = super().render_line(y), y + self.scroll_offset.y
-        note = self.notes.get(index + 1)
-        if note is None or index >= self.document.line_count:
+        if index >= self.document.line_count:
             return strip
-        width = self.scrollable_content_region.width
-        start = max(
-            self.gutter_width + cell_len(self.document.get_line(index).expandtabs(4)) + 2 - self.scroll_offset.x,
-            self.gutter_width,
-        )
-        if width - start < 2:
+        width, note = self.scrollable_content_region.width, self.notes.get(index + 1)
+        end = self.gutter_width + cell_len(self.document.get_line(index).expandtabs(4)) - self.scroll_offset.x
+        start = max(end + 2, self.gutter_width)
+        if end > width and not (self.has_focus and index == self.cursor_location[0]):
+            note, start = MarginNote("…", "muted"), width - 1
+        elif note is None or width - start < 2:
             return strip
-        ground = (
-            self.rich_style + self.app.ink["on_surface" if index == self.cursor_location[0] and self.has_focus else ""]
-        )
-        written = Strip([Segment(fit(note.text, width - start), ground + self.app.ink[note.ink])])
+        written = Strip([Segment(fit(note.text, width - start), self.rich_style + self.app.ink[note.ink])])
         return Strip.join([strip.crop(0, start), written])

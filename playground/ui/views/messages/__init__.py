@@ -16,7 +16,6 @@ from playground.ui.tabs import View
 from playground.ui.views.messages.journey import JourneyPanel
 from playground.ui.views.messages.query import searches_for
 from playground.ui.views.messages.results import MessageList
-from playground.ui.widgets.lines import Listing
 
 RECOUNT_EVERY = 1.0
 
@@ -42,12 +41,12 @@ class MessagesTab(View):
     def __init__(self) -> None:
         super().__init__()
         self.query_input = Input(self.app.selection.search, t("ui.messages.placeholder"), compact=True)
-        self.found, self.trail = MessageList(self.action_search), JourneyPanel()
+        self.found, self.journey = MessageList(self.action_search), JourneyPanel()
         self._counted_at = 0.0
 
     def compose(self) -> ComposeResult:
         yield self.query_input
-        yield Container(self.found, self.trail, id="panes")
+        yield Container(self.found, self.journey, id="panes")
 
     def hints(self) -> tuple[Hint, ...]:
         if self.screen.focused is self.query_input:
@@ -59,7 +58,7 @@ class MessagesTab(View):
 
     def enter(self) -> None:
         self.screen.set_focus(self.found)
-        if self.found.cursor == 0:
+        if self.found.cursor <= 1:
             self._search()
 
     def _search(self) -> bool:
@@ -91,10 +90,10 @@ class MessagesTab(View):
         if time.monotonic() - self._counted_at > RECOUNT_EVERY or self.app.session.runner.paused:
             self._counted_at = time.monotonic()
             self.found.recount()
-            self.trail.follow(self.found.place)
+            self.journey.follow(self.found.place)
 
-    def on_listing_moved(self, message: Listing.Moved) -> None:
-        self.trail.follow(self.found.place)
+    def on_listing_moved(self) -> None:
+        self.journey.follow(self.found.place)
 
     async def on_listing_chosen(self) -> None:
         from playground.ui.views.store import StoreTab

@@ -1,8 +1,11 @@
 """The messages that a search found. Pages are fetched as the scroll nears their end, and only visible ones are read."""
 
 from array import array
+from collections import Counter
+from collections.abc import Mapping
 
 from msgspec.structs import replace
+from rich.cells import cell_len
 
 from engine.protocol.names import DLQ_PREFIX
 from engine.protocol.record import Record
@@ -13,14 +16,26 @@ from playground.text.formats import moment
 from playground.text.words import t
 from playground.ui.widgets.clicks import OnClick, clickable
 from playground.ui.widgets.lines import Listing
-from playground.ui.widgets.spans import Row, fit, fit_name, paragraph
+from playground.ui.widgets.spans import Row, paragraph
+from playground.ui.widgets.table import Column, Table
 
 PAGE = 500
-ROOMY = 70
 LIVE_COUNT_UP_TO = 50_000  # a larger filtered count is too slow to repeat each second
 
 
+def _table(longest: Mapping[str, int], width: int) -> Table:
+    def column(name: str, **traits: bool) -> Column:
+        return Column(t(f"ui.messages.column.{name}"), min(longest[name], 10), min(longest[name], 32), **traits)
+
+    columns = {"time": column("time"), "topic": column("topic", is_name=True), "queue": column("queue", is_name=True)}
+    columns |= {"offset": column("offset", right=True), **{n: column(n, is_name=True) for n in ("tag", "key")}}
+    columns["body"] = Column(t("ui.messages.column.body"), 6, width)
+    return Table(columns, width - 1, optional=("tag", "offset", "queue", "body"))
+
+
 class MessageList(Listing):
+    HAS_HEADINGS = True
+
     def __init__(self, search_again: OnClick) -> None:
         super().__init__(classes="panel")
         self.search_again = search_again
@@ -32,11 +47,14 @@ class MessageList(Listing):
         self._listed: Search | None = None  # `search`, once its first page has come
         self._readings: list[Search] = []
         self._busy = self._needs_a_count = self._scrolled = False
+        self._longest: Counter[str] = Counter()  # of the cells that have been drawn, by column
+        self._table = _table(self._longest, 0)
 
     def place_at(self, index: int) -> Place | None:
-        return (
-            Place(self._brokers[self._node_of[index]], self._positions[index]) if index < len(self._positions) else None
-        )
+        """Counted from the first message, which is on the row under the headings."""
+        if not 0 <= index < len(self._positions):
+            return None
+        return Place(self._brokers[self._node_of[index]], self._positions[index])
 
     def _record_at(self, index: int) -> Record | None:
         """None once it is deleted. After a power cut or a wipe, its place may even hold another message."""
@@ -46,13 +64,14 @@ class MessageList(Listing):
 
     @property
     def place(self) -> Place | None:
-        return self.place_at(self.cursor) if self._record_at(self.cursor) else None
+        return self.place_at(self.cursor - 1) if self._record_at(self.cursor - 1) else None
 
     def _list(self, search: Search | None, page: list[Place], total: int) -> None:
         self._node_of, self._positions = array("H"), array("q")
         self.total = self.latest_total = total
         self.search = self._listed = search
         self.cursor = 0
+        self._longest.clear()
         self._add(page)
         self.move_to(0)
         self.post_message(self.Moved(self))
@@ -125,6 +144,14 @@ class MessageList(Listing):
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         self.cursor_moved()
+        self.redraw()
+
+    def redraw(self) -> None:
+        """Again if a row has come into view that needs wider columns."""
+        before = self._longest.total()
+        super().redraw()
+        if self._longest.total() != before:
+            super().redraw()
 
     def cursor_moved(self) -> None:
         self._scrolled = True
@@ -138,9 +165,10 @@ class MessageList(Listing):
             new = self.latest_total - self.total
             more: Row = [(t("ui.messages.new", count=new, key=self.app.remapped("u")), "")]
             caption = [*clickable(more, self.search_again), (" · ", "")] * (new > 0)
-            caption += [(f"{self.cursor + 1:,}/{self.total:,}", "")] * bool(self._positions)
+            caption += [(f"{self.cursor:,}/{self.total:,}", "")] * bool(self._positions)
             self.title(t("ui.messages.title", count=self.total, order=order), caption)
-        return len(self._positions) or len(self._notice(width))
+        self._table = _table(self._longest, width)
+        return len(self._positions) + 1 if self._positions else len(self._notice(width))
 
     def _notice(self, width: int) -> list[Row]:
         """In place of an empty list. The index may take a while to catch up, and nothing is known until it has."""
@@ -150,27 +178,25 @@ class MessageList(Listing):
         return [[(f" {t('ui.messages.none' if is_done else 'ui.messages.searching')}", "muted")]]
 
     def selectable(self, index: int) -> bool:
-        return index < len(self._positions)
+        return 0 < index <= len(self._positions)
 
     def draw(self, index: int, width: int) -> Row:
-        place, record, snapshot = self.place_at(index), self._record_at(index), self.app.snapshot
-        if place is None:
+        place, record, snapshot = self.place_at(index - 1), self._record_at(index - 1), self.app.snapshot
+        if not self._positions:
             return next(iter(self._notice(width)[index:]), [])
+        if place is None:
+            return [(" ", ""), *self._table.headings()]
         if record is None:
             return [(f" {t('ui.messages.gone')}", "muted")]
         topic = record.topic
         ink = "error" if topic.startswith(DLQ_PREFIX) else "muted" if queues.is_system(topic, snapshot) else "accent"
-        stamp = (f" {moment(record.store_timestamp, snapshot.zone)} ", "muted")
-        if width < ROOMY:
-            cells = min((width - 12) // 3, 14)
-            key = (fit_name(" ".join(record.keys), cells) + " ", "")
-            return [stamp, (fit_name(topic, cells) + " ", ink), key, (preview_text(record, width), "muted")]
-        return [
-            stamp,
-            (fit_name(topic, 14) + " ", ink),
-            (fit_name(f"{place.node}:{record.queue_id}", 12), ""),
-            (fit(str(record.queue_offset), 7, right=True) + " ", ""),
-            (fit_name(record.tag, 8) + " ", "primary"),
-            (fit_name(" ".join(record.keys), 11) + " ", ""),
-            (preview_text(record, max(width - 60, 1)), "muted"),
-        ]
+        cells = {
+            "time": (moment(record.store_timestamp, snapshot.zone), "muted"),
+            "topic": (topic, ink),
+            "queue": (f"{place.node}:{record.queue_id}", ""),
+            "offset": (str(record.queue_offset), ""),
+            "tag": (record.tag, "primary"),
+            "key": (" ".join(record.keys), ""),
+        }
+        self._longest |= Counter({name: cell_len(text) for name, (text, _) in cells.items()})
+        return [(" ", ""), *self._table.row(**cells, body=(preview_text(record, width), "muted"))]

@@ -36,8 +36,8 @@ class ReplicasTab(View):
     ReplicasTab {
         Logs { max-height: 75%; }
         #below { layout: horizontal; height: 1fr; }
-        #below Page { width: 1fr; overflow: hidden; }
-        #below #ring { width: 38%; max-width: 64; }
+        #below Page { width: 1fr; }
+        #below #ring { width: 38%; max-width: 64; overflow: hidden; }
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -12,7 +12,8 @@ from playground.text.words import has, t
 from playground.ui.views.store.hexdump import hex_rows
 from playground.ui.widgets.clicks import clickable
 from playground.ui.widgets.lines import Item, ItemListing, Listing, Page
-from playground.ui.widgets.spans import Row, compact, fit, paragraph
+from playground.ui.widgets.spans import Row, compact, paragraph, shorten
+from playground.ui.widgets.table import Column, Table
 
 ENTRY_SIZE = 20
 MOST_SHOWN = 64 << 10
@@ -41,7 +42,7 @@ class SegmentTable(ItemListing):
         self.segments = await self.app.session.stores.segments(self.node)
         self.redraw()
 
-    def _fate(self, segment: Segment) -> tuple[str, str]:
+    def _deletion(self, segment: Segment) -> tuple[str, str]:
         if segment.modified_at is None or segment.is_last:
             return t("ui.store.last" if segment.is_last else "ui.store.ahead"), "muted"
         if segment.due_at is None:
@@ -55,25 +56,34 @@ class SegmentTable(ItemListing):
         store, note = broker.store if broker else None, ""
         if store is not None and store.disk_percent is not None:
             note = t("ui.store.disk", percent=store.disk_percent, unflushed=store.end - store.flushed)
-        self.title(f"{self.node} · commitlog" + (f" · {size(store.segment_size)}" if store else ""), note)
-        first, fate = (21, 18) if width > 80 else (10, 10)
-        bar = max(width - first - fate - 20, 0)
-        columns = (("start", first), ("fill", bar + 6), ("messages", 6), ("age", 8), ("deleted", fate))
-        items = [Item([(fit(t(f"ui.store.column.{name}"), cells), "muted") for name, cells in columns])]
+        title = [shorten(self.node, width // 2), "commitlog", size(store.segment_size) if store else ""]
+        self.title(" · ".join(filter(None, title)), note)
+        if not self.segments:
+            return [Item(row) for row in paragraph(("", ""), t("ui.store.empty"), "muted", width)]
+        digits = 20 if width > 80 else len(str(self.segments[-1].start))
+        sizes = {
+            "start": Column("", digits),
+            "fill": Column("", len(" 100%"), 60),
+            "messages": Column("", 5, right=True),
+            "age": Column("", 6, right=True),
+            "deleted": Column("", 10),
+        }
+        columns = {name: column._replace(heading=t(f"ui.store.column.{name}")) for name, column in sizes.items()}
+        table = Table(columns, width, optional=("age", "messages"))
+        bar = table.widths["fill"] - len(" 100%")
+        items = [Item(table.headings())]
         for segment in self.segments:
-            filled = -(-segment.used * bar // segment.size)
+            filled, percent = -(-segment.used * bar // segment.size), segment.used * 100 // segment.size
             age = "" if segment.modified_at is None else span((snapshot.now - segment.modified_at) // 1000 * 1000)
-            row: Row = [
-                (fit(f"{segment.start:020d}" if first > 20 else str(segment.start), first), ""),
-                ("━" * filled, "accent"),
-                ("─" * (bar - filled), "border"),
-                (f" {segment.used * 100 // segment.size:>3}% ", ""),
-                (fit(compact(segment.messages), 6), ""),
-                (fit(age, 8), ""),
-                self._fate(segment),
-            ]
+            row = table.row(
+                start=(f"{segment.start:020d}" if width > 80 else str(segment.start), ""),
+                fill=[("━" * filled, "accent"), ("─" * (bar - filled), "border"), (f"{percent:>4}%", "")],
+                messages=(compact(segment.messages), ""),
+                age=(age, ""),
+                deleted=self._deletion(segment),
+            )
             items.append(Item(row, (str(segment.start),)))
-        return items if self.segments else [Item([(t("ui.store.empty"), "muted")])]
+        return items
 
 
 class Entries(Listing):
@@ -98,7 +108,10 @@ class Entries(Listing):
         node, topic, queue_id = self.queue
         broker = self.app.snapshot.broker(node)
         self.bounds = broker.queues.get(topic, {}).get(queue_id, Bounds(0, 0)) if broker else Bounds(0, 0)
-        self.title(f"consumequeue/{topic}/{queue_id}", clickable([(t("ui.store.entry_hint"), "")], self.action_choose))
+        self.title(
+            shorten(f"consumequeue/{topic}/{queue_id}", width - 4),
+            clickable([(t("ui.store.entry_hint"), "")], self.action_choose),
+        )
         return 1 + self.bounds.max - self.bounds.min
 
     def selectable(self, index: int) -> bool:
@@ -106,19 +119,19 @@ class Entries(Listing):
 
     def draw(self, index: int, width: int) -> Row:
         timed, offset = self.queue[1] == SCHEDULE_TOPIC, self.bounds.min + index - 1
+        headings = {"offset": "offset", "position": "position", "size": "size", "code": "due" if timed else "tag_hash"}
+        columns = {name: Column(t(f"ui.store.column.{key}"), most=12) for name, key in headings.items()}
+        table = Table(columns, width, optional=("size",))
         if index == 0:
-            columns = (("offset", 9), ("position", 17), ("size", 10), ("due" if timed else "tag_hash", 14))
-            return [(fit(t(f"ui.store.column.{name}"), cells), "muted") for name, cells in columns]
-        entry = self.app.session.stores.entry(*self.queue, offset)
-        if entry is None:
-            return [(fit(str(offset), 9), "muted")]
-        last = moment(entry.tag_code, self.app.snapshot.zone) if timed else str(entry.tag_code)
-        return [
-            (fit(str(offset), 9), ""),
-            (fit(f"→ {entry.position}", 17), "accent"),
-            (fit(str(entry.size), 10), ""),
-            (last, "primary"),
-        ]
+            return table.headings()
+        if (entry := self.app.session.stores.entry(*self.queue, offset)) is None:
+            return [(str(offset), "muted")]
+        return table.row(
+            offset=(str(offset), ""),
+            position=(f"→ {entry.position}", "accent"),
+            size=(str(entry.size), ""),
+            code=(moment(entry.tag_code, self.app.snapshot.zone) if timed else str(entry.tag_code), "primary"),
+        )
 
 
 class FileText(Page):

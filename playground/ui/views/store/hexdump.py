@@ -2,6 +2,8 @@
 
 import itertools
 
+from rich.cells import cell_len
+
 from engine.protocol import dledger
 from engine.protocol import record as codec
 from engine.protocol.record import Record
@@ -9,7 +11,7 @@ from engine.snapshot.search import Place
 from playground.text.formats import date, size
 from playground.text.words import t
 from playground.ui.widgets.lines import Lines
-from playground.ui.widgets.spans import Row, fit, fit_name
+from playground.ui.widgets.spans import Row, fit, fit_name, shorten
 
 _INKS = {
     **dict.fromkeys((name for name, _ in dledger.FIELDS), "muted"),
@@ -108,7 +110,8 @@ class HexDump(Lines, can_focus=True):
             where = t("ui.store.record_at", position=record.physical_offset, size=size(record.size))
             is_open = self._frame and self.place and not self.app.session.stores.is_committed(self.place)
             mark = f" · {t('failover.uncommitted')}" if is_open else ""
-            self.title(where, f"{record.topic} q{record.queue_id} #{record.queue_offset}{mark}")
+            rest = f" q{record.queue_id} #{record.queue_offset}{mark}"
+            self.title(where, shorten(record.topic, max(width - cell_len(rest) - 4, 8)) + rest)
         fields, step = self._fields(width)
         return sum(-(-(end - start) // step) for _, start, end in fields)
 
@@ -126,10 +129,11 @@ class HexDump(Lines, can_focus=True):
                 meaning = _meaning(name, self._data[start:end], self.record, self.app.snapshot.zone)
             roomy = width >= 66
             hexes = data.hex(" ") if roomy else data.hex()
+            columns = step if name in _TEXT_FIELDS else max(len(data), 8 if width >= 48 else 4)  # of bytes
             return [
                 (f"{at:>4} " if roomy else "", "muted"),
                 (fit_name("" if index else name, 16 if width >= 48 else 10) + " ", f"bold {ink}"),
-                (fit(hexes.upper(), step * (2 + roomy) + 1), ink),
+                (fit(hexes.upper(), columns * (2 + roomy) + 1), ink),
                 (meaning, ""),
             ]
         return []
