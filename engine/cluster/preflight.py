@@ -16,6 +16,11 @@ DEFAULT_PORT, PORT_STEP = 10911, 10
 PORTS = range(3, 65535)
 
 
+def ports_from(listen_port: int) -> set[int]:
+    """For clients, for slaves, and the VIP channel."""
+    return {listen_port, listen_port + 1, listen_port - 2}
+
+
 def addresses_of(conf: BrokerConf) -> set[str]:
     """A broker takes three ports: listenPort, one for other replicas, and the one two before it."""
     return {canonical(address) for address in (conf.address, conf.vip_address, *strategy_for(conf).ports_of(conf))}
@@ -23,7 +28,7 @@ def addresses_of(conf: BrokerConf) -> set[str]:
 
 def free_port(ip: str, taken: Iterable[str], port: int = DEFAULT_PORT) -> int:
     used, port = set(taken), port if port in PORTS else DEFAULT_PORT
-    while used & {canonical(f"{ip}:{port + step}") for step in (0, 1, -2)}:
+    while used & {canonical(f"{ip}:{one}") for one in ports_from(port)}:
         port += PORT_STEP
     return port
 

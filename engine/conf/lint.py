@@ -54,11 +54,13 @@ class Misread(Struct, frozen=True):
     other_line: int | None = None
     swallowed: tuple[tuple[str, str], ...] = ()  # settings that became part of this one's value
     release: str = DEFAULT.release  # that judged an unknown key
+    default: str | None = None  # of its key, in that release
 
 
 def lint(document: ConfDocument, profile: Profile = DEFAULT) -> list[Misread]:
     settings = ((line, line.key) for line in document.lines if line.key is not None)
-    return [misread for line, key in settings for misread in _check(line, key, document, profile)]
+    misreads = (misread for line, key in settings for misread in _check(line, key, document, profile))
+    return [replace(one, default=profile.keys[one.key].default) if one.key in profile.keys else one for one in misreads]
 
 
 def _check(line: ConfLine, key: str, document: ConfDocument, profile: Profile) -> Iterator[Misread]:

@@ -1,6 +1,6 @@
 """Misread lines of a conf file, in words."""
 
-from engine.conf.keys import CHOICES, KEYS
+from engine.conf.keys import CHOICES
 from engine.conf.lint import Misread
 from playground.text.words import has, listed, t
 
@@ -19,7 +19,7 @@ def misread_text(misread: Misread) -> str:
     )
     if misread.taken is not None:
         return cause + t("findings.misread.taken_as", value=f'"{misread.taken}"')
-    default = KEYS[misread.key].default if misread.meant_key == misread.key in KEYS else None
+    default = misread.default if misread.meant_key == misread.key else None
     if misread.cause == "inert":
         return cause
     return cause + (t("findings.misread.default", value=default) if default else t("findings.misread.nothing_set"))

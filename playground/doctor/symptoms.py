@@ -1,7 +1,7 @@
 """Whether what a fix was for has gone. It is judged from a snapshot taken afterwards; nothing is sent to find out."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -32,7 +32,8 @@ from engine.runtime.process import NodeState
 from engine.snapshot import queues
 from engine.snapshot.access import admits, grants
 from engine.snapshot.views import BrokerView, ConsumerView, NameServerView, ProducerView, Snapshot
-from playground.doctor.fixes import addresses, busy, proxies
+from playground.doctor.fixes import addresses, busy, common, proxies
+from playground.doctor.fixes.blockers import bad_link
 from playground.doctor.fixes.commands import Advance, SetConf, UpdateGroup, UpdateTopic
 from playground.doctor.fixes.skipped import still_stored
 from playground.doctor.headlines import Noticed
@@ -66,7 +67,7 @@ def _later(key: str, /, **values: object) -> Verdict:
     return Verdict(Symptom.LATER, t(f"fixes.later.{key}", **values))
 
 
-def _worst(verdicts: Iterator[Verdict]) -> Verdict:
+def _worst(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=lambda verdict: list(Symptom).index(verdict.symptom), default=GONE)
 
 
@@ -79,11 +80,11 @@ def judge(event: Event, fix: Fix, before: Sequence[Finding], after: Sequence[Fin
     """`event` is what the fix was offered for. `before` and `after` are the findings on either side of it."""
     offering = [f for f in before if any(offered.commands == fix.commands for offered in f.explanation.fixes)]
     if isinstance(event, Noticed):
-        meant = [finding for finding in before if (finding.rule, finding.about) == (event.rule, event.about)]
+        meant = list(filter(event.is_of, before))
     elif isinstance(event, TopicAutoCreated) and any(finding.rule == "partial_topic" for finding in offering):
         meant = offering  # the event has two symptoms, and this fix is not for the queue count
     elif verdicts := list(_of_event(event, snapshot)):
-        verdict = _worst(iter(verdicts))
+        verdict = _worst(verdicts)
         return _remains("waited") if verdict.symptom is Symptom.LATER and _only_waits(fix) else verdict
     else:
         meant = offering
@@ -186,10 +187,8 @@ def _of_event(event: Event, snapshot: Snapshot) -> Iterator[Verdict]:
             yield GONE if routed else _later("registration")
             yield from _reaching(snapshot, event.namesrv, broker.name)
         case LinkChanged():
-            faulty = any(
-                {*link.between} == {event.one, event.other} and (link.cut or link.delay) for link in snapshot.links
-            )
-            yield _remains("link", one=event.one, other=event.other) if faulty else GONE
+            link = common.link_between(snapshot, event.one, event.other)
+            yield _remains("link", one=event.one, other=event.other) if link.cut or link.delay else GONE
         case ConfChanged() if broker and event.effect is not Effect.IGNORED:
             yield _worst(_in_force(broker, event.key))
         case QueueHeldUp() | RetryScheduled() | MessagesReturned() | FifoQueueBlocked():
@@ -255,22 +254,20 @@ def _of_outside_client(
 
 
 def _copying(snapshot: Snapshot, broker_name: str) -> Verdict:
-    slaves = [b for b in snapshot.brokers if b.broker_name == broker_name and not b.is_master]
+    slaves = common.slaves_of(snapshot, broker_name)
     running = [b for b in slaves if b.state is NodeState.RUNNING and b.replica is not ReplicaState.DIVERGED]
     following = any(slave.replica is ReplicaState.FOLLOWING for slave in running)
     return GONE if following else _later("slave") if running else _remains("no_slave", node=broker_name)
 
 
 def _running(snapshot: Snapshot, name: str) -> Iterator[Verdict]:
-    s = snapshot
-    for views in (s.brokers, s.name_servers, s.controllers, s.proxies, s.producers, s.consumers):
-        if any(view.name == name and view.state is not NodeState.RUNNING for view in views):
-            yield _remains("down", node=name)
+    if common.node_states(snapshot).get(name, NodeState.RUNNING) is not NodeState.RUNNING:
+        yield _remains("down", node=name)
 
 
-def _reaching(snapshot: Snapshot, one: str, other: str, timeout: int = 3000) -> Iterator[Verdict]:
+def _reaching(snapshot: Snapshot, one: str, other: str, timeout: int = busy.USUAL_TIMEOUT) -> Iterator[Verdict]:
     yield from _running(snapshot, other)
-    if any({*link.between} == {one, other} and (link.cut or 2 * link.delay >= timeout) for link in snapshot.links):
+    if bad_link(snapshot, one, other, timeout):
         yield _remains("link", one=one, other=other)
 
 
@@ -321,8 +318,7 @@ def _sending(snapshot: Snapshot, producer: ProducerView, topic: str) -> Iterator
         yield _later("registration") if is_due else _remains("no_route", topic=topic)
     for name in dict.fromkeys(queue.broker_name for queue in fresh):
         if (broker := snapshot.serving.get(name)) is not None:
-            timeout = producer.spec.settings.send_msg_timeout if producer.spec else 3000
-            yield from _reaching(snapshot, producer.name, broker.name, timeout)
+            yield from _reaching(snapshot, producer.name, broker.name, busy.send_timeout(producer))
             yield from _connecting(broker, producer)
             yield from _past_stall(snapshot, broker, producer, [topic])
             yield from _access(producer, broker, {topic})

@@ -6,15 +6,18 @@ A function marked `@offers` has only fixes to give, and runs only on the present
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from engine.events.base import Event
+from engine.events.nodes import NodeKind
 from engine.events.settings import Effect
 from engine.runtime.event_log import LogEntry
 from engine.snapshot.views import BrokerView, Snapshot
+from playground.doctor.fixes.blockers import down
+from playground.doctor.fixes.common import revive
 from playground.doctor.fixes.review import reviewed
 from playground.doctor.headlines import headline, words_of
 from playground.doctor.model import Cause, Finding, Fix, cause_of
@@ -77,6 +80,17 @@ class ExplanationBuilder:
         """Those that are about all of these names."""
         self.has_looked = True
         return self._moment.findings(lambda finding: finding.rule in rules and {*about} <= {*finding.about})
+
+    def offer_fixes_of(self, rules: Sequence[str], *about: str) -> None:
+        """Of such findings, in the order of `rules`."""
+        for finding in sorted(self.findings(rules, *about), key=lambda finding: rules.index(finding.rule)):
+            self.fixes += finding.explanation.fixes
+
+    def because_down(self, broker: BrokerView) -> None:
+        """If it is stopped or frozen, says so and offers to bring it back."""
+        if blocker := down(broker):
+            self.causes.append(blocker.cause)
+            self.offer(revive(NodeKind.BROKER, broker.name, broker.state))
 
     def consult(self, rules: Collection[str], *about: str) -> bool:
         """Adopts the causes and fixes of such findings."""

@@ -19,6 +19,7 @@ from playground.doctor.explain.failover import explain_masterless
 from playground.doctor.explain.sending import access_fixes
 from playground.doctor.fixes import common
 from playground.doctor.fixes.commands import SetClient
+from playground.doctor.fixes.listener import stop_failing
 from playground.doctor.model import fix
 
 GROUP_RULES = ("missing_group", "consume_disabled", "broadcast_disabled", "mixed_subscriptions")
@@ -85,24 +86,20 @@ def duplicate(event: DuplicateDelivered, why: ExplanationBuilder) -> None:
     if event.ignored:
         why.because(f"DuplicateDelivered.{event.cause}")
     why.consult(["shared_client_id"], event.consumer)
-    careless = [m.name for m in queues.members_of(why.snapshot, event.group) if m.spec and not m.spec.idempotent]
-    commands = [SetClient(NodeKind.CONSUMER, name, ("--idempotent", "true")) for name in careless]
+    names = [m.name for m in queues.members_of(why.snapshot, event.group) if m.spec and not m.spec.idempotent]
+    commands = [SetClient(NodeKind.CONSUMER, name, ("--idempotent", "true")) for name in names]
     why.offer(fix("idempotent", commands, group=event.group))
 
 
 @explains(QueueHeldUp)
 def held_up(event: QueueHeldUp, why: ExplanationBuilder) -> None:
     why.because("held_up.for_ever" if event.limit < 0 else "held_up.limited")
-    _offer_success(event.group, why)
+    why.offer(stop_failing(why.snapshot, event.group))
 
 
 @offers(RetryScheduled)
 def retry(event: RetryScheduled, why: ExplanationBuilder) -> None:
-    _offer_success(event.group, why)
-
-
-def _offer_success(group: str, why: ExplanationBuilder) -> None:
-    why.offer(fix("stop_failing", common.stop_failing(why.snapshot, group), group=group))
+    why.offer(stop_failing(why.snapshot, event.group))
 
 
 @explains(DeadLettered)

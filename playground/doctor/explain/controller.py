@@ -22,35 +22,33 @@ from engine.events.storage import ReplicaChanged, StoreRepaired
 from engine.snapshot.replicas import is_controlled
 from playground.doctor.explain.builder import ExplanationBuilder, explains
 from playground.doctor.fixes import controller as fixes
+from playground.doctor.fixes.blockers import Blocker, down
 from playground.text.words import listed, t
 
-# In the order in which they have to be mended.
+# In the order in which they have to be fixed.
 _RULES = ["controller_down", "two_masters", "no_master", "controller_cut_off", "too_few_in_sync", "out_of_sync"]
 
 
-def _mend(why: ExplanationBuilder, name: str) -> None:
-    for found in sorted(why.findings(_RULES, name), key=lambda finding: _RULES.index(finding.rule)):
-        why.fixes += found.explanation.fixes
-
-
-def _tell(why: ExplanationBuilder, blockers: Iterable[fixes.Blocker | None]) -> None:
+def _add_causes(why: ExplanationBuilder, blockers: Iterable[Blocker | None]) -> None:
     why.causes += [blocker.cause for blocker in blockers if blocker]
 
 
-def _unheard(why: ExplanationBuilder, *nodes: str) -> None:
-    _tell(why, (fixes.unheard(why.snapshot, broker) for broker in why.snapshot.brokers if broker.name in nodes))
+def _no_heartbeat(why: ExplanationBuilder, *nodes: str) -> None:
+    _add_causes(
+        why, (fixes.no_heartbeat(why.snapshot, broker) for broker in why.snapshot.brokers if broker.name in nodes)
+    )
 
 
 def _not_copying(why: ExplanationBuilder, master: str, name: str, holders: Iterable[str]) -> None:
     snapshot, known = why.snapshot, {master, *holders}
     slaves = (broker for broker in fixes.controlled_groups(snapshot).get(name, ()) if broker.name not in known)
-    _tell(why, (fixes.not_copying(snapshot, master, slave) for slave in slaves))
+    _add_causes(why, (fixes.not_copying(snapshot, master, slave) for slave in slaves))
 
 
 def _no_controller(why: ExplanationBuilder, node: str) -> None:
     if why.snapshot.controllers:
-        _tell(why, map(fixes.down, why.snapshot.controllers))
-        _unheard(why, node)
+        _add_causes(why, map(down, why.snapshot.controllers))
+        _no_heartbeat(why, node)
     else:
         why.because("controller.absent")
 
@@ -65,21 +63,21 @@ def master_elected(event: MasterElected, why: ExplanationBuilder) -> None:
     if event.cause is ElectionTrigger.FIRST:
         return
     why.because(f"controller.trigger.{event.cause}", why.snapshot.broker(event.previous))
-    _unheard(why, event.previous)
+    _no_heartbeat(why, event.previous)
     if event.is_unclean:
         _by_its_conf(why, "unclean", "enableElectUncleanMaster")
     elif event.cause is not ElectionTrigger.ADMIN:
         why.because("controller.chosen")
     why.because("controller.afterwards")
-    _mend(why, event.broker)
+    why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(MasterNotElected)
 def master_not_elected(event: MasterNotElected, why: ExplanationBuilder) -> None:
-    _unheard(why, *([event.wanted] if event.wanted else event.in_sync))
+    _no_heartbeat(why, *([event.wanted] if event.wanted else event.in_sync))
     if not event.allows_unclean and (others := [node for node in event.alive if node not in event.in_sync]):
         _by_its_conf(why, "not_eligible", "enableElectUncleanMaster", nodes=listed(others))
-    _mend(why, event.broker)
+    why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(SyncStateChanged)
@@ -89,7 +87,7 @@ def sync_state_changed(event: SyncStateChanged, why: ExplanationBuilder) -> None
         _not_copying(why, event.node, event.broker, event.in_sync)
         if len(event.in_sync) == 1:
             why.because("controller.set.alone")
-        _mend(why, event.broker)
+        why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(SyncStateStuck)
@@ -98,8 +96,8 @@ def sync_state_stuck(event: SyncStateStuck, why: ExplanationBuilder) -> None:
         _no_controller(why, event.node)
     else:
         why.because("controller.refused")
-        _unheard(why, *event.wanted)
-    _mend(why, event.broker)
+        _no_heartbeat(why, *event.wanted)
+    why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(RoleTaken)
@@ -114,13 +112,13 @@ def controller_missed(event: ControllerMissed, why: ExplanationBuilder) -> None:
         _no_controller(why, event.node)
     else:
         why.because(f"controller.miss.{event.cause}")
-    _mend(why, event.broker)
+    why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(TooFewInSync)
 def too_few_in_sync(event: TooFewInSync, why: ExplanationBuilder) -> None:
     _not_copying(why, event.node, event.broker, event.in_sync)
-    _mend(why, event.broker)
+    why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(CopyTimedOut)
@@ -128,7 +126,7 @@ def copy_timed_out(event: CopyTimedOut, why: ExplanationBuilder) -> None:
     why.because(f"controller.waits.{event.setting.partition('=')[0]}", holders=listed(event.holders))
     _not_copying(why, event.node, event.broker, event.holders)
     _no_controller(why, event.node)
-    _mend(why, event.broker)
+    why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(SendDegraded)
@@ -142,7 +140,7 @@ def send_degraded(event: SendDegraded, why: ExplanationBuilder) -> None:
             ):
                 why.because_of(entry, "CopyTimedOut")
                 break
-        _mend(why, event.broker)
+        why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(ReplicaChanged)
@@ -187,4 +185,4 @@ def acknowledged_lost(event: AcknowledgedLost, why: ExplanationBuilder) -> None:
         fixes.elect_cleanly() if "enableElectUncleanMaster" in keys and is_unclean else None,
         fixes.need_two(replicas) if "minInSyncReplicas" in keys else None,
     )
-    _mend(why, event.broker)
+    why.offer_fixes_of(_RULES, event.broker)

@@ -16,6 +16,7 @@ from engine.events.consuming import (
     Rebalanced,
     StartedFrom,
 )
+from engine.events.controller import MasterElected
 from engine.events.delivery import DisorderCause, MessageOvertaken, MessagesLate, MessagesMissed, MissCause
 from engine.events.failover import AcknowledgedLost, LeaderElected, QuorumMissed
 from engine.events.listener import ConsumeTimedOut, FlowControlled
@@ -29,6 +30,7 @@ from engine.snapshot import queues
 from playground.doctor.explain.builder import ExplanationBuilder, explains, offers
 from playground.doctor.fixes import common, skipped
 from playground.doctor.fixes.commands import ResetOffsets, SetClient
+from playground.doctor.fixes.listener import stop_failing
 from playground.doctor.headlines import words_of
 from playground.doctor.model import fix
 
@@ -116,7 +118,7 @@ def repeated(event: DuplicateDelivered, why: ExplanationBuilder) -> None:
                 return "killed"
             case MemberExpired() if is_ours:
                 return "silent_member"
-            case LeaderElected() if earlier.previous:
+            case LeaderElected() | MasterElected() if earlier.previous:
                 return "new_master"
             case PowerLost() | NodeChanged(kind=NodeKind.BROKER, change=NodeChange.KILLED):
                 return "broker_killed"
@@ -179,7 +181,7 @@ def missed(event: MessagesMissed, why: ExplanationBuilder) -> None:
 @offers(MessagesMissed)
 def after_missed(event: MessagesMissed, why: ExplanationBuilder) -> None:
     if event.cause is MissCause.DROPPED:
-        why.offer(fix("stop_failing", common.stop_failing(why.snapshot, event.group), group=event.group))
+        why.offer(stop_failing(why.snapshot, event.group))
     elif event.cause is MissCause.EXPIRED:
         why.consult(["expiring_unconsumed", *LAG_RULES], event.group)
     elif event.cause is MissCause.CUT_OFF:

@@ -24,18 +24,19 @@ from engine.snapshot.views import BrokerView
 from playground.doctor.explain.builder import ExplanationBuilder, explains
 from playground.doctor.fixes import common
 from playground.doctor.model import Cause
-from playground.doctor.rules.dledger import member_called, obstacle
+from playground.doctor.rules.dledger import blocker_of, member_called
 from playground.text.formats import moment
 from playground.text.words import listed, t
 
 # The findings that say why a brokerName has no master, or is about to lose it. Each is about that name.
 MASTERLESS_RULES = ["no_quorum", "electing", "peers_differ", "no_master"]
+_RULES = [*MASTERLESS_RULES, "member_missing", "stranded_member"]
 MOST_IDS = 5
 
 
 def _silence_of(why: ExplanationBuilder, peer: str) -> None:
-    if why.broker and peer and (found := obstacle(why.snapshot, why.broker, peer)):
-        why.causes.append(found[0])
+    if why.broker and peer and (found := blocker_of(why.snapshot, why.broker, peer)):
+        why.causes.append(found.cause)
 
 
 def _answers(why: ExplanationBuilder, ballots: tuple[Ballot, ...]) -> None:
@@ -50,21 +51,16 @@ def _answers(why: ExplanationBuilder, ballots: tuple[Ballot, ...]) -> None:
             why.causes.append(Cause(t(f"why.ballot.{ballot.answer}", node=node, address=ballot.address)))
 
 
-def _mend(why: ExplanationBuilder, name: str) -> None:
-    for found in why.findings([*MASTERLESS_RULES, "member_missing", "stranded_member"], name):
-        why.fixes += found.explanation.fixes
-
-
 @explains(LeaderGivenUp)
 def leader_given_up(event: LeaderGivenUp, why: ExplanationBuilder) -> None:
     _silence_of(why, event.leader)
-    _mend(why, event.broker)
+    why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(LeaderSteppedDown)
 def stepped_down(event: LeaderSteppedDown, why: ExplanationBuilder) -> None:
     _answers(why, tuple(ballot for ballot in event.answers if ballot.answer is not Code.SUCCESS))
-    _mend(why, event.broker)
+    why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(LeaderElected)
@@ -74,14 +70,14 @@ def elected(event: LeaderElected, why: ExplanationBuilder) -> None:
         _silence_of(why, event.previous)
     _answers(why, tuple(ballot for ballot in event.ballots if ballot.answer is not Code.NO_ANSWER))
     why.because("election.won")
-    _mend(why, event.broker)
+    why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(ElectionFailed)
 def election_failed(event: ElectionFailed, why: ExplanationBuilder) -> None:
     _answers(why, event.ballots)
     why.consult(["peers_differ", "stranded_member"], event.broker)
-    _mend(why, event.broker)
+    why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(QuorumMissed)
@@ -89,7 +85,7 @@ def quorum_missed(event: QuorumMissed, why: ExplanationBuilder) -> None:
     for peer in membership_of(why.broker).peers if why.broker else ():
         if peer not in event.holders:
             _silence_of(why, peer)
-    _mend(why, event.broker)
+    why.offer_fixes_of(_RULES, event.broker)
 
 
 @explains(TailCut)
@@ -123,7 +119,7 @@ def acknowledged_lost(event: AcknowledgedLost, why: ExplanationBuilder) -> None:
             if (own := {ballot.member for ballot in won.ballots}) != peers:
                 why.because_of(entry, "lost.two_leaders", own=listed(sorted(own)), peers=listed(sorted(peers)))
             break
-    _mend(why, event.broker)
+    why.offer_fixes_of(_RULES, event.broker)
 
 
 def explain_masterless(why: ExplanationBuilder, name: str) -> bool:

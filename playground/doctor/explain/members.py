@@ -20,7 +20,7 @@ def member_expired(event: MemberExpired, why: ExplanationBuilder) -> None:
     if member.state is NodeState.FROZEN:
         why.because("silent_member.frozen")
         why.offer(common.revive(NodeKind.CONSUMER, member.name, member.state))
-    if any(link.cut and {*link.between} == {event.node, member.name} for link in why.snapshot.links):
+    if common.link_between(why.snapshot, event.node, member.name).cut:
         why.because("silent_member.cut")
         why.offer(common.heal(why.snapshot, member.name, event.node))
     if member.spec and (interval := member.spec.settings.heartbeat_broker_interval) > EXPIRY:

@@ -6,15 +6,14 @@ from engine.events.storage import DeletionCause, DiskFull, ReplicaChanged, Segme
 from engine.protocol.reasons import Reason
 from playground.doctor.explain.builder import ExplanationBuilder, explains, offers
 from playground.doctor.fixes import common
-from playground.doctor.fixes.commands import ControlNode
+from playground.doctor.fixes.commands import ControlNode, SetConf
 from playground.doctor.model import fix
 
 
 @offers(NodeChanged)
 def node_changed(event: NodeChanged, why: ExplanationBuilder) -> None:
-    s = why.snapshot
-    for views in (s.brokers, s.name_servers, s.controllers, s.proxies, s.producers, s.consumers):
-        why.offer(*(common.revive(event.kind, view.name, view.state) for view in views if view.name == event.node))
+    if state := common.node_states(why.snapshot).get(event.node):
+        why.offer(common.revive(event.kind, event.node, state))
 
 
 @explains(StartFailed)
@@ -27,9 +26,7 @@ def start_failed(event: StartFailed, why: ExplanationBuilder) -> None:
     elif event.reason is Reason.SQL_DISABLED:
         off = [broker for broker in why.snapshot.brokers if not broker.conf.is_on("enablePropertyFilter")]
         why.because("sql_disabled", off[0] if off else None)
-        commands = [
-            command for broker in off for command in common.set_conf(broker, "enablePropertyFilter", "true").commands
-        ]
+        commands = [SetConf(broker.name, "enablePropertyFilter", "true") for broker in off]
         why.offer(fix("enable_sql", [*commands, ControlNode("start", event.node, NodeKind.CONSUMER)], node=event.node))
 
 

@@ -17,7 +17,6 @@ from engine.events.applications import (
 from engine.events.base import Event
 from engine.events.busy import BrokerBusy, FlushTimedOut, StoredUnanswered
 from engine.events.external import ConnectionDropped
-from engine.events.nodes import NodeKind
 from engine.events.settings import AccessDenied
 from engine.protocol.codes import SEND_REQUESTS
 from engine.protocol.names import (
@@ -30,6 +29,7 @@ from engine.protocol.names import (
 )
 from engine.snapshot.views import BrokerView
 from playground.doctor.explain.builder import ExplanationBuilder, explains, offers
+from playground.doctor.explain.timers import explain_timer
 from playground.doctor.fixes import common, topics
 from playground.doctor.fixes.commands import Advance, EditAcl, SetConf, UpdateGroup
 from playground.doctor.headlines import wording_key
@@ -61,8 +61,7 @@ def request_refused(event: RequestRefused, why: ExplanationBuilder) -> None:
             rule, *fields = _RULES[cause]
             why.consult([rule], *(getattr(event, name) for name in fields))
         case _ if event.reason.startswith("timer_") and why.broker:
-            limit = int(why.broker.conf.in_force.get("timerMaxDelaySec", 0)) * 1000
-            why.because(f"timers.{event.reason}", why.broker, limit=limit)
+            explain_timer(why, why.broker.broker_name, event.reason)
         case RefusalCause.NO_ROUTE:
             _no_route(event.topic, why, blames_switch=True)
         case RefusalCause.MISTYPED_TOPIC if event.auto_creates:
@@ -89,13 +88,12 @@ def request_refused(event: RequestRefused, why: ExplanationBuilder) -> None:
 
 def _no_route(topic: str, why: ExplanationBuilder, *, blames_switch: bool = False) -> None:
     snapshot = why.snapshot
-    hosts = [broker for broker in snapshot.serving.values() if topic in broker.topics]
+    hosts = common.hosts_of(snapshot, topic)
     if not snapshot.brokers:
         why.because("send.no_broker")
     for broker in hosts or snapshot.serving.values():
         if not broker.is_up:
-            why.because("send.broker_down", node=broker.name)
-            why.offer(common.revive(NodeKind.BROKER, broker.name, broker.state))
+            why.because_down(broker)
         elif why.consult(["no_name_server"], broker.name):
             continue
         elif hosts and not snapshot.route(topic):

@@ -8,6 +8,7 @@ from engine.events.pop import FifoQueueBlocked, MessagesReturned, ReturnCause
 from playground.doctor.explain.builder import ExplanationBuilder, explains, offers
 from playground.doctor.fixes import common
 from playground.doctor.fixes.commands import UpdateGroup
+from playground.doctor.fixes.listener import stop_failing
 from playground.doctor.model import fix
 from playground.doctor.rules.pop import holder_state
 
@@ -18,13 +19,13 @@ def _explain_holder(name: str, group: str, why: ExplanationBuilder) -> None:
     if holder and state == "frozen":
         why.offer(common.revive(NodeKind.CONSUMER, name, holder.state))
     elif state == "failing":
-        why.offer(fix("stop_failing", common.stop_failing(why.snapshot, group), group=group))
+        why.offer(stop_failing(why.snapshot, group))
 
 
 @explains(MessagesReturned)
 def returned(event: MessagesReturned, why: ExplanationBuilder) -> None:
     if event.cause is ReturnCause.ASKED:
-        why.offer(fix("stop_failing", common.stop_failing(why.snapshot, event.group), group=event.group))
+        why.offer(stop_failing(why.snapshot, event.group))
     else:
         _explain_holder(event.holder, event.group, why)
     if event.cause is not ReturnCause.FIFO and why.broker and not why.broker.conf.is_on("enableRetryTopicV2"):

@@ -51,8 +51,8 @@ def _explain(why: ExplanationBuilder, name: str, client: str, topic: str, fault:
             _silent(why, proxy, client)
         case FaultCause.NO_ROUTE | FaultCause.WRONG_TYPE if proxies.is_cached_wrong(snapshot, proxy, topic):
             _cite(why, "cached", "topicRouteServiceCacheRefreshSeconds")
-            why.offer(proxies.forget_cache(proxy))
-        case FaultCause.NO_ROUTE if not proxies.hosts_of(snapshot, topic):
+            why.offer(proxies.restart_proxy(proxy))
+        case FaultCause.NO_ROUTE if not common.hosts_of(snapshot, topic):
             why.because("proxy.no_auto_creation")
             if similar := meant(topic, queues.user_topics(snapshot)):
                 why.because("proxy.similar_topic", similar=similar)
@@ -60,10 +60,9 @@ def _explain(why: ExplanationBuilder, name: str, client: str, topic: str, fault:
             why.offer(*proxies.with_and_without_restart(create, proxy, restart_first=is_built_in))
         case FaultCause.NO_ROUTE | FaultCause.NO_QUEUE:
             why.because(f"proxy.{fault.cause}")
-            for broker in proxies.hosts_of(snapshot, topic):
+            for broker in common.hosts_of(snapshot, topic):
                 if not broker.is_up:
-                    why.because("send.broker_down", node=broker.name)
-                    why.offer(common.revive(NodeKind.BROKER, broker.name, broker.state))
+                    why.because_down(broker)
                 why.consult(["perm_blocks"], topic, broker.name)
                 why.consult(["no_name_server", "broker_perm"], broker.name)
         case FaultCause.WRONG_TYPE:
@@ -94,7 +93,7 @@ def _explain(why: ExplanationBuilder, name: str, client: str, topic: str, fault:
             why.offer(*(common.revive(NodeKind.NAMESRV, ns.name, ns.state) for ns in snapshot.name_servers))
             why.offer(common.heal_to_name_servers(snapshot, proxy.name))
         case FaultCause.BROKER_SILENT | FaultCause.BROKER_REFUSED | FaultCause.NOT_CONFIRMED:
-            _behind(why, proxy, topic, fault)
+            _from_broker(why, proxy, topic, fault)
         case cause if has(f"why.proxy.{cause}"):
             why.because(f"proxy.{cause}")
 
@@ -112,18 +111,16 @@ def _silent(why: ExplanationBuilder, proxy: ProxyView, client: str) -> None:
 
 def _type_unknown(why: ExplanationBuilder, proxy: ProxyView, topic: str) -> None:
     why.because("proxy.type_unknown")
-    hosts = proxies.hosts_of(why.snapshot, topic)
+    hosts = common.hosts_of(why.snapshot, topic)
     if old := [broker.name for broker in hosts if not proxies.knows_types(broker)]:
         why.because("proxy.old_broker", names=listed(old))
         why.offer(proxies.upgrade(old), proxies.set_key(proxy, proxies.TYPE_CHECK, False))
     for broker in hosts:
-        if broker.state is not NodeState.RUNNING:
-            why.because(f"send.broker_{'frozen' if broker.is_up else 'down'}", node=broker.name)
-            why.offer(common.revive(NodeKind.BROKER, broker.name, broker.state))
+        why.because_down(broker)
         why.offer(common.heal(why.snapshot, proxy.name, broker.name))
 
 
-def _behind(why: ExplanationBuilder, proxy: ProxyView, topic: str, fault: ProxyFault) -> None:
+def _from_broker(why: ExplanationBuilder, proxy: ProxyView, topic: str, fault: ProxyFault) -> None:
     broker = why.snapshot.serving.get(fault.broker)
     if fault.code == Response.REQUEST_CODE_NOT_SUPPORTED:
         why.because("proxy.old_request")
@@ -133,8 +130,7 @@ def _behind(why: ExplanationBuilder, proxy: ProxyView, topic: str, fault: ProxyF
         if broker and fault.code != Response.FLUSH_DISK_TIMEOUT:
             why.offer(slave_fix(why.snapshot, broker))
     elif broker and fault.cause is FaultCause.BROKER_SILENT and broker.state is not NodeState.RUNNING:
-        why.because(f"send.broker_{'frozen' if broker.is_up else 'down'}", node=broker.name)
-        why.offer(common.revive(NodeKind.BROKER, broker.name, broker.state))
+        why.because_down(broker)
     elif (
         broker
         and fault.cause is FaultCause.BROKER_SILENT

@@ -17,7 +17,7 @@ from engine.protocol.reasons import Reason
 from engine.runtime.process import NodeState
 from engine.snapshot.views import BrokerView, ProducerView
 from playground.doctor.explain.builder import ExplanationBuilder, explains
-from playground.doctor.fixes import addresses, busy
+from playground.doctor.fixes import addresses, busy, common
 from playground.doctor.rules.brokers import waits_for_slave
 from playground.doctor.rules.reach import address_causes, stall_causes
 
@@ -32,12 +32,12 @@ def _offer_relief(why: ExplanationBuilder, broker: BrokerView, producer: Produce
     snapshot = why.snapshot
     topics = topics or tuple(producer.routes if producer else ())
     is_sync = broker.conf.waits_for_flush
-    ride_it_out = None if is_sync else busy.ride_it_out(broker, producer)
+    longer_waits = None if is_sync else busy.longer_waits(broker, producer)
     elsewhere = [busy.send_elsewhere(snapshot, broker, producer, topic) for topic in topics]
     if broker.stalled_for:
-        why.offer(*elsewhere, busy.wait_for_disk(broker), ride_it_out)
+        why.offer(*elsewhere, busy.wait_for_disk(broker), longer_waits)
     else:
-        why.offer(ride_it_out, *elsewhere)
+        why.offer(longer_waits, *elsewhere)
     why.offer(*(busy.second_master(snapshot, broker, producer, topic) for topic in topics[:1]))
 
 
@@ -93,11 +93,10 @@ def explain_try(why: ExplanationBuilder, broker: BrokerView, client: str, topic:
 
 
 def _stalled_slave(why: ExplanationBuilder, master: BrokerView) -> None:
-    family = (b for b in why.snapshot.brokers if b.broker_name == master.broker_name and not b.is_master)
-    slaves = [slave for slave in family if slave.stalled_for and slave.is_up] if waits_for_slave(master) else []
-    for slave in slaves:
-        why.causes += stall_causes(why.snapshot, slave)
-        why.offer(busy.wait_for_disk(slave))
+    for slave in common.slaves_of(why.snapshot, master.broker_name):
+        if slave.stalled_for and slave.is_up and waits_for_slave(master):
+            why.causes += stall_causes(why.snapshot, slave)
+            why.offer(busy.wait_for_disk(slave))
 
 
 def _timeout(why: ExplanationBuilder, broker: BrokerView, producer: ProducerView | None, topic: str) -> bool:

@@ -16,7 +16,6 @@ from engine.events.topics import AutoCreateRefused, TemplateSource, TopicAutoCre
 from engine.protocol.codes import ClientError, Response
 from engine.protocol.names import TEMPLATE_TOPIC
 from engine.protocol.reasons import Reason
-from engine.runtime.process import NodeState
 from engine.snapshot.views import BrokerView
 from playground.doctor.explain.builder import ExplanationBuilder, explains, offers
 from playground.doctor.explain.failover import explain_failover, explain_masterless
@@ -81,9 +80,9 @@ def refused(event: AutoCreateRefused, why: ExplanationBuilder) -> None:
 def _no_route(event: SendFailed, why: ExplanationBuilder) -> None:
     snapshot = why.snapshot
     producer = snapshot.producer(event.producer)
-    if producer and (astray := wrong_name_server(snapshot, producer, {event.topic})):
-        why.causes += astray.explanation.causes
-        return why.offer(*astray.explanation.fixes)
+    if producer and (wrong := wrong_name_server(snapshot, producer, {event.topic})):
+        why.causes += wrong.explanation.causes
+        return why.offer(*wrong.explanation.fixes)
     names = [broker.broker_name for broker in snapshot.brokers if event.topic in broker.topics] or snapshot.serving
     if [name for name in dict.fromkeys(names) if explain_masterless(why, name)]:
         return None
@@ -92,8 +91,7 @@ def _no_route(event: SendFailed, why: ExplanationBuilder) -> None:
         why.because("send.no_writable_queue")
         for broker in hosts:
             if not broker.is_up:
-                why.because("send.broker_down", node=broker.name)
-                why.offer(common.revive(NodeKind.BROKER, broker.name, broker.state))
+                why.because_down(broker)
             elif not why.consult(["perm_blocks"], event.topic, broker.name) and not why.consult(
                 ["no_name_server", "broker_perm"], broker.name
             ):
@@ -103,8 +101,7 @@ def _no_route(event: SendFailed, why: ExplanationBuilder) -> None:
     why.because("send.borrowed_unwritable" if event.route is RouteKind.TEMPLATE else "send.no_template")
     for broker in snapshot.serving.values():
         if not broker.is_up:
-            why.because("send.broker_down", node=broker.name)
-            why.offer(common.revive(NodeKind.BROKER, broker.name, broker.state))
+            why.because_down(broker)
             why.consult(["start_failed"], broker.name)
         elif not why.consult(["no_name_server", "broker_perm"], broker.name):
             _refusal_to_create(why, broker, event.topic)
@@ -130,9 +127,8 @@ def explain_failed_try(why: ExplanationBuilder, producer: str, topic: str, attem
         why.because("send.timeout" if code == ClientError.ACCESS_BROKER_TIMEOUT else "send.stale_route")
         family = [b for b in snapshot.brokers if b.broker_name == name]
         for member in family:
-            if member.state is not NodeState.RUNNING and (member is broker or waits_for_slave(broker)):
-                why.because(f"send.broker_{'frozen' if member.state is NodeState.FROZEN else 'down'}", node=member.name)
-                why.offer(common.revive(NodeKind.BROKER, member.name, member.state))
+            if member is broker or waits_for_slave(broker):
+                why.because_down(member)
         why.offer(common.heal(snapshot, broker.name, producer, *(member.name for member in family)))
     elif attempt.reason is Reason.LARGE_BATCH or (
         code == Response.MESSAGE_ILLEGAL and attempt.reason is not Reason.TIMER_ILLEGAL

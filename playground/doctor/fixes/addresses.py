@@ -1,5 +1,6 @@
 """Fixes for an address that does not lead to its broker."""
 
+from engine.cluster import preflight
 from engine.conf.hosts import REACHABLE_AT, address_fault, endpoints, ip_of, is_well_formed
 from engine.conf.lint_values import meant
 from engine.events.nodes import NodeKind
@@ -9,8 +10,6 @@ from engine.runtime.node import LOOPBACK
 from engine.snapshot.views import BrokerView, ConsumerView, ProducerView, Snapshot
 from playground.doctor.fixes.commands import Advance, ControlNode, FixCommand, SetClient, SetConf
 from playground.doctor.model import Fix, fix
-
-_PORTS = (0, 1, -2)  # from listenPort
 
 
 def reachable_at(broker: BrokerView) -> str:
@@ -50,13 +49,10 @@ def _is_wildcard(host: str) -> bool:
 def _free_port(snapshot: Snapshot, broker: BrokerView, host: str) -> int:
     taken = {canonical(server.address) for server in snapshot.name_servers}
     for other in snapshot.brokers:
-        at, _, its_port = canonical(other.address).rpartition(":")
-        if other is not broker and its_port.isdecimal():
-            taken |= {f"{at}:{int(its_port) + step}" for step in _PORTS}
-    port = int(broker.conf.says("listenPort"))
-    while taken & {canonical(f"{host}:{port + step}") for step in _PORTS}:
-        port += 10
-    return port
+        at, _, port = canonical(other.address).rpartition(":")
+        if other is not broker and port.isdecimal():
+            taken |= {f"{at}:{one}" for one in preflight.ports_from(int(port))}
+    return preflight.free_port(host, taken, int(broker.conf.says("listenPort")))
 
 
 def _publishing(broker: BrokerView, address: str) -> list[FixCommand]:

@@ -1,4 +1,4 @@
-"""What helps against a stalled disk. None of it mends the disk: sends go elsewhere, or wait for longer."""
+"""What helps against a stalled disk. None of it repairs the disk: sends go elsewhere, or wait for longer."""
 
 import itertools
 
@@ -71,23 +71,22 @@ def send_elsewhere(snapshot: Snapshot, broker: BrokerView, producer: ProducerVie
 
 def second_master(snapshot: Snapshot, broker: BrokerView, producer: ProducerView | None, topic: str) -> Fix | None:
     steering, in_force = _steering(producer), broker.conf.in_force
-    if steering is None or topic not in broker.topics or sum(topic in b.topics for b in snapshot.serving.values()) > 1:
+    if steering is None or topic not in broker.topics or len(common.hosts_of(snapshot, topic)) > 1:
         return None
-    taken = {name for b in snapshot.brokers for name in (b.name, b.broker_name)}
-    taken |= {node.name for nodes in (snapshot.name_servers, snapshot.producers, snapshot.consumers) for node in nodes}
+    taken = {*common.node_states(snapshot), *snapshot.serving}
     name = next(name for number in itertools.count(2) if (name := f"{broker.name[:60]}-{number}") not in taken)
     shared = [f"{key}={in_force[key]}" for key in _SHARED if in_force.get(key) != KEYS[key].default]
-    add = AddBroker(name, (f"brokerClusterName={broker.cluster}", *shared))
+    add = AddBroker(name, (f"brokerClusterName={broker.cluster}", *common.same_version(snapshot, broker), *shared))
     commands = [add, UpdateTopic(name, broker.topics[topic], broker.name), *(steering or [Advance("30s")])]
     return fix("second_master", commands, topic=topic)
 
 
-def ride_it_out(broker: BrokerView, producer: ProducerView | None) -> Fix | None:
+def longer_waits(broker: BrokerView, producer: ProducerView | None) -> Fix | None:
     """Only for a stall that is over before the producer gives up. The limits stay under its timeout."""
     if broker.stall is None or (enough := (broker.stall.span // 100 + 1) * 100) >= send_timeout(producer):
         return None
     commands = [SetConf(broker.name, key, enough) for key in _LIMITS if setting(broker, key) < enough]
-    return fix("ride_it_out", commands, node=broker.name, span=enough) if commands else None
+    return fix("longer_waits", commands, node=broker.name, span=enough) if commands else None
 
 
 def longer_queue(broker: BrokerView, key: str) -> Fix | None:
@@ -104,7 +103,7 @@ def wait_for_status(broker: BrokerView, producer: ProducerView | None) -> Fix | 
 
 
 def wait_for_flush(broker: BrokerView, producer: ProducerView | None) -> Fix | None:
-    """For a stall that the producer would have sat out."""
+    """For a stall that the producer would have waited for."""
     if broker.stall is None or (enough := (broker.stall.span // 1000 + 1) * 1000) >= send_timeout(producer):
         return None
     return common.set_conf(broker, "syncFlushTimeout", enough) if setting(broker, "syncFlushTimeout") < enough else None

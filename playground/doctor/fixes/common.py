@@ -1,8 +1,10 @@
-"""Fixes that more than one explanation offers."""
+"""Lookups and fixes that more than one explanation uses."""
 
+from engine.conf.keys import VERSION_KEY
 from engine.events.nodes import NodeKind
 from engine.events.settings import Effect
 from engine.protocol.names import TEMPLATE_TOPIC
+from engine.runtime.network import Link
 from engine.runtime.process import NodeState
 from engine.snapshot import queues
 from engine.snapshot.views import BrokerView, Snapshot
@@ -21,6 +23,32 @@ from playground.doctor.model import Fix, fix
 def masters_up(snapshot: Snapshot) -> list[BrokerView]:
     """Those whose topics are known."""
     return [b for b in snapshot.serving.values() if b.is_master and b.is_up and "topics" not in b.unknown]
+
+
+def hosts_of(snapshot: Snapshot, topic: str) -> list[BrokerView]:
+    return [broker for broker in snapshot.serving.values() if topic in broker.topics]
+
+
+def slaves_of(snapshot: Snapshot, broker_name: str) -> list[BrokerView]:
+    return [broker for broker in snapshot.brokers if broker.broker_name == broker_name and not broker.is_master]
+
+
+def node_states(snapshot: Snapshot) -> dict[str, NodeState]:
+    """Of every node, by its name."""
+    servers = snapshot.name_servers, snapshot.controllers, snapshot.brokers, snapshot.proxies
+    return {node.name: node.state for nodes in (*servers, snapshot.producers, snapshot.consumers) for node in nodes}
+
+
+def link_between(snapshot: Snapshot, one: str, other: str) -> Link:
+    return next((link for link in snapshot.links if {*link.between} == {one, other}), None) or Link((one, other))
+
+
+def same_version(snapshot: Snapshot, broker: BrokerView) -> list[str]:
+    """The setting, if one is needed, that gives a new broker this one's version."""
+    version = broker.conf.profile.version
+    return (
+        [f"{VERSION_KEY}={version.value}"] if snapshot.source == "playground" and version != snapshot.rocketmq else []
+    )
 
 
 def set_conf(broker: BrokerView, key: str, value: object, *, restart: bool = False) -> Fix:

@@ -1,20 +1,16 @@
 """What keeps a controller and its brokers apart, and the fixes that its rules and its events share."""
 
-from typing import NamedTuple
-
-from engine.events.nodes import NodeKind
 from engine.runtime.network import canonical
 from engine.runtime.process import NodeState
 from engine.snapshot.controllers import ControllerView
 from engine.snapshot.replicas import is_controlled
 from engine.snapshot.views import BrokerView, Snapshot
-from playground.doctor.fixes import common
-from playground.doctor.fixes.commands import Advance, ControlNode, FixCommand, HealLink, SetConf
+from playground.doctor.fixes.blockers import Blocker, bad_link, down
+from playground.doctor.fixes.commands import Advance, ControlNode, FixCommand, SetConf
 from playground.doctor.model import Cause, Fix, fix
 from playground.text.words import t
 
 REJOINING = Advance("45s")  # a slave learns its master's address at its next registration, within 30 s
-SLOWEST_LINK = 1500  # each way: a call has 3 s
 
 
 class SetControllerConf(FixCommand, frozen=True):
@@ -30,11 +26,6 @@ class AddController(FixCommand, frozen=True):
 
     def words(self) -> list[object]:
         return ["controller", "add", *[f"controllerDLegerPeers=n0-{self.address}"] * bool(self.address)]
-
-
-class Blocker(NamedTuple):
-    cause: Cause
-    commands: tuple[FixCommand, ...]  # that end it
 
 
 def controlled_groups(snapshot: Snapshot) -> dict[str, list[BrokerView]]:
@@ -57,25 +48,7 @@ def names_controller(broker: BrokerView, controller: ControllerView) -> bool:
     return bool(addresses_of(broker) & set(map(canonical, controller.conf.peers.values())))
 
 
-def down(node: BrokerView | ControllerView) -> Blocker | None:
-    if node.state is NodeState.RUNNING:
-        return None
-    revival = common.revive(
-        NodeKind.BROKER if isinstance(node, BrokerView) else NodeKind.CONTROLLER, node.name, node.state
-    )
-    cause = Cause(t(f"why.member.{'frozen' if node.state is NodeState.FROZEN else 'down'}", node=node.name))
-    return Blocker(cause, revival.commands if revival else ())
-
-
-def bad_link(snapshot: Snapshot, one: str, other: str) -> Blocker | None:
-    for link in snapshot.links:
-        if {*link.between} == {one, other} and (link.cut or link.delay >= SLOWEST_LINK):
-            key = "why.member.cut" if link.cut else "why.controller.slow"
-            return Blocker(Cause(t(key, asking=one, node=other, delay=link.delay)), (HealLink(*link.between),))
-    return None
-
-
-def unheard(snapshot: Snapshot, broker: BrokerView) -> Blocker | None:
+def no_heartbeat(snapshot: Snapshot, broker: BrokerView) -> Blocker | None:
     """Why the controller gets no heartbeats from this broker."""
     if (found := down(broker)) or not snapshot.controllers:
         return found
@@ -95,10 +68,10 @@ def not_copying(snapshot: Snapshot, master: str, slave: BrokerView) -> Blocker |
     if slave.stalled_for and slave.state is NodeState.RUNNING:
         cause = Cause(t("why.controller.stalled", node=slave.name, left=slave.stalled_for))
         return Blocker(cause, (Advance(f"{slave.stalled_for}ms"),))
-    return down(slave) or bad_link(snapshot, master, slave.name) or unheard(snapshot, slave)
+    return down(slave) or bad_link(snapshot, master, slave.name) or no_heartbeat(snapshot, slave)
 
 
-def removing(key: str, blockers: list[Blocker], /, **words: object) -> Fix | None:
+def unblock(key: str, blockers: list[Blocker], /, **words: object) -> Fix | None:
     commands = list(dict.fromkeys(command for blocker in blockers for command in blocker.commands))
     return fix(key, [*commands, REJOINING], **words) if commands else None
 

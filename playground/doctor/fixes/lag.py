@@ -11,6 +11,7 @@ from engine.events.nodes import NodeKind
 from engine.snapshot import queues
 from engine.snapshot.lag import Pace, TopicLag
 from engine.snapshot.views import ConsumerView, Snapshot
+from playground.doctor.fixes import common
 from playground.doctor.fixes.commands import ControlNode, FixCommand, SetClient
 from playground.doctor.fixes.listener import stop_hanging
 from playground.doctor.model import Fix, fix
@@ -83,7 +84,7 @@ def speed_up(members: Sequence[ConsumerView], topic: TopicLag, pace: Pace) -> Fi
 
 
 def readable_queues(snapshot: Snapshot, topic: str) -> int:
-    return sum(broker.topics[topic].read_queue_nums for broker in snapshot.serving.values() if topic in broker.topics)
+    return sum(broker.topics[topic].read_queue_nums for broker in common.hosts_of(snapshot, topic))
 
 
 def add_members(snapshot: Snapshot, members: Sequence[ConsumerView], topic: TopicLag, pace: Pace) -> Fix | None:
@@ -110,6 +111,5 @@ def add_members(snapshot: Snapshot, members: Sequence[ConsumerView], topic: Topi
 
 
 def _free_names(snapshot: Snapshot, wanted: int) -> list[str]:
-    nodes = (snapshot.name_servers, snapshot.brokers, snapshot.proxies, snapshot.producers, snapshot.consumers)
-    taken = {node.name for kind in nodes for node in kind} | {*queues.user_topics(snapshot)}
+    taken = {*common.node_states(snapshot), *queues.user_topics(snapshot)}
     return list(islice((name for number in count(1) if (name := f"c{number}") not in taken), wanted))

@@ -41,14 +41,6 @@ def in_file(snapshot: Snapshot, text: str, key: str) -> Cause:
     return Cause(text, FILE, snapshot.proxy_file.document.line_of(key) if snapshot.proxy_file else None, key)
 
 
-def type_on(broker: BrokerView, topic: str) -> str:
-    return broker.topics[topic].message_type
-
-
-def hosts_of(snapshot: Snapshot, topic: str) -> list[BrokerView]:
-    return [broker for broker in snapshot.serving.values() if topic in broker.topics]
-
-
 def restart(proxy: ProxyView) -> ControlNode:
     return ControlNode("start" if proxy.state is NodeState.FAILED else "restart", proxy.name, NodeKind.PROXY)
 
@@ -64,7 +56,7 @@ def upgrade(brokers: list[str]) -> Fix:
     return fix("proxy.upgrade", steps, names=listed(brokers))
 
 
-def forget_cache(proxy: ProxyView) -> Fix:
+def restart_proxy(proxy: ProxyView) -> Fix:
     return fix("proxy.restart", [restart(proxy)], node=proxy.name)
 
 
@@ -92,8 +84,8 @@ def create_topic(snapshot: Snapshot, proxy: ProxyView, topic: str, message_type:
 def change_type(snapshot: Snapshot, topic: str, old: str, new: str) -> Fix | None:
     commands = [
         UpdateTypedTopic(broker.name, broker.topics[topic], message_type=new)
-        for broker in hosts_of(snapshot, topic)
-        if type_on(broker, topic) != new
+        for broker in common.hosts_of(snapshot, topic)
+        if broker.topics[topic].message_type != new
     ]
     return fix("proxy.change_type", commands, topic=topic, old=old, type=new) if commands else None
 
@@ -126,11 +118,14 @@ def longer_invisible_time(proxy: ProxyView, fault: ProxyFault) -> Fix:
     return fix("proxy.longer_invisible", [SetProxyConf(fault.key, value)], key=fault.key, value=value)
 
 
+def _types_of(snapshot: Snapshot, topic: str) -> set[str]:
+    return {broker.topics[topic].message_type for broker in common.hosts_of(snapshot, topic)}
+
+
 def is_cached_wrong(snapshot: Snapshot, proxy: ProxyView, topic: str) -> bool:
-    hosts = hosts_of(snapshot, topic)
     is_unrouted = topic in proxy.routes and proxy.routes[topic] is None and snapshot.route(topic) is not None
-    is_mistyped = topic in proxy.types and all(type_on(broker, topic) != proxy.types[topic] for broker in hosts)
-    return bool(hosts) and (is_unrouted or is_mistyped)
+    is_mistyped = topic in proxy.types and proxy.types[topic] not in _types_of(snapshot, topic)
+    return bool(common.hosts_of(snapshot, topic)) and (is_unrouted or is_mistyped)
 
 
 def is_still_refused(snapshot: Snapshot, proxy: ProxyView, topic: str, fault: ProxyFault) -> bool:
@@ -142,11 +137,9 @@ def is_still_refused(snapshot: Snapshot, proxy: ProxyView, topic: str, fault: Pr
         case FaultCause.NO_QUEUE:
             return route is None or not (route.writable(topic) or route.readable(topic))
         case FaultCause.WRONG_TYPE if proxy.conf.enable_topic_message_type_check:
-            return any(
-                type_on(broker, topic) not in (fault.message_type, "MIXED") for broker in hosts_of(snapshot, topic)
-            )
+            return bool(_types_of(snapshot, topic) - {fault.message_type, "MIXED"})
         case FaultCause.TYPE_UNKNOWN if proxy.conf.enable_topic_message_type_check:
-            return any(not knows_types(broker) for broker in hosts_of(snapshot, topic))
+            return any(not knows_types(broker) for broker in common.hosts_of(snapshot, topic))
         case FaultCause.OVER_LIMIT:
             return 0 < int(limit) < fault.amount
         case FaultCause.HANDLE_EXPIRED if fault.key:

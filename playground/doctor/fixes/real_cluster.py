@@ -69,9 +69,7 @@ def _steps(command: FixCommand, snapshot: Snapshot) -> Iterator[str]:
             yield t("real.offset.reset", group=command.group, topic=command.topic, queues=command.queue or "*")
         case SetConf() | UnsetConf() | DisableLine() if broker := snapshot.broker(command.broker):
             yield from _edit(command, broker)
-        case ControlNode(kind=NodeKind.BROKER):
-            yield t(f"real.broker.{command.verb}", node=command.name)
-        case ControlNode(kind=NodeKind.PROXY):
+        case ControlNode(kind=NodeKind.BROKER | NodeKind.PROXY):
             yield t(f"real.broker.{command.verb}", node=command.name)
         case SetProxyConf():
             yield t("real.proxy.set", key=command.key, value=json.dumps(command.value))

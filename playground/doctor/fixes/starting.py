@@ -19,7 +19,7 @@ def free_port(snapshot: Snapshot, broker: BrokerView) -> int:
         b for b in snapshot.brokers if b.name != broker.name and (b.machine in machines or not broker.machine)
     ]
     ports = [b.conf.says("listenPort") for b in neighbours] + [b.address.rpartition(":")[2] for b in neighbours]
-    taken = [f"127.0.0.1:{int(port) + step}" for port in ports if port.isdecimal() for step in (0, 1, -2)]
+    taken = [f"127.0.0.1:{one}" for port in ports if port.isdecimal() for one in preflight.ports_from(int(port))]
     taken += [f"127.0.0.1:{server.address.rpartition(':')[2]}" for server in snapshot.name_servers]
     return preflight.free_port("127.0.0.1", taken)
 

@@ -161,7 +161,7 @@ def _place(snapshot: Snapshot, broker: BrokerView, topic: str, source: BrokerVie
 
 def create(snapshot: Snapshot, brokers: Iterable[BrokerView], topic: str) -> Fix | None:
     """On each of `brokers` that lacks it and can serve it: as another broker has it, if one does."""
-    hosts = [broker for broker in snapshot.serving.values() if topic in broker.topics]
+    hosts = common.hosts_of(snapshot, topic)
     commands: list[FixCommand] = []
     first_in = {host.cluster: host for host in reversed(hosts)}
     for broker in brokers:

@@ -109,8 +109,9 @@ def unreachable_nodes(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def slave_fix(snapshot: Snapshot, master: BrokerView) -> Fix | None:
-    slaves = [b for b in snapshot.brokers if b.broker_name == master.broker_name and not b.is_master]
-    if slaves and len(slaves) >= _slaves_awaited(master):
+    """A group that elects its master gets no new slave: a plain one would be no member of it."""
+    slaves = common.slaves_of(snapshot, master.broker_name)
+    if master.is_elected or (slaves and len(slaves) >= _slaves_awaited(master)):
         revivals = (common.revive(NodeKind.BROKER, slave.name, slave.state) for slave in slaves)
         return next(filter(None, revivals), None) or common.heal(snapshot, master.name, *(b.name for b in slaves))
     settings = (
@@ -118,6 +119,7 @@ def slave_fix(snapshot: Snapshot, master: BrokerView) -> Fix | None:
         f"brokerClusterName={master.cluster}",
         f"brokerId={max((slave.broker_id for slave in slaves), default=0) + 1}",
         "brokerRole=SLAVE",
+        *common.same_version(snapshot, master),
     )
     values = master.conf.in_force
     shared = [f"mappedFileSizeCommitLog={values.get('mappedFileSizeCommitLog', 1 << 30)}"]
@@ -129,7 +131,7 @@ def slave_fix(snapshot: Snapshot, master: BrokerView) -> Fix | None:
     return fix("add_slave", [AddBroker(name, (*settings, *shared))], node=master.name)
 
 
-def _adoption(snapshot: Snapshot, slave: BrokerView) -> Fix | None:
+def _likely_name(snapshot: Snapshot, slave: BrokerView) -> Fix | None:
     """A slave is paired by brokerName alone, so one that was given a name of its own is likely misnamed."""
     followed = {broker.broker_name for broker in snapshot.brokers if not broker.is_master}
     free = [b.broker_name for b in snapshot.brokers if b.is_master and b.broker_name not in followed]
@@ -191,7 +193,7 @@ def replicas(snapshot: Snapshot) -> Iterator[Finding]:
                 about,
                 snapshot,
                 broker,
-                fixes or [_adoption(snapshot, broker)],
+                fixes or [_likely_name(snapshot, broker)],
                 variant=variant or "closed" * is_closed,
                 node=node,
                 name=broker.broker_name,

@@ -10,6 +10,7 @@ from engine.conf.keys import ROCKETMQ_KEYS, squashed
 from engine.snapshot.containers import ConfSource, ContainedBroker, Container, FileLine
 from engine.snapshot.reach import Blocked, Obstacle, blocked, dependants_of, neighbours_of
 from engine.snapshot.views import BrokerView, Snapshot
+from playground.doctor.fixes.common import slaves_of
 from playground.doctor.model import Cause, Finding, Severity, finding
 from playground.doctor.rules import rule
 from playground.text.words import listed, t
@@ -97,7 +98,7 @@ def addresses_in_containers(snapshot: Snapshot) -> Iterator[Finding]:
     for broker, contained in _contained(snapshot):
         if (found := blocked(broker)) and (severity := address_severity(snapshot, broker, found)):
             yield _address_finding(snapshot, broker, contained, found, "brokerIP1", severity)
-        slaves = [b for b in snapshot.brokers if b.broker_name == broker.broker_name and not b.is_master]
+        slaves = slaves_of(snapshot, broker.broker_name)
         found = blocked(broker, "brokerIP2") if broker.is_master and slaves else None
         is_apart = any(b.contained and b.contained.container.project != contained.container.project for b in slaves)
         if found and (is_apart or found.obstacle not in (Obstacle.UNSET, Obstacle.INTERNAL)):
@@ -110,10 +111,9 @@ def address_severity(snapshot: Snapshot, broker: BrokerView, found: Blocked) -> 
     container = broker.contained.container
     dependants = dependants_of(container, snapshot)
     if found.obstacle is Obstacle.LOOPBACK:
-        has_slave = any(b.broker_name == broker.broker_name and not b.is_master for b in snapshot.brokers)
         if any(other.runs("mqproxy") for other in dependants):
             return "error"
-        return "warning" if dependants or (has_slave and broker.is_master) else None
+        return "warning" if dependants or (broker.is_master and slaves_of(snapshot, broker.broker_name)) else None
     if found.obstacle not in (Obstacle.UNSET, Obstacle.INTERNAL):
         return "error"
     servers = [other for other in neighbours_of(container, snapshot) if other.is_name_server]

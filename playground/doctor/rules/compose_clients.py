@@ -1,12 +1,13 @@
 """A compose project's dashboards and applications, and the name server that they are given."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from engine.snapshot.containers import Container
 from engine.snapshot.reach import neighbours_of
 from engine.snapshot.views import Snapshot
-from playground.doctor.model import Cause, Finding, finding
+from playground.doctor.model import Cause, Finding, Severity, finding
 from playground.doctor.rules import rule
 from playground.doctor.rules.compose import NAME_SERVER_PORT, name_server_fault
 from playground.text.words import t
@@ -28,6 +29,19 @@ def _given(container: Container) -> Iterator[tuple[str, str]]:
         yield from ((where, address) for address in match[1].split(";"))
 
 
+def unreachable_name_server(
+    snapshot: Snapshot, container: Container, given: Iterable[tuple[str, Cause]], right: str, severity: Severity
+) -> Iterator[Finding]:
+    """For the first such address. Each is given with the place that has it."""
+    for address, place in given:
+        if fault := name_server_fault(snapshot, container, address):
+            at = Cause(t(f"findings.container_name_server.{fault}.evidence"), place.file, place.line)
+            words: dict[str, Any] = {"service": container.name, "address": address, "place": at.place, "right": right}
+            variant, about = "client_network" if fault == "network" else "client", (container.name,)
+            yield finding("container_name_server", severity, about, snapshot, variant=variant, at=at, **words)
+            return
+
+
 @rule
 def name_servers_of_other_services(snapshot: Snapshot) -> Iterator[Finding]:
     brokers = [broker.contained.container for broker in snapshot.brokers if broker.contained]
@@ -36,19 +50,5 @@ def name_servers_of_other_services(snapshot: Snapshot) -> Iterator[Finding]:
         server = next((other for other in neighbours_of(container, snapshot) if other.is_name_server), None)
         if server is None or container in brokers or container in proxies:
             continue
-        for where, address in _given(container):
-            if fault := name_server_fault(snapshot, container, address):
-                at = Cause(t(f"findings.container_name_server.{fault}.evidence"), *container.place(where))
-                yield finding(
-                    "container_name_server",
-                    "warning",
-                    (container.name,),
-                    snapshot,
-                    variant="client_network" if fault == "network" else "client",
-                    at=at,
-                    service=container.name,
-                    address=address,
-                    place=at.place,
-                    right=f"{server.name}:{NAME_SERVER_PORT}",
-                )
-                break
+        given = ((address, Cause("", *container.place(where))) for where, address in _given(container))
+        yield from unreachable_name_server(snapshot, container, given, f"{server.name}:{NAME_SERVER_PORT}", "warning")

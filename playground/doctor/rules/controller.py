@@ -11,6 +11,7 @@ from engine.snapshot.controllers import ControllerView, ReplicaSetView
 from engine.snapshot.views import BrokerView, Snapshot
 from playground.doctor.fixes import common
 from playground.doctor.fixes import controller as fixes
+from playground.doctor.fixes.blockers import bad_link, down
 from playground.doctor.fixes.commands import Advance
 from playground.doctor.model import Cause, Finding, Severity, finding, fix
 from playground.doctor.rules import rule
@@ -32,13 +33,13 @@ def controllers_out_of_reach(snapshot: Snapshot) -> Iterator[Finding]:
         if failure := controller.failure:
             at = fixes.in_file(controller, failure.message, failure.key)
             yield finding("controller_down", "error", about, snapshot, variant="failed", at=at)
-        elif groups and (blocker := fixes.down(controller)):
-            revival = [fixes.removing("revive_controller", [blocker])]
+        elif groups and (blocker := down(controller)):
+            revival = [fixes.unblock("revive_controller", [blocker])]
             yield finding("controller_down", "warning", about, snapshot, None, revival, variant=controller.state)
         for broker in brokers if controller.state is NodeState.RUNNING else ():
             known = controller.sets.get(broker.broker_name)
-            if not _is_replaced(broker, known) and (blocker := fixes.unheard(snapshot, broker)):
-                mend = [fixes.removing("reach_controller", [blocker], node=broker.name)]
+            if not _is_replaced(broker, known) and (blocker := fixes.no_heartbeat(snapshot, broker)):
+                mend = [fixes.unblock("reach_controller", [blocker], node=broker.name)]
                 about = broker.name, broker.broker_name, controller.name
                 yield finding(
                     "controller_cut_off", "warning", about, snapshot, broker, mend, at=blocker.cause, node=broker.name
@@ -50,11 +51,9 @@ def _is_replaced(broker: BrokerView, known: ReplicaSetView | None) -> bool:
 
 
 def _two_masters(snapshot: Snapshot, old: BrokerView, known: ReplicaSetView) -> Finding:
-    blockers = list(
-        filter(None, [fixes.unheard(snapshot, old), fixes.bad_link(snapshot, old.name, known.master or "")])
-    )
+    blockers = list(filter(None, [fixes.no_heartbeat(snapshot, old), bad_link(snapshot, old.name, known.master or "")]))
     words: dict[str, Any] = {"node": old.name, "name": old.broker_name, "master": known.master, "epoch": known.epoch}
-    mend = [fixes.removing("end_old_master", blockers, **words) or common.wait("10s")]
+    mend = [fixes.unblock("end_old_master", blockers, **words) or common.wait("10s")]
     variant = (
         "waits" if old.conf.is_on("allAckInSyncStateSet") and old.replication and old.replication.in_sync else "loses"
     )
@@ -65,8 +64,8 @@ def _two_masters(snapshot: Snapshot, old: BrokerView, known: ReplicaSetView) -> 
 def _no_master(snapshot: Snapshot, replicas: list[BrokerView], controller: ControllerView) -> Finding:
     name = replicas[0].broker_name
     known = controller.sets.get(name)
-    if blocker := fixes.down(controller):
-        revival = [fixes.removing("revive_controller", [blocker])]
+    if blocker := down(controller):
+        revival = [fixes.unblock("revive_controller", [blocker])]
         return finding(
             "no_master", "error", (name,), snapshot, None, revival, variant="controller", at=blocker.cause, name=name
         )
@@ -74,14 +73,14 @@ def _no_master(snapshot: Snapshot, replicas: list[BrokerView], controller: Contr
     ids = {broker.name: broker.replication.member if broker.replication else "" for broker in replicas}
     members = [member for member in known.members if member.in_sync] if known else []
     eligible = [b for b in replicas if not members or any(ids[b.name] == str(one.broker_id) for one in members)]
-    blockers = [found for broker in eligible if (found := fixes.unheard(snapshot, broker))]
+    blockers = [found for broker in eligible if (found := fixes.no_heartbeat(snapshot, broker))]
     causes = [blocker.cause for blocker in blockers]
     causes += [
         Cause(t("why.controller.wiped", node=m.node, id=m.broker_id))
         for m in members
         if ids.get(m.node) != str(m.broker_id)
     ]
-    others = [broker for broker in replicas if broker not in eligible and fixes.unheard(snapshot, broker) is None]
+    others = [broker for broker in replicas if broker not in eligible and fixes.no_heartbeat(snapshot, broker) is None]
     if len(blockers) < len(eligible) or (others and controller.conf.enable_elect_unclean_master):
         wait = [common.wait("20s")]
         return finding(
@@ -96,7 +95,7 @@ def _no_master(snapshot: Snapshot, replicas: list[BrokerView], controller: Contr
             passes="election",
             name=name,
         )
-    offers = [fixes.removing("bring_back_in_sync", blockers, name=name)]
+    offers = [fixes.unblock("bring_back_in_sync", blockers, name=name)]
     if others:
         key, nodes = "enableElectUncleanMaster", listed([broker.name for broker in others])
         causes.append(fixes.in_file(controller, t("why.controller.not_eligible", nodes=nodes), key))
@@ -127,7 +126,7 @@ def _out_of_sync(snapshot: Snapshot, master: BrokerView, replicas: list[BrokerVi
     needed = int(master.conf.in_force.get("minInSyncReplicas", 1))
     if not (missing := list(dict.fromkeys([*blockers, *late]))) and size >= needed:
         return
-    mend = fixes.removing("bring_replicas_back", list(blockers.values()), name=name)
+    mend = fixes.unblock("bring_replicas_back", list(blockers.values()), name=name)
     is_passing = bool(missing) and not blockers
     spare = len({*in_sync} - blockers.keys())
     severity: Severity = "error" if size < needed else "info" if spare or is_passing else "warning"

@@ -1,7 +1,6 @@
 """The confs of brokers under a controller: whether they agree, and what they can lose."""
 
 import itertools
-import posixpath
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +10,7 @@ from engine.snapshot.views import LIKELY_SHARED, BrokerView, Snapshot
 from playground.doctor.fixes import controller as fixes
 from playground.doctor.model import Finding, Fix, Severity, finding
 from playground.doctor.rules import rule
-from playground.doctor.rules.neighbours import is_loopback, name_servers_of
+from playground.doctor.rules.neighbours import has_temporary_store, is_loopback, name_servers_of, plain_path
 from playground.text.words import listed
 
 _OWN_FILES = ("storePathEpochFile", "storePathBrokerIdentity")
@@ -56,7 +55,7 @@ def replicas_that_disagree(snapshot: Snapshot) -> Iterator[Finding]:
 def _path(broker: BrokerView, key: str) -> str:
     """Only one that the conf names. By default each is in storePathRootDir, which `shared_store` looks at."""
     path = broker.conf.in_force.get(key, "") if broker.conf.line_of(key) else ""
-    return path and posixpath.normpath(path.replace("\\", "/"))
+    return path and plain_path(path)
 
 
 @rule
@@ -92,9 +91,7 @@ def _risks(
         return
     if not lax and (single := [broker for broker in replicas if _number(broker, "minInSyncReplicas") < 2]):
         yield "single", "info", single, None
-    if temporary := [
-        b for b in replicas if posixpath.normpath(b.conf.in_force.get("storePathRootDir", "")).startswith("/tmp/")
-    ]:
+    if temporary := list(filter(has_temporary_store, replicas)):
         yield "temporary", "warning", temporary, None
 
 

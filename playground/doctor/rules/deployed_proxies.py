@@ -10,7 +10,8 @@ from engine.snapshot.reach import neighbours_of
 from engine.snapshot.views import Snapshot
 from playground.doctor.model import Cause, Finding, Severity, finding
 from playground.doctor.rules import rule
-from playground.doctor.rules.compose import NAME_SERVER_PORT, name_server_fault
+from playground.doctor.rules.compose import NAME_SERVER_PORT
+from playground.doctor.rules.compose_clients import unreachable_name_server
 from playground.doctor.rules.proxies import misread_keys
 from playground.text.words import listed, t
 
@@ -89,15 +90,8 @@ def _name_servers(snapshot: Snapshot, proxy: DeployedProxy, container: Container
     is_a_brokers = any(broker.contained and broker.contained.container is container for broker in snapshot.brokers)
     if not server or (is_a_brokers and given == proxy.name_servers):  # the broker's own rule says it
         return
-    for address in given.split(";"):
-        if fault := name_server_fault(snapshot, container, address):
-            at = Cause(t(f"findings.container_name_server.{fault}.evidence"), at.file, at.line)
-            words: dict[str, Any] = {"service": container.name, "address": address, "place": at.place, "right": right}
-            variant = "client_network" if fault == "network" else "client"
-            yield finding(
-                "container_name_server", "error", (container.name,), snapshot, variant=variant, at=at, **words
-            )
-            break
+    addresses = ((address, at) for address in given.split(";"))
+    yield from unreachable_name_server(snapshot, container, addresses, right, "error")
 
 
 def _port(snapshot: Snapshot, proxy: DeployedProxy, container: Container) -> Iterator[Finding]:

@@ -1,25 +1,24 @@
 """DLedger groups: whether they can elect a leader, whether their confs agree, and what they can lose."""
 
 import itertools
-import posixpath
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from engine.conf.dledger import FIRST_PORT, mistake_in, peers_text, port_of
-from engine.events.nodes import NodeKind
 from engine.runtime.process import NodeState
 from engine.snapshot.replicas import Standing, membership_of
 from engine.snapshot.views import BrokerView, Snapshot
 from playground.doctor.fixes import common
-from playground.doctor.fixes.commands import AddBroker, Advance, ControlNode, FixCommand, HealLink, SetConf
+from playground.doctor.fixes.blockers import Blocker, bad_link, down
+from playground.doctor.fixes.commands import AddBroker, Advance, ControlNode, FixCommand, SetConf
 from playground.doctor.model import Cause, Finding, Fix, Severity, finding, fix
 from playground.doctor.rules import rule
-from playground.doctor.rules.neighbours import is_loopback
+from playground.doctor.rules.neighbours import has_temporary_store, is_loopback
 from playground.text.words import t
 
 ELECTION = Advance("15s")
-SLOWEST_LINK = 1000  # each way: the answer to a heartbeat has 2 s
+HEARTBEAT_TIMEOUT = 2000
 _OWN_KEYS = ("listenPort", "brokerId", "dLegerSelfId", "dLegerPeers", "storePathRootDir", "storePathCommitLog")
 
 
@@ -42,36 +41,25 @@ def member_called(snapshot: Snapshot, asking: BrokerView, peer: str) -> BrokerVi
     return None
 
 
-def obstacle(snapshot: Snapshot, asking: BrokerView, peer: str) -> tuple[Cause, list[FixCommand]] | None:
-    """What keeps a member from answering another, and the commands that end it."""
-    other, address = member_called(snapshot, asking, peer), membership_of(asking).peers.get(peer, "")
-
-    def cause(key: str, **values: object) -> Cause:
-        node = other.name if other else peer
-        return Cause(t(f"why.member.{key}", node=node, asking=asking.name, address=address, **values))
-
-    if other is None:
-        return cause("absent"), []
-    if other.state is not NodeState.RUNNING:
-        revival = common.revive(NodeKind.BROKER, other.name, other.state)
-        return cause("frozen" if other.state is NodeState.FROZEN else "down"), [*(revival.commands if revival else ())]
-    if other.stall and other.stall.lock_time:
-        return cause("stalled", left=other.stalled_for), [Advance(f"{other.stalled_for}ms")]
-    for link in snapshot.links:
-        if {*link.between} == {asking.name, other.name} and (link.cut or link.delay >= SLOWEST_LINK):
-            return cause("cut" if link.cut else "slow", delay=link.delay), [HealLink(*link.between)]
-    return None
+def blocker_of(snapshot: Snapshot, asking: BrokerView, peer: str) -> Blocker | None:
+    """What keeps a member from answering another."""
+    if (other := member_called(snapshot, asking, peer)) is None:
+        return Blocker(Cause(t("why.member.absent", node=peer, address=membership_of(asking).peers.get(peer, ""))))
+    if other.state is NodeState.RUNNING and other.stall and other.stall.lock_time:
+        cause = Cause(t("why.member.stalled", node=other.name, left=other.stalled_for))
+        return Blocker(cause, (Advance(f"{other.stalled_for}ms"),))
+    return down(other) or bad_link(snapshot, asking.name, other.name, HEARTBEAT_TIMEOUT)
 
 
-def _obstacles(snapshot: Snapshot, asking: BrokerView) -> list[tuple[Cause, list[FixCommand]]]:
-    return [found for peer in membership_of(asking).peers if (found := obstacle(snapshot, asking, peer))]
+def _blockers(snapshot: Snapshot, asking: BrokerView) -> list[Blocker]:
+    return [found for peer in membership_of(asking).peers if (found := blocker_of(snapshot, asking, peer))]
 
 
 @rule
 def majorities(snapshot: Snapshot) -> Iterator[Finding]:
     for name, members in groups(snapshot).items() if snapshot.source != "files" else ():
-        best = min(members, key=lambda broker: (len(_obstacles(snapshot, broker)), not broker.is_up, broker.rank))
-        own, missing = membership_of(best), _obstacles(snapshot, best)
+        best = min(members, key=lambda broker: (len(_blockers(snapshot, broker)), not broker.is_up, broker.rank))
+        own, missing = membership_of(best), _blockers(snapshot, best)
         left, causes = len(own.peers) - len(missing), [cause for cause, _ in missing]
         commands = [command for _, commands in missing for command in commands]
         fixes = [fix("bring_members_back", [*commands, ELECTION], name=name)] if commands else []
@@ -195,10 +183,8 @@ def _risks(snapshot: Snapshot, members: list[BrokerView]) -> Iterator[tuple[str,
     host, count = hosts.most_common(1)[0]
     if count >= own.quorum > 1:
         yield "one_host", "info" if is_loopback(host) else "warning", first
-    for broker in members:
-        if posixpath.normpath(broker.conf.in_force.get("storePathRootDir", "")).startswith("/tmp/"):
-            yield "temporary", "warning", broker
-            return
+    if temporary := next(filter(has_temporary_store, members), None):
+        yield "temporary", "warning", temporary
 
 
 @rule

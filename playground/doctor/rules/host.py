@@ -65,11 +65,10 @@ def collector(snapshot: Snapshot) -> Iterator[Finding]:
     ihop = _last(host, r"-XX:InitiatingHeapOccupancyPercent=[0-9]{1,3}")
     is_g1 = g1.text[4] == "+" if g1 else other is None and (host.java or 8) >= 9
     percent = int(ihop.text.rpartition("=")[2]) if ihop else G1_DEFAULT_IHOP
-    if _last(host, r"-XX:\+Use(Z|Shenandoah)GC"):
-        pass
-    elif not is_g1:
+    is_newer = _last(host, r"-XX:\+Use(Z|Shenandoah)GC") is not None
+    if not (is_g1 or is_newer):
         yield _about(snapshot, "collector", "warning", "not_g1", other or g1)
-    elif percent > USUAL_IHOP:
+    elif percent > USUAL_IHOP and not is_newer:
         severity: Severity = "warning" if percent > G1_DEFAULT_IHOP else "info"
         yield _about(snapshot, "collector", severity, "late", ihop or g1, percent=percent)
     biased = _last(host, r"-XX:[+-]UseBiasedLocking")

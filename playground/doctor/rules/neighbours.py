@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from engine.cluster.preflight import DEFAULT_PORT, PORT_STEP, ports_from
 from engine.conf.hosts import is_well_formed
 from engine.events.storage import ReplicaState
 from engine.runtime.network import canonical
@@ -19,7 +20,6 @@ from playground.doctor.model import Cause, Finding, Fix, Severity, finding
 from playground.doctor.rules import rule
 from playground.text.words import t
 
-_PORTS = (0, 1, -2)  # from listenPort: clients, slaves, and the VIP channel
 _DOCKER_BRIDGE = ipaddress.ip_network("172.17.0.0/16")
 
 
@@ -116,14 +116,21 @@ def _own_ha_port(broker: BrokerView) -> int | None:
 
 
 def _ports(broker: BrokerView) -> set[int]:
-    port = int(broker.conf.in_force.get("listenPort", 10911))
+    port = int(broker.conf.in_force.get("listenPort", DEFAULT_PORT))
     return {port, _own_ha_port(broker) or port + 1, port - 2}
+
+
+def plain_path(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
+
+
+def has_temporary_store(broker: BrokerView) -> bool:
+    return plain_path(broker.conf.in_force.get("storePathRootDir", "")).startswith("/tmp/")
 
 
 def _folder(broker: BrokerView, key: str) -> str:
     values = broker.conf.in_force
-    path = values.get(key) or f"{values.get('storePathRootDir')}/commitlog"
-    return posixpath.normpath(path.replace("\\", "/"))
+    return plain_path(values.get(key) or f"{values.get('storePathRootDir')}/commitlog")
 
 
 @rule
@@ -142,8 +149,8 @@ def sharing_a_host(snapshot: Snapshot) -> Iterator[Finding]:
         for at, broker in enumerate(brokers):
             node = broker.name
             if other := next((b for b in brokers[:at] if _ports(b) & _ports(broker)), None):
-                free = next(p for p in itertools.count(10911, 10) if not taken & {p + step for step in _PORTS})
-                taken |= {free + step for step in _PORTS}
+                free = next(p for p in itertools.count(DEFAULT_PORT, PORT_STEP) if not taken & ports_from(p))
+                taken |= ports_from(free)
                 clashes = _ports(other) & _ports(broker)
                 is_ha_only = clashes == {_own_ha_port(broker)}
                 yield finding(
@@ -242,7 +249,7 @@ def advertised_addresses(snapshot: Snapshot) -> Iterator[Finding]:
     hosts = {broker.machine for broker in snapshot.brokers}
     spare = (ip for number in itertools.count() if (ip := f"127.1.{number // 250}.{number % 250 + 1}") not in hosts)
     for broker in _configured(snapshot):
-        has_slave = any(b.broker_name == broker.broker_name and not b.is_master for b in snapshot.brokers)
+        has_slave = bool(common.slaves_of(snapshot, broker.broker_name))
         for key in ("brokerIP1", "brokerIP2") if broker.is_master else ("brokerIP1",):
             is_set = broker.conf.line_of(key) if broker.conf.document else key == "brokerIP1" or has_slave
             if key == "brokerIP1" and snapshot.source == "playground":

@@ -17,7 +17,7 @@ from engine.snapshot.views import BrokerView, ConsumerView, Snapshot
 from playground.doctor.fixes import common, proxies
 from playground.doctor.fixes.commands import SetClient
 from playground.doctor.fixes.lag import free_listeners, start_members
-from playground.doctor.fixes.listener import stop_hanging
+from playground.doctor.fixes.listener import stop_failing, stop_hanging
 from playground.doctor.model import Cause, Finding, Fix, Severity, finding, fix
 from playground.doctor.rules import rule
 from playground.text.words import listed, t
@@ -154,8 +154,7 @@ def _hung(snapshot: Snapshot, group: GroupLag, hung: list[ConsumerView], views: 
 def _unacknowledged(snapshot: Snapshot, group: GroupLag, topic: str, views: list[PopView]) -> Finding:
     holders = dict.fromkeys(flight.holder for view in views for flight in view.in_flight if flight.holder)
     named = list(holders or (member.name for member in group.members))[:MOST_HOLDERS]
-    failing = common.stop_failing(snapshot, group.group)
-    mend = fix("stop_failing", failing, group=group.group) if failing else stop_hanging(snapshot, group.group)
+    mend = stop_failing(snapshot, group.group) or stop_hanging(snapshot, group.group)
     return finding(
         "unacknowledged",
         "warning",

@@ -10,15 +10,12 @@ from engine.runtime.network import canonical
 from engine.runtime.process import NodeState
 from engine.snapshot.proxies import FILE, ProxyFileView, ProxyView
 from engine.snapshot.views import Snapshot
+from playground.doctor.conf_lines import file_problem_text
 from playground.doctor.fixes import common, proxies
-from playground.doctor.fixes.commands import AddBroker, FixCommand
+from playground.doctor.fixes.commands import AddBroker
 from playground.doctor.model import Cause, Explanation, Finding, Fix, Severity, fix
 from playground.doctor.rules import rule
-from playground.text.words import has, listed, t
-
-
-def _problem(file: ProxyFileView) -> str:
-    return t(key) if has(key := f"app.file_problem.{file.problem}") else file.problem
+from playground.text.words import listed, t
 
 
 def _respelt(file: ProxyFileView, name: str, key: str) -> Fix | None:
@@ -59,7 +56,7 @@ def proxy_file(snapshot: Snapshot) -> Iterator[Finding]:
     if (file := snapshot.proxy_file) is None:
         return
     if file.problem:
-        causes = Cause.at_problem(_problem(file), FILE), Cause(t("proxy.unusable.cause"))
+        causes = Cause.at_problem(file_problem_text(file.problem), FILE), Cause(t("proxy.unusable.cause"))
         restore = fix("proxy.restore", [proxies.RestoreProxyConf()])
         yield Finding(
             "proxy_file_unusable", "error", (FILE,), Explanation(t("proxy.unusable.title"), causes, (restore,))
@@ -72,7 +69,7 @@ def proxy_file(snapshot: Snapshot) -> Iterator[Finding]:
         ):
             cause = proxies.in_file(snapshot, t("why.proxy.needs_restart", key=key), key)
             title = t("proxy.needs_restart", node=proxy.name, key=key)
-            explanation = Explanation(title, (cause,), (proxies.forget_cache(proxy),))
+            explanation = Explanation(title, (cause,), (proxies.restart_proxy(proxy),))
             yield Finding("proxy_needs_restart", "info", (proxy.name, key), explanation)
 
 
@@ -88,8 +85,9 @@ def _without_cluster(snapshot: Snapshot, proxy: ProxyView) -> tuple[list[Cause],
     clusters = sorted({broker.cluster for broker in snapshot.brokers})
 
     def then_start(change: Fix | None) -> Fix | None:
-        words = change and {"label": change.label, "risk": change.risk, "node": proxy.name}
-        return fix("proxy.and_start", [*change.commands, start], **words) if change and words else None
+        if change is None:
+            return None
+        return fix("proxy.and_start", [*change.commands, start], label=change.label, risk=change.risk, node=proxy.name)
 
     if not servers:
         causes.append(
@@ -98,7 +96,7 @@ def _without_cluster(snapshot: Snapshot, proxy: ProxyView) -> tuple[list[Cause],
         right = ";".join(server.address for server in snapshot.name_servers)
         return causes, [proxies.set_key(proxy, "namesrvAddr", right)] * bool(right)
     if not clusters:
-        add: list[FixCommand] = [AddBroker("broker-a", (f"brokerClusterName={conf.syncer_cluster}",))]
+        add = [AddBroker("broker-a", (f"brokerClusterName={conf.syncer_cluster}",))]
         return [*causes, Cause(t("why.send.no_broker"))], [then_start(fix("add_broker", add))]
     if not members:
         return [*causes, Cause(t("proxy.start.other_clusters", names=listed(clusters)))], [

@@ -1,6 +1,5 @@
 """Stores: what retention is about to take, and files that are not as they should be."""
 
-import posixpath
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -17,14 +16,15 @@ from playground.doctor.fixes.commands import RestoreConf, UpdateTopic
 from playground.doctor.model import Cause, Finding, finding, fix
 from playground.doctor.rules import rule
 from playground.doctor.rules.brokers import disk_fix
+from playground.doctor.rules.neighbours import plain_path
 from playground.text.words import listed, plain
 
 GRACE_HOURS = 72
 
 
-def _doomed(snapshot: Snapshot, broker: BrokerView, expiry: Expiry) -> dict[str, dict[str, int]]:
+def _unread(snapshot: Snapshot, broker: BrokerView, expiry: Expiry) -> dict[str, dict[str, int]]:
     """For each group and topic, the messages in those segments that it has not read."""
-    doomed: dict[str, dict[str, int]] = {}
+    unread: dict[str, dict[str, int]] = {}
     for topic, _, group in (key.partition("@") for key in broker.offsets):
         firsts = expiry.minimums.get(topic)
         if firsts and group != TOOLS_GROUP and not is_system_group(group):
@@ -33,8 +33,8 @@ def _doomed(snapshot: Snapshot, broker: BrokerView, expiry: Expiry) -> dict[str,
                 for state in queues.queue_states(snapshot, broker, topic, group)
             )
             if count:
-                doomed.setdefault(group, {})[topic] = count
-    return doomed
+                unread.setdefault(group, {})[topic] = count
+    return unread
 
 
 @rule
@@ -50,7 +50,7 @@ def expiring_unconsumed(snapshot: Snapshot) -> Iterator[Finding]:
         if forced:
             grow = disk_fix(broker)
             keep = replace(grow, commands=keep.commands + grow.commands)
-        for group, topics in _doomed(snapshot, broker, expiry).items():
+        for group, topics in _unread(snapshot, broker, expiry).items():
             yield finding(
                 "expiring_unconsumed",
                 "info" if "conf" in broker.unknown else "warning",
@@ -125,8 +125,8 @@ def queues_without_a_topic(snapshot: Snapshot) -> Iterator[Finding]:
 def commitlog_outside_the_store(snapshot: Snapshot) -> Iterator[Finding]:
     for broker in snapshot.brokers if snapshot.source != "playground" else ():
         root, log = (broker.conf.in_force.get(key, "") for key in ("storePathRootDir", "storePathCommitLog"))
-        inside = posixpath.normpath(root.replace("\\", "/")) + "/"
+        inside = plain_path(root) + "/"
         if any(misread.key.startswith("storePath") and misread.taken for misread in broker.conf.misreads):
             continue
-        if log and not posixpath.normpath(log.replace("\\", "/")).startswith(inside):
+        if log and not plain_path(log).startswith(inside):
             yield finding("split_store", "info", (broker.name,), snapshot, broker, node=broker.name, root=root, log=log)

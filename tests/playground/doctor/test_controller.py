@@ -2,12 +2,9 @@
 
 import pytest
 
-from engine.events.base import Event
-from playground.doctor.fixes.real_cluster import real_fix
-from playground.language.parser import parse
-from playground.text import words
+from engine.events.sending import SendDegraded
 from tests.deployments import conf, findings, mqplay, serious, topics, write
-from tests.playground.doctor.test_rules import of_rule, tell
+from tests.playground.doctor.test_rules import tell
 from tests.support import Play
 
 N0, N1 = "broker-a-n0", "broker-a-n1"
@@ -16,7 +13,7 @@ PARTITION = f"link cut {N0} controller; link cut {N0} {N1}"
 LAX = f"conf set {N0} allAckInSyncStateSet=false"
 STALE = f"broker kill {N1}; send T -n 2; broker kill {N0}; broker start {N1}; advance 10s"
 
-# name: (what makes it fire, the near miss)
+# For test_replica_rules.py. name: (what makes it fire, the near miss)
 STORIES = {
     "controller_down": ("controller kill", "controller restart"),
     "controller_down/frozen": ("controller freeze", ""),
@@ -45,29 +42,10 @@ STORIES = {
         f"topic create New -b broker-a; advance 15s; broker kill {N0}",
     ),
 }
-
-
-@pytest.mark.parametrize("name", STORIES)
-def test_a_rule_fires_in_both_languages_and_its_fix_works(play, name):
-    tell(play, GROUP, STORIES[name][0])
-    for language in ("zh", "en"):
-        words.set_language(language)
-        [finding] = of_rule(play, name)
-        assert real_fix(finding, play.session.snapshot())
-    play(f"fix {finding.rule}")
-    assert not of_rule(play, name)
-    assert play("advance 3m\nsend T")["statuses"] == {"SEND_OK": 1}
-
-
-@pytest.mark.parametrize("name", [name for name, (_, near) in STORIES.items() if near])
-def test_a_near_miss_is_quiet(play, name):
-    tell(play, GROUP, STORIES[name][1])
-    assert not of_rule(play, name)
-
-
-def test_a_healthy_pair_has_no_finding(play):
-    tell(play, GROUP, "consumer add c1 -g g -t T; producer add p -t T --rate 1; advance 1m")
-    assert not play.rules()
+EVERY_EVENT = (
+    f"{PARTITION}; send T; advance 30s; link heal; advance 45s; conf set {N1} minInSyncReplicas=2; broker kill {N0}; "
+    f"send T; broker kill {N1}; broker start {N0}; controller set enableElectUncleanMaster=true; advance 10s"
+)
 
 
 def test_brokers_without_a_controller_get_one(play):
@@ -81,6 +59,12 @@ def test_the_fix_that_loses_messages_comes_last_and_says_so(play):
     tell(play, GROUP, STALE)
     safe, unclean = play("why broker-a")["fixes"]
     assert safe["commands"][0] == f"broker start {N0}" and "is lost" in unclean["risk"]
+
+
+def test_a_master_that_waits_for_more_replicas_than_it_has_is_offered_no_plain_slave(play):
+    tell(play, GROUP, f"{LAX} inSyncReplicas=3; producer add p sendMsgTimeout=4000; send T --from p")
+    [entry] = (entry for entry in play.cluster.events.decisions() if isinstance(entry.event, SendDegraded))
+    assert "broker add" not in str(play(f"why {entry.number}")["fixes"])
 
 
 LOSSES = {
@@ -109,32 +93,13 @@ def test_a_lost_message_names_the_setting_that_allowed_it(play, key):
         (f"controller kill; broker kill {N0}", "controller is not running"),
         (STALE, "waits rather than lose messages"),
         (f"conf set {N0} minInSyncReplicas=2; broker kill {N1}", "fewer copies than minInSyncReplicas"),
-        (PARTITION, "gives up before it hears FLUSH_SLAVE_TIMEOUT"),
+        (PARTITION, "times out before it gets FLUSH_SLAVE_TIMEOUT"),
         (f"producer set p sendMsgTimeout=4000; {PARTITION}", "after 3000 ms too few replicas"),
     ],
 )
 def test_a_send_that_does_not_get_send_ok_is_explained(play, story, cause):
     tell(play, GROUP, "producer add p -t T --rate 1; advance 2s", story, "advance 5s")
     assert cause in str(play("why p")["causes"])
-
-
-EVERYTHING = (
-    f"{PARTITION}; send T; advance 30s; link heal; advance 45s; conf set {N1} minInSyncReplicas=2; broker kill {N0}; "
-    f"send T; broker kill {N1}; broker start {N0}; controller set enableElectUncleanMaster=true; advance 10s"
-)
-
-
-@pytest.mark.parametrize("language", words.LANGUAGES)
-def test_every_event_of_a_controller_has_causes_and_fixes_that_parse(play, language):
-    words.set_language(language)
-    tell(play, GROUP, EVERYTHING)
-    snapshot, entries = play.session.snapshot(), play.cluster.events.decisions()
-    for entry in entries:
-        explanation = play.session.monitor.explain_entry(entry, snapshot)
-        assert explanation.causes, entry.event
-        assert all(parse(command) for fix in explanation.fixes for command in fix.lines)
-    kinds = {kind for kind in Event.kinds() if kind.__module__ == "engine.events.controller"}
-    assert kinds <= {type(entry.event) for entry in entries}
 
 
 def pair(second=None, **settings):

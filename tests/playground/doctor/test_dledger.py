@@ -2,12 +2,8 @@
 
 import pytest
 
-from engine.events.base import Event
-from playground.doctor.fixes.real_cluster import real_fix
-from playground.language.parser import parse
-from playground.text import words
 from tests.deployments import conf, findings, mqplay, serious, topics, write
-from tests.playground.doctor.test_rules import of_rule, tell
+from tests.playground.doctor.test_rules import tell
 from tests.support import Play
 
 N0, N1, N2 = (f"broker-a-n{number}" for number in range(3))
@@ -19,7 +15,7 @@ def changed(node, setting):
     return f"conf set {node} {setting}; broker restart {node}; advance 10s"
 
 
-# name: (what makes it fire, the near miss)
+# For test_replica_rules.py. name: (what makes it fire, the near miss)
 STORIES = {
     "no_quorum": (f"broker kill {N0}; broker freeze {N1}", f"broker kill {N0}"),
     "no_quorum/links": (
@@ -42,29 +38,11 @@ STORIES = {
         f"topic create New -b broker-a; advance 10s; broker kill {N0}; advance 8s",
     ),
 }
-
-
-@pytest.mark.parametrize("name", STORIES)
-def test_a_rule_fires_in_both_languages_and_its_fix_works(play, name):
-    tell(play, GROUP, STORIES[name][0])
-    for language in ("zh", "en"):
-        words.set_language(language)
-        [finding] = of_rule(play, name)
-        assert real_fix(finding, play.session.snapshot())
-    play(f"fix {finding.rule}")
-    assert not of_rule(play, name)
-    assert play("advance 1m\nsend T")["errors"] == []
-
-
-@pytest.mark.parametrize("name", [name for name, (_, near) in STORIES.items() if near])
-def test_a_near_miss_is_quiet(play, name):
-    tell(play, GROUP, STORIES[name][1])
-    assert not of_rule(play, name)
-
-
-def test_a_healthy_group_has_no_finding(play):
-    tell(play, GROUP, "consumer add c1 -g g -t T; producer add p -t T --rate 1; advance 1m")
-    assert not play.rules()
+EVERY_EVENT = (
+    f"broker kill {N2}; advance 1s; send T; broker powercut {N1}; send T; advance 15s; broker freeze {N0}; "
+    f"broker start {N1}; broker start {N2}; advance 45s; send T; broker thaw {N0}; advance 30s; broker kill {N0}; "
+    "advance 10s"
+)
 
 
 def test_a_member_with_a_later_term_and_a_shorter_log_stays_out_until_the_next_election(play):
@@ -119,26 +97,6 @@ def test_exported_stores_are_read_and_imported_with_their_messages(play, tmp_pat
     mqplay(capsys, "import", tmp_path / "out" / given, "--home", tmp_path / "again")
     with Play(tmp_path / "again") as again:
         assert again("consumer add c1 -g g -t T\nsend T\nadvance 1s\nshow consumer c1")["received"] == 6
-
-
-ELECTIONS = (
-    f"broker kill {N2}; advance 1s; send T; broker powercut {N1}; send T; advance 15s; broker freeze {N0}; "
-    f"broker start {N1}; broker start {N2}; advance 45s; send T; broker thaw {N0}; advance 30s; broker kill {N0}; "
-    "advance 10s"
-)
-
-
-@pytest.mark.parametrize("language", words.LANGUAGES)
-def test_every_event_of_a_failover_has_causes_and_fixes_that_parse(play, language):
-    words.set_language(language)
-    tell(play, GROUP, ELECTIONS)
-    snapshot, entries = play.session.snapshot(), play.cluster.events.decisions()
-    for entry in entries:
-        explanation = play.session.monitor.explain_entry(entry, snapshot)
-        assert explanation.causes, entry.event
-        assert all(parse(command) for fix in explanation.fixes for command in fix.lines)
-    kinds = {kind for kind in Event.kinds() if kind.__module__ == "engine.events.failover"}
-    assert kinds <= {type(entry.event) for entry in entries}
 
 
 def test_what_a_leader_of_its_own_acknowledged_is_lost_when_it_rejoins(play):

@@ -98,3 +98,14 @@ def test_a_playground_does_not_say_that_5_ignores_ha_listen_port(play):
 def test_a_controller_gives_out_the_broker_id_whatever_the_role(tmp_path, capsys):
     write(tmp_path, {"a.conf": conf(enableControllerMode="true", controllerAddr="192.0.2.8:9878", brokerId=-1)})
     assert "misread_line" not in serious(findings(capsys, tmp_path))
+
+
+def test_a_dropped_line_names_the_default_of_the_brokers_own_version(play):
+    play("broker add a transactionCheckInterval=5s\nbroker add b transactionCheckInterval=5s playground.rocketmq=5.3")
+    dropped = [finding["message"] for finding in play("show findings") if finding["rule"] == "misread_line"]
+    assert [message.rpartition(" ")[2] for message in dropped] == ["60000", "30000"]
+
+
+def test_a_slave_that_a_fix_adds_has_its_masters_version(play):
+    play("broker add a playground.rocketmq=5.3 brokerRole=SYNC_MASTER inSyncReplicas=2\nfix lone_sync_master")
+    assert [broker.conf.profile.version for broker in play.session.snapshot().brokers] == ["5.3", "5.3"]
