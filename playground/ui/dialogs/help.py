@@ -17,7 +17,7 @@ LEGEND = (
     ("━━", "success", "consumed"),
     ("╍╍", "warning", "lag"),
     ("··", "muted", "expired"),
-    ("•", "primary", "message"),
+    ("●", "primary", "message"),
     ("◆·▸●", "owner1", "move"),
     ("◆▃", "owner0", "cell"),
     ("w4 r4", "", "counts"),

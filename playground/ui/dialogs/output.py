@@ -10,9 +10,11 @@ from textual.content import Content
 from textual.widgets import Static
 
 from playground.text.words import plain
+from playground.text.wrapping import wrap
 from playground.ui.dialogs.dialog import Dialog
 
-MOST_LINES = 5000
+MOST_LINES, LONGEST_FOLDED = 5000, 2000
+FRAME = 5  # cells that the borders, the padding and a scrollbar take
 
 
 def squeeze(lines: list[str]) -> list[str]:
@@ -26,9 +28,20 @@ def squeeze(lines: list[str]) -> list[str]:
     return ["".join(line[at] for at in kept if at < len(line)).rstrip() if "   " in line else line for line in lines]
 
 
+def folded(line: str, width: int) -> list[str]:
+    """Text is wrapped, and so is a row's last column if it has room. A row of many columns is left to be scrolled."""
+    if cell_len(line) <= width or len(line) > LONGEST_FOLDED:
+        return [line]
+    columns, gap, text = line.rpartition("  ")
+    if (indent := cell_len(columns + gap)) > width // 2:
+        return [line]
+    first, *rest = wrap(text, width - indent)
+    return [columns + gap + first, *(" " * indent + part for part in rest)]
+
+
 class Output(Dialog):
     DEFAULT_CSS = """
-    Output ScrollableContainer { scrollbar-size: 1 1; margin-bottom: 1; }
+    Output .content { scrollbar-size: 1 1; margin-bottom: 1; }
     Output Static { width: auto; text-wrap: nowrap; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -45,10 +58,9 @@ class Output(Dialog):
             self.lines = squeeze(self.lines)
 
     def compose(self) -> ComposeResult:
-        box = self.box(ScrollableContainer(Static(Content("\n".join(self.lines)))), self.heading)
-        box.styles.width = max(cell_len(self.heading) + 8, *(cell_len(line) + 6 for line in self.lines), 40)
-        is_too_wide = max(map(cell_len, self.lines)) + 4 > self.app.size.width
-        self.content.styles.height = len(self.lines) + is_too_wide  # a row for the scrollbar
+        lines = [part for line in self.lines for part in folded(line, self.app.size.width - FRAME)]
+        box = self.box(ScrollableContainer(Static(Content("\n".join(lines)))), self.heading)
+        box.styles.width = max(cell_len(self.heading) + 8, *(cell_len(line) + FRAME for line in lines), 40)
         yield box
 
     def action_slide(self, by: int) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import partial
 
 from engine.conf.versions import PROFILES
+from engine.snapshot.views import Snapshot, TimerView
 from playground.commands.progress import jump_progress
 from playground.session.ports import Ports
 from playground.text.formats import countdown, moment
@@ -14,6 +15,16 @@ from playground.ui.widgets.clicks import clickable
 from playground.ui.widgets.hints import PAIRS, hint_row
 from playground.ui.widgets.lines import Lines
 from playground.ui.widgets.spans import Row, first_fitting, spread, width_of
+
+
+def next_timers(snapshot: Snapshot, count: int) -> list[TimerView]:
+    """A broker has a timer for each delay level. Of those that would read alike, only the first is shown."""
+    found: dict[tuple[str, str], TimerView] = {}
+    for timer in snapshot.timers:
+        if len(found) == count:
+            break
+        found.setdefault((timer.node, timer.label), timer)
+    return list(found.values())
 
 
 class Bar(Lines):
@@ -60,13 +71,15 @@ class HeaderBar(Bar):
         time = self._does("skip", time) if self.app.can("skip") else time[1:]
         right = [*self._pace(), (" ", ""), *time, ("   ", ""), *self._turns_to("doctor", health)]
         name: Row = [(" mqplay ", "bold primary")]
-        clusters = (f" {', '.join(dict.fromkeys(broker.cluster for broker in snapshot.brokers))}", "")
+        names = ", ".join(dict.fromkeys(broker.cluster for broker in snapshot.brokers))
+        clusters = (f" {names}" if names else "", "")
         profiles = [broker.conf.profile for broker in snapshot.brokers] or [PROFILES[snapshot.rocketmq]]
         releases = " + ".join(sorted({profile.release for profile in profiles}))
         if snapshot.source == "cluster":  # a broker that has not answered yet has no version
             known = [broker.conf for broker in snapshot.brokers if "conf" not in broker.unknown]
             releases = " + ".join(sorted({conf.profile.release for conf in known})) or "…"
-        rules, version = (f" · {t('ui.rules', release=releases)}", "muted"), (f" {releases}", "muted")
+        rules = (f"{' ·' if names else ''} {t('ui.rules', release=releases)}", "muted")
+        version = (f" {releases}", "muted")
         ports = session.find(Ports)
         address = (f"  ⇄ {ports.gateway.name_server_address()}" if ports else "", "accent")
         brief = name
@@ -74,7 +87,7 @@ class HeaderBar(Bar):
             servers = ";".join(server.address for server in snapshot.name_servers)
             address, brief = (f"  {t('ui.real_cluster', address=servers)}", "accent"), [*name, (servers, "accent")]
         choices = (
-            [*name, clusters, rules, address],
+            [*name, clusters, rules if snapshot.source == "playground" else version, address],
             [*name, clusters, version, address],
             [*name, version, address],
             [*name, address],
@@ -99,12 +112,13 @@ class TabBar(Bar):
     def draw(self, index: int, width: int) -> Row:
         if width_of(tabs := self._tabs(" ")) + len(" ◷ 30s ") > width:
             tabs = self._tabs("")
+        timers = next_timers(self.app.snapshot, 3)
         upcoming: Row = []
-        for timer in self.app.snapshot.timers[:3]:
+        for timer in timers:
             part = (f" {timer.node} {t(f'ui.timer.{timer.label}')} {countdown(timer.left)} ", "muted")
             if width_of([*tabs, *upcoming, part]) + 4 <= width:
                 upcoming += [("·" if upcoming else "◷", "muted"), part]
-        for timer in () if upcoming else self.app.snapshot.timers[:1]:  # no room for whose it is
+        for timer in () if upcoming else timers[:1]:  # no room for whose it is
             label = f"◷ {t(f'ui.timer.{timer.label}')} {countdown(timer.left)} "
             upcoming = first_fitting(
                 width - width_of(tabs) - 1, [(label, "muted")], [(f"◷ {countdown(timer.left)} ", "muted")], []
@@ -117,10 +131,8 @@ class Hints(Bar):
 
     def __init__(self) -> None:
         super().__init__()
-        self._keys: tuple[object, Collection[str]] = (
-            None,
-            (),
-        )  # those that do something with this focus; ↓ must do more than scroll
+        # A focus and a keymap, and the keys that do something with them. ↓ must do more than scroll.
+        self._keys: tuple[object, Collection[str]] = None, ()
 
     def _works(self, hint: Hint) -> bool:
         if isinstance(hint, str):

@@ -4,11 +4,14 @@ import re
 
 import pytest
 
+from playground.cli.sessions import attached
 from playground.text import words
 from playground.text.words import t
+from playground.ui.launch import prepare
 from playground.ui.widgets.spans import width_of
 from playground.ui.widgets.table import Column, Table
-from tests.screen import at_the_screen
+from tests.screen import Person, at_the_screen
+from tests.wire import served
 
 SMALL = (80, 24)
 TOPIC = "broker add broker-a\ntopic create T -b broker-a -r 1 -w 1\n"
@@ -46,9 +49,12 @@ async def test_a_dialog_gives_a_cut_row_in_full_and_the_keys_for_what_is_out_of_
         assert line not in flowing(person)
         await person.press("escape")
         await person.run("show broker broker-a")
-        assert more in person.sees and "TOOLS_CONSUMER" not in person.sees
+        assert more in person.sees and "TOOLS_CONSUMER" in person.sees and sideways not in person.sees
+        await person.press("escape")
+        await person.run("mqadmin clusterList")
+        assert "#SPACE" not in person.sees
         await person.click(sideways, sideways)
-        assert "TOOLS_CONSUMER" in person.sees
+        assert "#SPACE" in person.sees
 
 
 async def test_a_form_shows_its_whole_summary_and_tells_long_names_apart(tmp_path):
@@ -86,3 +92,15 @@ async def test_the_editor_marks_a_line_that_goes_on_and_a_trailing_space_as_it_i
         person.app.main.view.editor.scroll_home(animate=False)
         await person.settle()
         assert re.search("# Saving this file.*…", person.sees)
+
+
+async def test_a_real_cluster_has_no_room_taken_by_what_only_a_playground_knows(tmp_path):
+    script = "broker add broker-a waitTimeMillsInSendQueue=900"
+    async with served(tmp_path, script) as live, attached([live.address("ns1")]) as session:
+        app = await prepare(session, tab="config")
+        async with app.run_test(size=SMALL) as pilot:
+            person = Person(app, pilot)
+            await person.until(lambda: "900" in person.sees)
+            assert re.search("waitTimeMillsInSendQueue +900 +200", person.sees) and "modelled" not in person.sees
+            await person.press("3")
+            assert "enter bytes" not in person.sees

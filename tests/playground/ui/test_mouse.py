@@ -112,7 +112,7 @@ async def test_every_hint_and_button_does_what_its_key_does_and_every_binding_ha
         await actions.check("l", "its_lab")
         for keys in (["w"], ["l"], ["s"], ["ctrl+p"], ["?"], ["S"], ["T"], ["1", "enter"], "explain TBW102", None):
             if keys is None:
-                app.push_screen(Output("wide", ["." * 200]))
+                app.push_screen(Output("wide", ["a  b" * 50]))
             await (person.run(keys) if isinstance(keys, str) else person.press(*keys or ["home"]))
             for key, name in app.screen.buttons.keys:
                 await actions.check(key, name)

@@ -12,6 +12,7 @@ from playground.text.words import t
 from playground.ui.views.config.notes import EFFECT_MARKS
 from playground.ui.widgets.lines import Listing
 from playground.ui.widgets.spans import Row, fit, fit_name
+from playground.ui.widgets.table import Column, Table
 
 TEMPLATE_KEYS = ("autoCreateTopicEnable", "defaultTopicQueueNums")
 ROOMY, SLIM = 90, 57
@@ -32,7 +33,7 @@ def _visible(value: str) -> str:
 def _columns(width: int) -> tuple[int, int, int]:
     """Cells for the key, for each of its two values, and for the stored one. The rest is for the effect."""
     if width >= ROOMY:
-        return 36, (width - 74) // 2, 12
+        return 36, (width - 74) // 2, 8
     if width < SLIM:
         return max(width - 20, 4), 9, 0
     name = 22 + max(width - 63, 0) // 2
@@ -51,11 +52,24 @@ class KeyTable(Listing):
     def _profile(self) -> Profile:
         return self.broker.conf.next_profile if self.broker else DEFAULT
 
+    @property
+    def _is_real(self) -> bool:
+        """Then only the values in force are known."""
+        return self.app.snapshot.source == "cluster"
+
+    def _is_changed(self, key: str) -> bool:
+        default = self._profile.keys[key].default
+        return (
+            self.broker is not None and default is not None and self.broker.conf.in_force.get(key, default) != default
+        )
+
     def count(self, width: int) -> int:
         """What needs attention comes first, then the rest of the file, then every other key. No row moves in use."""
         effects = self.broker.conf.effects if self.broker else {}
         if self.names and self.screen.focused is self:
             self.names += sorted(effects.keys() - {*self.names})
+        elif self._is_real:
+            self.names = ["", *sorted(self._profile.keys, key=lambda key: (not self._is_changed(key), key.lower()))]
         else:
             calm = (Effect.IN_FORCE, Effect.UNMODELLED)
             first = sorted(effects, key=lambda key: (effects[key] in calm, key not in TEMPLATE_KEYS))
@@ -66,7 +80,7 @@ class KeyTable(Listing):
 
     def _about_cursor(self) -> str:
         key = self.names[min(self.cursor, len(self.names) - 1)]
-        if not self.has_focus or (spec := self._profile.keys.get(key)) is None:
+        if not self.has_focus or self._is_real or (spec := self._profile.keys.get(key)) is None:
             return ""
         return t(
             "ui.config.about_key",
@@ -81,6 +95,8 @@ class KeyTable(Listing):
     def draw(self, index: int, width: int) -> Row:
         if self.broker is None or index >= len(self.names):
             return []
+        if self._is_real:
+            return self._real_row(self.broker, self.names[index], width)
         roomy = width >= ROOMY
         name, value, stored = _columns(width)
         if index == 0:
@@ -103,14 +119,26 @@ class KeyTable(Listing):
             (f"{mark} {words}" if width >= SLIM else mark, ink),
         ]
 
-    def on_listing_chosen(self) -> None:
-        from playground.ui.dialogs.form import Form
+    def _real_row(self, broker: BrokerView, key: str, width: int) -> Row:
+        names = Column(t("ui.config.column.key"), 24, 44, is_name=True)
+        value, default = Column(t("ui.config.column.in_force"), 12, 40), Column(t("ui.config.column.default"), 8, 20)
+        table = Table({"key": names, "value": value, "default": default}, width)
+        if (spec := self._profile.keys.get(key)) is None:
+            return [] if key else table.headings()
+        is_changed = self._is_changed(key)
+        return table.row(
+            key=(key, "accent" if is_changed else "muted"),
+            value=(broker.conf.in_force.get(key, "") if broker.is_up else "–", ""),
+            default=((spec.default or "–") * is_changed, "muted"),
+        )
 
-        if self.broker is not None and not self.app.can("edit_conf"):  # a real broker, whose file is out of reach
-            key = self.names[self.cursor]
+    def on_listing_chosen(self) -> None:
+        if self.broker is None:
+            return
+        key = self.names[self.cursor]
+        if self._is_real:
             values = {"address": self.broker.name, "key": key, "value": self.broker.conf.says(key)}
             self.app.main.action_form("mqadmin updateBrokerConfig", values)
-        elif self.broker is not None:
-            key = self.names[self.cursor]
+        else:
             setting = shlex.quote(f"{key}={self.broker.conf.says(key)}")
-            self.app.push_screen(Form("conf set", {"broker": self.broker.name, "settings": setting}))
+            self.app.main.action_form("conf set", {"broker": self.broker.name, "settings": setting})

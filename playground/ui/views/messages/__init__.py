@@ -51,7 +51,8 @@ class MessagesTab(View):
     def hints(self) -> tuple[Hint, ...]:
         if self.screen.focused is self.query_input:
             return ("enter", "find"), ("esc", "back")
-        return *self.OWN_KEYS, "send", "pause", "skip"
+        own = [key for key in self.OWN_KEYS if key[1] != "bytes" or "store" in self.app.tabs]
+        return *own, "send", "pause", "skip"
 
     def on_mount(self) -> None:
         self._search()
