@@ -19,7 +19,7 @@ from engine.snapshot.containers import ConfSource
 from engine.snapshot.lag import group_lags
 from engine.snapshot.stalls import STILL
 from engine.snapshot.views import Snapshot
-from playground.text.problems import Problem
+from playground.text.problems import Problem, unreadable
 from playground.text.words import listed, t
 
 INTERVAL, LONGEST_INTERVAL = 10, 600  # seconds
@@ -30,7 +30,7 @@ def find(paths: list[Path], *, may_be_empty: bool = False) -> FoundFiles:
     try:
         found = with_projects(search(paths), paths)
     except OSError as error:
-        raise Problem(t("errors.unreadable", path=str(error.filename), reason=error.strerror)) from None
+        raise unreadable(error.filename, error) from None
     except TooMany as error:
         raise Problem(t("doctor.too_many", path=str(error), entries=MAX_ENTRIES, confs=MAX_CONFS)) from None
     if found.is_empty and not may_be_empty:
@@ -43,7 +43,7 @@ def inspect_now(found: FoundFiles, version: Version | None = None, *, one_host: 
     try:
         return inspect_files(found, now, zone, one_host=one_host, version=version)
     except OSError as error:
-        raise Problem(t("errors.unreadable", path=str(error.filename), reason=error.strerror)) from None
+        raise unreadable(error.filename, error) from None
 
 
 def versions_assumed(snapshot: Snapshot) -> Iterator[str]:

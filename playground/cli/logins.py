@@ -6,7 +6,7 @@ from pathlib import Path
 from engine.protocol.errors import Malformed
 from engine.protocol.signing import Credentials
 from engine.runtime.tcp import split_address
-from playground.text.problems import Problem
+from playground.text.problems import Problem, unreadable
 from playground.text.words import t
 
 ACCESS_KEY, SECRET_KEY = "MQPLAY_ACCESS_KEY", "MQPLAY_SECRET_KEY"
@@ -42,7 +42,7 @@ def _read(file: Path) -> Credentials:
         with file.open("rb") as stream:
             plain = YAML(typ="base").load(stream.read(MAX_BYTES))
     except OSError as error:
-        raise Problem(t("errors.unreadable", path=str(file), reason=error.strerror)) from None
+        raise unreadable(file, error) from None
     except (YAMLError, RecursionError):
         plain = None  # its message would quote the line, secret and all
     keys = [plain.get(name) if isinstance(plain, dict) else None for name in ("accessKey", "secretKey")]

@@ -1,20 +1,18 @@
 """A session as the programs open it: with its timeline, and able to run labs."""
 
-import argparse
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from engine.conf.versions import PROFILES
 from engine.protocol.codes import Version
 from engine.protocol.signing import Credentials
 from playground.history.timeline import Timeline
 from playground.labs.runner import LabRunner
 from playground.session.homes import opened_with
 from playground.session.session import Session
-from playground.text.words import plain, t
+from playground.text.words import plain
 
 LISTENERS = (Timeline, LabRunner)
 
@@ -48,16 +46,3 @@ async def attached(
         yield Session(backend, [LabRunner], autosave=False)
     finally:
         await backend.stop()
-
-
-def _version(word: str) -> Version:
-    """Also by its whole release, as the header shows it."""
-    for version, profile in PROFILES.items():
-        if word in (version, profile.release):
-            return version
-    raise argparse.ArgumentTypeError(t("errors.not_choice", word=word, choices=", ".join(Version)))
-
-
-def add_version_option(parser: argparse.ArgumentParser, *, is_real: bool = False) -> None:
-    text = t("cli.rocketmq_real" if is_real else "cli.rocketmq")
-    parser.add_argument("--rocketmq", type=_version, choices=list(Version), help=text)

@@ -1,4 +1,4 @@
-"""One script under two settings, a command at a time on each side, and where the two first part."""
+"""One script under two settings, a command at a time on each side, and where the two first differ."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.events.settings import ConfChanged
+from engine.protocol.codes import Version
 from engine.runtime.event_log import LogEntry
 from engine.snapshot import queues
 from playground.doctor.headlines import Noticed, headline
@@ -39,6 +40,7 @@ class Comparison:
     steps: list[Compared] = field(default_factory=list)
     divergence: Divergence | None = None
     ends: tuple[Facts, ...] = ()
+    versions: tuple[Version, ...] = ()
 
 
 def differing(facts: tuple[Facts, ...]) -> list[str]:
@@ -66,11 +68,11 @@ class Side:
         self._listen()
 
     def _listen(self) -> None:
-        if self._hear not in (listeners := self.session.cluster.events.decision_listeners):
-            listeners.append(self._hear)
+        if self._on_decision not in (listeners := self.session.cluster.events.decision_listeners):
+            listeners.append(self._on_decision)
 
-    def _hear(self, entry: LogEntry) -> None:
-        # A changed conf is the question, not the answer; a finding is an opinion, and is compared at the end.
+    def _on_decision(self, entry: LogEntry) -> None:
+        # The confs differ on purpose, and findings are compared at the end.
         if not isinstance(entry.event, ConfChanged | Noticed):
             self.decisions.append(entry)
 
@@ -78,7 +80,7 @@ class Side:
         return await self.session.execute(parse_words(*words))
 
     async def apply(self, *, afresh: bool) -> None:
-        """To a node that is there already. One that has only just been made loses the store that it made."""
+        """To a node that exists. `afresh` wipes a broker's store, which it made under the other settings."""
         cluster, node = self.session.cluster, self.node
         pairs = [f"{key}={value}" for key, value in self.settings.items()]
         if self.applied or node not in cluster.names():
@@ -160,4 +162,5 @@ async def compare(steps: list[ScriptLine], sides: tuple[Side, Side]) -> Comparis
     if not sides[0].applied:
         raise Problem(t("comparing.no_such_node", node=sides[0].node))
     comparison.ends = tuple(side.end() for side in sides)
+    comparison.versions = tuple(side.session.cluster.plan.rocketmq for side in sides)
     return comparison

@@ -9,6 +9,7 @@ from engine.conf.keys import KEYS, ROCKETMQ_KEYS, VERSION_KEY, taken_as
 from engine.conf.settings import MODELLED, SEGMENT_SIZE
 from engine.conf.versions import profile_of
 from engine.home.plan import BrokerPlan, NameServerPlan
+from engine.inspect.files.capture import node_name
 from engine.inspect.files.stores import RealStore
 from engine.protocol.names import TEMPLATE_TOPIC
 from engine.snapshot.replicas import membership_of
@@ -24,7 +25,7 @@ MOST_NAME_SERVERS = 16
 SMALL_QUEUE_FILE = 2000 * ENTRY.size
 DISK_HEADROOM = 4  # the simulated disk is at least so many times the commitlog
 PORTS_OF_A_GROUP = 10
-_HOSTS_OWN = ("brokerIP1", "brokerIP2", "listenPort", "storePathRootDir", "namesrvAddr", "aclEnable")
+_HOST_SPECIFIC = ("brokerIP1", "brokerIP2", "listenPort", "storePathRootDir", "namesrvAddr", "aclEnable")
 
 
 def _on_host(address: str, ips: Mapping[str | None, str]) -> str:
@@ -41,7 +42,10 @@ class Remapping:
         named = {at for b in snapshot.brokers if self.is_sound(b, "namesrvAddr") for at in name_servers_of(b)}
         # One host's 127.0.0.1 may be another's 192.0.2.1, so such a mixture says nothing of who differs.
         count = 1 if len(set(map(is_loopback, named))) > 1 else min(len(named), MOST_NAME_SERVERS) or 1
-        self.name_servers = {f"ns{n + 1}": NameServerPlan(f"127.0.0.1:{9876 + n}") for n in range(count)}
+        taken = [broker.name for broker in snapshot.brokers]
+        self.name_servers = {
+            node_name(f"ns{n + 1}", taken): NameServerPlan(f"127.0.0.1:{9876 + n}") for n in range(count)
+        }
         self.addresses = {at: f"127.0.0.1:{9876 + n % count}" for n, at in enumerate(sorted(named))}
         ips = (f"127.0.{n // 250}.{n % 250 + 1}" for n in itertools.count())
         machines = dict(zip(dict.fromkeys(map(self._machine, snapshot.brokers)), ips, strict=False))
@@ -66,7 +70,7 @@ class ImportedConf:
     def __init__(self, broker: BrokerView, store: RealStore | None, remapping: Remapping) -> None:
         self.broker, self.store, self.remapping = broker, store, remapping
         self.changes: list[str] = []
-        self.document = broker.conf.document or self._written_afresh()
+        self.document = broker.conf.document or self._new_document()
         self._original = self.document.values
         self._addresses()
         self._paths()
@@ -89,8 +93,8 @@ class ImportedConf:
         elif key in self.document.settings:
             self.changes.append(t("importing.kept", key=key, value=as_typed(self.document.settings[key].value)))
 
-    def _written_afresh(self) -> ConfDocument:
-        """From a running broker's settings, or from what a store alone gives away."""
+    def _new_document(self) -> ConfDocument:
+        """From a running broker's settings, or from what a store alone shows."""
         broker, in_force = self.broker, self.broker.conf.in_force
         values = {"brokerClusterName": broker.cluster, "brokerName": broker.broker_name}
         values["brokerId"] = str(broker.broker_id)
@@ -102,7 +106,7 @@ class ImportedConf:
             self.changes.append(t("importing.guessed"))
         else:
             keys = broker.conf.profile.keys
-            for key in (key for key in MODELLED if key in ROCKETMQ_KEYS and key in keys and key not in _HOSTS_OWN):
+            for key in (key for key in MODELLED if key in ROCKETMQ_KEYS and key in keys and key not in _HOST_SPECIFIC):
                 if taken_as(key, in_force.get(key, "")) not in (None, "", keys[key].default) and key in in_force:
                     values.setdefault(key, in_force[key])
             host, _, port = broker.address.rpartition(":")

@@ -1,4 +1,4 @@
-"""The import as a whole. The home is made ready aside, so that a failure or Ctrl-C leaves nothing half done."""
+"""The import as a whole. The home is built in a temporary folder, so a failure or Ctrl-C leaves nothing behind."""
 
 import re
 import shutil
@@ -13,7 +13,7 @@ from engine.conf.proxy import FILE_NAME as PROXY_FILE
 from engine.conf.proxy import ProxyDocument
 from engine.conf.settings import typed, with_defaults
 from engine.home.folder import PLAN, Home, HomeError
-from engine.home.plan import LAST_DATE, ConsumerPlan, Plan, ProxyPlan, plan_bytes
+from engine.home.plan import CONTROLLER, LAST_DATE, ConsumerPlan, Plan, ProxyPlan, plan_bytes
 from engine.inspect.files.capture import node_name
 from engine.inspect.files.search import OFFSETS, SourceFile
 from engine.inspect.files.stores import RealStore
@@ -44,7 +44,7 @@ class Deployment:
     acls: list[SourceFile] = field(default_factory=list)
 
 
-def require_vacant(path: Path, deployment: Deployment) -> None:
+def _require_empty(path: Path, deployment: Deployment) -> None:
     for store in deployment.stores.values():
         folders = [store.files.commitlog, store.files.queues]
         folders += [store.files.folder] * any(folders)
@@ -58,7 +58,7 @@ def require_vacant(path: Path, deployment: Deployment) -> None:
 
 async def build_home(path: Path, deployment: Deployment, progress: Progress) -> dict[str, list[str]]:
     """Returns what was changed or left out, by broker; what concerns none is under the empty name."""
-    require_vacant(path, deployment)
+    _require_empty(path, deployment)
     home, existed = Home(path), path.exists()
     try:
         home.acquire()
@@ -177,7 +177,8 @@ def _consumers(snapshot: Snapshot, plan: Plan) -> Iterator[str]:
     usable = [c for c in snapshot.consumers if c.subscriptions and all(map(is_legal_name, [c.group, *c.subscriptions]))]
     usable.sort(key=lambda consumer: group_lag(snapshot, consumer.group).state is GroupState.OK)
     for consumer in usable[:MOST_CONSUMERS]:
-        name = node_name(consumer.name.replace(".", "-"), [*plan.name_servers, *plan.brokers, *plan.consumers])
+        taken = [*plan.name_servers, *plan.brokers, *plan.proxies, CONTROLLER, *plan.consumers]
+        name = node_name(consumer.name.replace(".", "-"), taken)
         instance = instances.setdefault((consumer.group, consumer.client_id), name)
         expression = next(iter(consumer.subscriptions.values()))
         is_sql = re.search(r"[=<>']| (?i:is|in|between) ", expression) is not None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from playground.history.shipped import SAVES
 from playground.labs.format import FILE_NAME, MANIFEST, TRACKS, Lab, Track, TrackFile, in_file, read_lab, read_toml
-from playground.text.problems import Problem, unknown
+from playground.text.problems import Problem, unknown, unreadable
 from playground.text.words import t
 
 LARGEST_FILE = 256 << 10
@@ -48,7 +48,7 @@ def load(folder: Path) -> Lab:
         files, is_shipped = {path.name: _text(path) for path in paths}, real.parent == SAVES.resolve()
         return read_lab(real.name, files, shipped=is_shipped, source="" if is_shipped else str(real))
     except OSError as error:
-        raise Problem(t("errors.unreadable", path=str(error.filename or folder), reason=error.strerror)) from None
+        raise unreadable(error.filename or folder, error) from None
     except Problem as problem:
         raise in_file(str(folder), problem) from None
 
@@ -130,7 +130,7 @@ def track(word: str) -> Track:
     try:
         listed = read_toml(path.name, _text(path), TrackFile)
     except OSError as error:
-        raise Problem(t("errors.unreadable", path=str(path), reason=error.strerror)) from None
+        raise unreadable(path, error) from None
     labs: list[Lab] = []
     for entry in map(str, listed.labs):
         try:

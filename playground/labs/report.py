@@ -10,7 +10,7 @@ from typing import NamedTuple
 from playground.labs import progress
 from playground.labs.progress import Progress
 from playground.text.formats import moment, span
-from playground.text.problems import Problem
+from playground.text.problems import Problem, unreadable
 from playground.text.tables import table
 from playground.text.words import plain, t
 
@@ -49,7 +49,7 @@ def participants(folder: Path) -> list[Participant]:
     try:
         homes = [folder.resolve()] if _is_home(folder) else list(filter(_is_home, sorted(folder.iterdir())))
     except OSError as error:
-        raise Problem(t("errors.unreadable", path=str(folder), reason=error.strerror)) from None
+        raise unreadable(folder, error) from None
     return sorted(map(_participant, homes), key=lambda person: person.name.casefold())
 
 

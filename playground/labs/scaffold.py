@@ -1,10 +1,12 @@
-"""A trainer's first draft of a lab: what was done in a playground as its setup, and the rest to be filled in."""
+"""A teacher's first draft of a lab: what was done in a playground as its setup, and the rest to be filled in."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import tomlkit
 
+from engine.protocol.codes import Version
 from engine.snapshot import queues
 from engine.snapshot.views import Snapshot
 from playground.doctor.rules import examine
@@ -13,24 +15,20 @@ from playground.labs import library
 from playground.labs.format import FORMAT, MANIFEST, SOLUTION, lesson_file, read_lab
 from playground.labs.rehearsal import rehearsal
 from playground.language.parser import split
-from playground.text import words
 from playground.text.problems import Problem
-from playground.text.words import LANGUAGES, t
+from playground.text.words import LANGUAGES, speaking, t
 
 
 def _in_each_language(key: str, **values: object) -> dict[str, str]:
-    chosen, texts = words.language(), {}
-    try:
-        for code in LANGUAGES:
-            words.set_language(code)
+    texts = {}
+    for code in LANGUAGES:
+        with speaking(code):
             texts[code] = t(key, **values)
-    finally:
-        words.set_language(chosen)
     return texts
 
 
 def _setup(script: str) -> str:
-    """A lab that was open stands in by its own setup, and the playing of it is left out."""
+    """`lab open` is replaced by that lab's setup, and the other lab commands are left out."""
     lines: list[str] = []
     for line in script.splitlines():
         first = split(line)[0]
@@ -50,33 +48,34 @@ def _goals(snapshot: Snapshot) -> Iterator[dict[str, object]]:
     yield {"expect": ["findings.length == 0"], **_in_each_language("labs.draft.healthy")}
 
 
-def _files(name: str, setup: str, goals: list[dict[str, object]], fix: str) -> dict[str, str]:
+def _files(name: str, version: Version, setup: str, goals: list[dict[str, object]], fix: str) -> dict[str, str]:
     steps = [{"predict": 1}, {"goals": goals, "hints": [_in_each_language("labs.draft.hint")]}]
     lessons = _in_each_language("labs.draft.lesson", name=name)
     return {
-        MANIFEST: tomlkit.dumps({"format": FORMAT, "minutes": 10, "steps": steps}),
+        MANIFEST: tomlkit.dumps({"format": FORMAT, "minutes": 10, "rocketmq": version.value, "steps": steps}),
         SETUP: setup,
         SOLUTION: f"# {t('labs.draft.solution')}\n{fix}advance 3m\n",
         **{lesson_file(code): f"{text}\n" for code, text in lessons.items()},
     }
 
 
-async def draft(folder: Path, script: str) -> str:
-    """The doctor's fixes start off its solution. Returns why its setup does not run as a lab's, if it does not."""
+async def draft(folder: Path, script: str, version: Version) -> str:
+    """Its solution is the doctor's fixes. Returns why its setup does not run as a lab's, if it does not."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Problem(t("labs.errors.folder_taken", path=str(folder)))
     name, setup = folder.resolve().name, _setup(script)
+    version = Version([version, *re.findall(r"(?m)^reopen .*--rocketmq (\S+)", script)][-1])
     if not any(split(line)[0] for line in setup.splitlines()):
         raise Problem(t("labs.errors.nothing_done"))
     snapshot, fixes, trouble = Snapshot(0), [], ""
     try:
-        async with rehearsal(read_lab(name, _files(name, setup, list(_goals(snapshot)), ""))) as play:
+        async with rehearsal(read_lab(name, _files(name, version, setup, list(_goals(snapshot)), ""))) as play:
             snapshot = play.session.snapshot()
             fixes = [fix for finding in examine(snapshot) for fix in finding.explanation.fixes[:1]]
     except Problem as problem:
         trouble = str(problem)
     commands = "".join(f"{line}\n" for fix in dict.fromkeys(fixes) for line in fix.lines)
     folder.mkdir(parents=True, exist_ok=True)
-    for file, text in _files(name, setup, list(_goals(snapshot))[-16:], commands).items():
+    for file, text in _files(name, version, setup, list(_goals(snapshot))[-16:], commands).items():
         (folder / file).write_text(text, "utf-8")
     return trouble

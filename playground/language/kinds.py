@@ -94,6 +94,14 @@ def parse_when(text: str) -> When:
     raise Problem(t("errors.not_time", word=text))
 
 
+def _seed(text: str) -> int:
+    """Of any size, as `mqplay run --seed` takes it."""
+    try:
+        return int(text)
+    except ValueError:
+        raise Problem(t("errors.not_seed", word=text)) from None
+
+
 def _new_name(text: str) -> str:
     if not NODE_NAME.fullmatch(text):
         raise Problem(t("errors.bad_name", word=text))
@@ -145,6 +153,7 @@ PERM = Kind("PERM", integer(0, 7).parse, lambda _: ("6", "4", "2"))
 BOOLEAN = Kind("true|false", _boolean, lambda _: ("true", "false"))
 SPAN = Kind("SPAN", _span, lambda _: ("30s", "2m", "1h", "48h"))
 SIZE = Kind("SIZE", _size)
+SEED = Kind("N", _seed)
 WHEN = Kind("TIME", parse_when)
 PAIR = Kind("NAME=VALUE", _pair)
 QUEUE = Kind("BROKER:ID", _queue, lambda s: [f"{name}:0" for name in s.serving])

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -9,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 from engine.conf.document import encoding_of
 from playground.language.catalogue import Call
 from playground.language.parser import parse
-from playground.text.problems import Problem
+from playground.text.problems import Problem, unreadable
 from playground.text.words import t
 
 MAX_BYTES = 16 << 20
@@ -36,7 +37,12 @@ def load_script(path: Path) -> list[ScriptLine]:
         with path.open("rb") as file:
             return parse_script(read_script(file))
     except OSError as error:
-        raise Problem(t("errors.unreadable", path=str(path), reason=error.strerror)) from None
+        raise unreadable(path, error) from None
+
+
+def load_file_or_input(word: str) -> list[ScriptLine]:
+    """`-` is standard input."""
+    return parse_script(read_script(sys.stdin.buffer)) if word == "-" else load_script(Path(word))
 
 
 def parse_script(text: str) -> list[ScriptLine]:

@@ -1,4 +1,4 @@
-"""Mistakes that a person can put right, already worded for them."""
+"""Errors that the user can correct. Their text is ready to show."""
 
 import difflib
 from collections.abc import Iterable
@@ -12,6 +12,10 @@ class Problem(Exception):
 
 class ExpectationFailed(Problem):
     pass
+
+
+def unreadable(path: object, error: OSError) -> Problem:
+    return Problem(t("errors.unreadable", path=str(path), reason=error.strerror))
 
 
 def unknown(key: str, word: str, known: Iterable[str], **values: object) -> Problem:

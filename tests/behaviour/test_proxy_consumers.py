@@ -37,6 +37,14 @@ def test_a_failure_is_retried_and_ends_as_a_dead_letter(play):
     assert (play.received("c"), play("show group g")["dead"]) == (3, 1)
 
 
+@pytest.mark.parametrize("then", ["advance 1s", "consumer stop c"])
+def test_dead_letters_are_not_resent_to_a_topic_that_pop_never_reads(play, then):
+    play(START + f"mqadmin updateSubGroup -b broker-a -g g -r 1\n{CONSUMER} --fail-key bad\nsend T --key bad")
+    play(f"advance 3m\n{then}")
+    play(play.refused("dlq resend g").message.rpartition(": ")[2] + "\nadvance 1m")
+    assert play.received("reader") == 1
+
+
 def test_a_fifo_group_waits_for_the_message_that_fails(play):
     play(START + f"mqadmin updateSubGroup -b broker-a -g g -r 1 -o true\n{CONSUMER} --fail-key k1")
     play("send T -n 3 --key k{n}\nadvance 1m")

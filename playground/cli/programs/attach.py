@@ -7,8 +7,9 @@ from pathlib import Path
 from engine.protocol.codes import Version
 from engine.protocol.signing import Credentials
 from playground.cli.logins import find_credentials, name_server_list
+from playground.cli.options import add_version_option
 from playground.cli.running import run_until_signalled
-from playground.cli.sessions import add_version_option, attached
+from playground.cli.sessions import attached
 from playground.session.attached import AttachedBackend
 from playground.text.problems import Problem
 from playground.text.words import t

@@ -18,12 +18,13 @@ from engine.home.folder import Home, HomeError
 from engine.home.replacing import STATE
 from engine.protocol.codes import Version
 from engine.store.sparse import copy_sparse
+from playground.cli.options import add_version_option, version_named
 from playground.cli.running import run_until_signalled
-from playground.cli.sessions import add_version_option, opened
+from playground.cli.sessions import opened
 from playground.compare.comparison import Comparison, Facts, Side, compare, differing
 from playground.doctor.model import Explanation
 from playground.history import shipped
-from playground.language.script import ScriptLine, load_script, parse_script, read_script
+from playground.language.script import ScriptLine, load_file_or_input
 from playground.session.homes import home_problem
 from playground.text.printing import print_json
 from playground.text.problems import Problem, unknown
@@ -44,25 +45,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     """Without --set, the two sides are two versions."""
-    versions, node = [options.rocketmq] * 2, ""
-    settings: list[dict[str, str]] = [{}, {}]
-    if options.set is None and len(options.vs) == 1 and options.vs[0] in list(Version):
-        versions = [options.rocketmq or Version.V4_9, Version(options.vs[0])]
-        shown = [{"rocketmq": version.value} for version in versions]
-        headings = [f"RocketMQ {version}" for version in versions]
-    else:
-        node, *first = options.set or [""]
-        if "=" in node or not first:
-            raise Problem(t("comparing.usage"))
-        shown = settings = [_settings(first), _settings(options.vs[options.vs[0] == node :])]
-        headings = [" ".join([node, *(f"{k}={v}" for k, v in side.items())]) for side in settings]
+    script = _script_file(options.script)
+    first = options.rocketmq or (None if options.home else shipped.version_for(Path(script)))
+    second = version_named(options.vs[0]) if options.set is None and len(options.vs) == 1 else None
+    node, *words = options.set or [""]
+    if not second and ("=" in node or not words):
+        raise Problem(t("comparing.usage"))
+    settings = [{}, {}] if second else [_settings(words), _settings(options.vs[options.vs[0] == node :])]
     with tempfile.TemporaryDirectory(prefix="mqplay-") as folder:
-        sides = list(zip(versions, settings, strict=True))
-        comparison = run_until_signalled(_run(_steps(options.script), node, sides, Path(folder), options))
+        sides = list(zip((first, second or first), settings, strict=True))
+        comparison = run_until_signalled(_run(load_file_or_input(script), node, sides, Path(folder), options))
     if options.json:
-        print_json(_data(comparison, shown))
+        print_json(
+            _data(comparison, [{"rocketmq": version} for version in comparison.versions] if second else settings)
+        )
+    elif second:
+        _print(comparison, [f"RocketMQ {version}" for version in comparison.versions])
     else:
-        _print(comparison, headings)
+        _print(comparison, [" ".join([node, *(f"{k}={v}" for k, v in side.items())]) for side in settings])
     return 0
 
 
@@ -76,11 +76,9 @@ def _settings(words: list[str]) -> dict[str, str]:
     return {key: value for key, _, value in pairs}
 
 
-def _steps(script: str) -> list[ScriptLine]:
-    if script == "-":
-        return parse_script(read_script(sys.stdin.buffer))
-    is_shipped = script in shipped.save_names() and not Path(script).is_file()
-    return load_script(shipped.SAVES / script / shipped.SETUP if is_shipped else Path(script))
+def _script_file(word: str) -> str:
+    is_shipped = word in shipped.save_names() and not Path(word).is_file()
+    return str(shipped.SAVES / word / shipped.SETUP) if is_shipped else word
 
 
 def _copy_home(source: Path, target: Path) -> None:

@@ -8,7 +8,7 @@ from engine.inspect.files.containers import spare_conf
 from engine.inspect.files.search import FoundFiles
 from engine.snapshot.views import HostView, Snapshot
 from playground.cli import deployments
-from playground.cli.sessions import add_version_option
+from playground.cli.options import add_version_option
 from playground.doctor.report import Reported, folded_tally, paragraphs, report_on, report_on_unread
 from playground.doctor.this_host import look_at_host
 from playground.text.formats import size

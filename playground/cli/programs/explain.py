@@ -13,7 +13,7 @@ from playground.explaining.matching import Match, scan
 from playground.explaining.questions import about_text, about_words
 from playground.explaining.reading import MAX_BYTES, Log
 from playground.text.printing import print_json
-from playground.text.problems import Problem
+from playground.text.problems import Problem, unreadable
 from playground.text.words import plain, t
 
 MAX_LOGS = 200
@@ -74,7 +74,7 @@ def _of_path(path: str, *, is_alone: bool) -> list[Match]:
             _note(t("explaining.paste"))
         return _of_stream(sys.stdin.buffer, t("explaining.standard_input"), is_alone=is_alone)
     except OSError as error:
-        raise Problem(t("errors.unreadable", path=path[:200], reason=error.strerror)) from None
+        raise unreadable(path[:200], error) from None
 
 
 def _of_stream(file: IO[bytes], name: str, *, is_alone: bool) -> list[Match]:

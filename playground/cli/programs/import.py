@@ -17,8 +17,8 @@ from engine.snapshot import queues
 from engine.snapshot.lag import group_lag
 from engine.snapshot.views import BrokerView
 from playground.cli import deployments
+from playground.cli.options import add_version_option
 from playground.cli.running import run_until_signalled
-from playground.cli.sessions import add_version_option
 from playground.doctor.conf_lines import file_problem_text
 from playground.doctor.report import MARKS, Reported, folded, tally
 from playground.doctor.rules import examine

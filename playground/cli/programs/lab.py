@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from engine.store.files import write_atomically
+from playground.cli.options import add_appearance_options, apply_appearance
 from playground.cli.running import run_until_signalled
 from playground.cli.sessions import opened
 from playground.history import swapping
@@ -33,8 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--start", action="store_true", help=t("cli.lab.start"))
     parser.add_argument("--restart", action="store_true", help=t("cli.lab.restart"))
     parser.add_argument("--quick", action="store_true", help=t("cli.lab.quick"))
-    parser.add_argument("--theme", metavar="NAME", help=t("cli.open.theme"))
-    parser.add_argument("--reduce-motion", action="store_true", help=t("cli.open.reduce_motion"))
+    add_appearance_options(parser)
     parser.add_argument("--csv", nargs="?", const="-", metavar="FILE", help=t("cli.lab.csv"))
 
 
@@ -139,10 +139,7 @@ async def _open(lab: Lab, track: Track | None, home: Path, options: argparse.Nam
         session.listener(LabRunner).on_screen = True
         greeting = await enter(session, lab, track, restart=options.restart)
         app = await prepare(session, greeting=greeting)
-        if options.theme:
-            app.appearance.use_theme(options.theme)
-        if options.reduce_motion:
-            app.appearance.use_motion("reduced")
+        apply_appearance(app, options)
         return await run_app(app)
 
 
@@ -178,8 +175,9 @@ async def _check(names: list[str], quick: bool) -> int:
 async def _new(folder: Path, home: Path) -> int:
     from playground.labs.scaffold import draft
 
-    journal = Journal.read(home)
-    problem = await draft(folder, script_of(journal, begin=False) if journal else "")
+    if (journal := Journal.read(home)) is None:
+        raise Problem(t("labs.errors.nothing_done"))
+    problem = await draft(folder, script_of(journal, begin=False), journal.header.rocketmq)
     print(t("cli.lab.drafted", path=str(folder)))
     _complain([t("labs.errors.draft_fails", problem=problem)] if problem else [])
     return 1 if problem else 0

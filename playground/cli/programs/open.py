@@ -7,8 +7,9 @@ from pathlib import Path
 
 from engine.home.folder import Home
 from engine.runtime.loading import on_first_use
+from playground.cli.options import add_appearance_options, add_version_option, apply_appearance
 from playground.cli.running import run_until_signalled
-from playground.cli.sessions import add_version_option, opened
+from playground.cli.sessions import opened
 from playground.history import library, shipped
 from playground.history.timeline import Timeline
 from playground.language.script import ScriptLine, load_script
@@ -27,8 +28,7 @@ STARTER = "starter"
 def configure(parser: argparse.ArgumentParser) -> None:
     add_version_option(parser)
     parser.add_argument("save", nargs="?", metavar="SAVE", help=t("cli.open.any_save"))
-    parser.add_argument("--theme", metavar="NAME", help=t("cli.open.theme"))
-    parser.add_argument("--reduce-motion", action="store_true", help=t("cli.open.reduce_motion"))
+    add_appearance_options(parser)
 
 
 def _find(save: str, home: Path) -> Path:
@@ -81,8 +81,5 @@ async def _show(
     app = await prepare(session, steps, greeting=greeting)
     # Only now: a stranger's script saves into the temporary home, and the person does not.
     session.listener(Timeline).saves_home = home.absolute()
-    if options.theme:
-        app.appearance.use_theme(options.theme)
-    if options.reduce_motion:
-        app.appearance.use_motion("reduced")
+    apply_appearance(app, options)
     return await run_app(app)

@@ -6,10 +6,13 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from engine.home.folder import Home
+from playground.cli.options import add_version_option
 from playground.cli.running import run_until_signalled
-from playground.cli.sessions import add_version_option, opened
+from playground.cli.sessions import opened
 from playground.commands.script import run_script
-from playground.language.script import ScriptLine, load_script, parse_script, read_script
+from playground.history.shipped import version_for
+from playground.language.script import ScriptLine, load_file_or_input
 from playground.text.words import t
 
 
@@ -21,14 +24,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    steps = parse_script(read_script(sys.stdin.buffer)) if options.script == "-" else load_script(Path(options.script))
+    steps = load_file_or_input(options.script)
     with ExitStack() as stack:
         home = options.home or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mqplay-")))
         return run_until_signalled(_run(home, steps, options))
 
 
 async def _run(home: Path, steps: list[ScriptLine], options: argparse.Namespace) -> int:
-    async with opened(home, seed=options.seed, rocketmq=options.rocketmq, autosave=options.home is not None) as session:
+    version = options.rocketmq or (version_for(Path(options.script)) if Home(home).is_new else None)
+    async with opened(home, seed=options.seed, rocketmq=version, autosave=options.home is not None) as session:
         status = await run_script(session, steps, sys.stdout, sys.stderr, json_lines=options.json)
         if options.home is None:  # it is about to be deleted, so its messages need no index
             session.flush()

@@ -13,9 +13,10 @@ from engine.gateway import grpc
 from engine.protocol.codes import Version
 from engine.runtime.node import LOOPBACK
 from engine.runtime.tcp import wall_time
+from playground.cli.options import add_version_option
 from playground.cli.reporting import FeedPrinter, Reporter
 from playground.cli.running import run_until_signalled
-from playground.cli.sessions import add_version_option, opened, print_notices
+from playground.cli.sessions import opened, print_notices
 from playground.cli.standard_input import obey
 from playground.language.parser import parse
 from playground.session import garbage

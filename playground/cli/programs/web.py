@@ -9,8 +9,8 @@ from pathlib import Path
 from engine.conf.keys import parse_size
 from engine.home.folder import PLAN
 from engine.runtime.node import LOOPBACK
+from playground.cli.options import add_version_option
 from playground.cli.running import run_until_signalled
-from playground.cli.sessions import add_version_option
 from playground.labs import library, safety
 from playground.labs.format import Track
 from playground.session.homes import default_home

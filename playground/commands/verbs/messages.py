@@ -1,4 +1,4 @@
-"""Finding messages, following one, and sending dead letters round again."""
+"""Finding messages, following one, and resending dead letters."""
 
 import base64
 from typing import Any
@@ -10,6 +10,7 @@ from engine.protocol.bodies import MessageQueue
 from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX, TOOLS_GROUP
 from engine.protocol.record import Record
 from engine.protocol.trace import traces_in
+from engine.snapshot import queues
 from engine.snapshot.search import Place, Search
 from engine.snapshot.views import BrokerView, Snapshot
 from engine.store.index import Query
@@ -110,9 +111,16 @@ async def trace(session: Session, wanted: str) -> Result:
     return Result({"steps": [{"time": step.time, "kind": step.kind, "text": step.text} for step in steps]}, text)
 
 
-def _require_letterbox(snapshot: Snapshot, group: str) -> None:
+def _require_group_or_dlq(snapshot: Snapshot, group: str) -> None:
     if not any(DLQ_PREFIX + group in broker.topics for broker in snapshot.brokers):  # it outlives a deleted group
         require_group(snapshot, group)
+
+
+def _only_pops(snapshot: Snapshot, group: str) -> bool:
+    """With no member online, what the brokers remember decides."""
+    if members := queues.members_of(snapshot, group):
+        return all(member.pops for member in members)
+    return any(key.partition("@")[2] == group for broker in snapshot.brokers for key in broker.pops)
 
 
 def _resent_up_to(broker: BrokerView, group: str) -> int:
@@ -122,7 +130,7 @@ def _resent_up_to(broker: BrokerView, group: str) -> int:
 @command("dlq list", arg("group", kinds.GROUP), LIMIT, changes=False, needs=Needs.REQUESTS, in_labs=True)
 async def dlq_list(session: Session, group: str, limit: int) -> Result:
     snapshot = session.snapshot()
-    _require_letterbox(snapshot, group)
+    _require_group_or_dlq(snapshot, group)
     found = await find(session, limit, topic=DLQ_PREFIX + group)
     resent = sum(
         max(_resent_up_to(broker, group) - broker.queues.get(DLQ_PREFIX + group, {}).get(0, (0, 0))[0], 0)
@@ -144,7 +152,9 @@ async def dlq_resend(session: Session, group: str, msg_id: str | None) -> Result
     A dead letter cannot be deleted. The offset of TOOLS_CONSUMER marks how far they have been resent.
     """
     cluster, topic, resent = session.cluster, DLQ_PREFIX + group, 0
-    _require_letterbox(snapshot := session.snapshot(), group)
+    _require_group_or_dlq(snapshot := session.snapshot(), group)
+    if _only_pops(snapshot, group):
+        raise Problem(t("pop.no_resend", group=group))
     for broker in snapshot.serving.values():
         done = 0 if msg_id else _resent_up_to(broker, group)
         low, high = broker.queues.get(topic, {}).get(0, (0, 0))

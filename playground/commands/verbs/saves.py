@@ -28,7 +28,6 @@ from playground.text.words import listed, t
 
 NAME = Kind("NAME", library.checked_name)
 CLOCK = kinds.integer(0, LAST_DATE, "MILLIS")
-SEED = kinds.integer(-(2**63), 2**63 - 1)
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|[nrt\\])")
 _MEANINGS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"\\": b"\\"}
 
@@ -147,7 +146,7 @@ async def export(session: Session, name: str | None) -> Result:
     "begin",
     opt("--clock", CLOCK, JournalHeader().clock),
     opt("--utc-offset", kinds.integer(-1440, 1440, "MINUTES"), 0),
-    opt("--seed", SEED, 0),
+    opt("--seed", kinds.SEED, 0),
     opt("--rocketmq", kinds.VERSION),
     takes_a_moment=False,
     needs=Needs.CLOCK,
@@ -164,7 +163,7 @@ async def begin(session: Session, clock: int, utc_offset: int, seed: int, rocket
 
 @command(
     "reopen",
-    opt("--seed", SEED),
+    opt("--seed", kinds.SEED),
     opt("--clock", CLOCK, 0),
     opt("--rocketmq", kinds.VERSION),
     switch("--as-saved"),

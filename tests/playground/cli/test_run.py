@@ -68,3 +68,15 @@ def test_a_headless_run_does_not_import_textual():
     imports = mqplay("run", "-", script=SCRIPT + "why", flags=["-X", "importtime"]).stderr
     assert "playground.session" in imports
     assert "textual" not in imports
+
+
+def test_a_labs_setup_runs_on_the_version_that_the_lab_names(tmp_path):
+    (tmp_path / "lab.toml").write_text('rocketmq = "5.3"')
+    (tmp_path / "setup.mqp").write_text("broker add a\nexpect broker.a.rocketmq == 5.3")
+    assert mqplay("run", tmp_path / "setup.mqp").returncode == 0
+
+
+def test_the_script_of_a_home_replays_whatever_its_seed(tmp_path):
+    mqplay("run", "-", "--seed", 2**64 - 1, "--home", tmp_path, script="broker add a")
+    replay = mqplay("run", "-", script=mqplay("script", "--home", tmp_path).stdout)
+    assert replay.returncode == 0 and f"seed {2**64 - 1}" in replay.stdout

@@ -46,6 +46,16 @@ def test_one_broker_of_cluster_add_has_the_setting_from_its_first_start(compare)
     assert ends[1]["topic.T.stored"] == 8
 
 
+def test_the_first_side_has_the_version_of_the_lab_or_of_the_home(compare, capsys, play):
+    five_against_four = [{"rocketmq": "5.3"}, {"rocketmq": "4.9"}]
+    assert (
+        json.loads(mqplay(capsys, "compare", "timers", "--vs", "4.9.8", "--json")[1])["settings"] == five_against_four
+    )
+    play("begin --rocketmq 5.3\nbroker add a")
+    play.quit()
+    assert compare("send T", "--vs", "4.9", "--home", play.home, "--json")["settings"] == five_against_four
+
+
 def test_a_clients_setting_can_be_compared(compare):
     script = "broker add a\nproducer add p\nsend T --from p"
     ends = compare(script, "--set", "p", "defaultTopicQueueNums=1", "--vs", "defaultTopicQueueNums=2", "--json")["end"]

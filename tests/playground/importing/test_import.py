@@ -164,3 +164,11 @@ def test_an_import_that_fails_half_way_leaves_nothing(home, capsys, monkeypatch)
     with pytest.raises(OSError, match="No space"):
         mqplay(capsys, "import", DATA / "store", "--home", home)
     assert not home.exists()
+
+
+@pytest.mark.parametrize("name", ["ns1", "NS1", "mqadmin", "controller"])
+def test_a_broker_may_have_a_name_that_the_playground_uses(real, home, capsys, name):
+    write(real, {"broker.conf": f"brokerName={name}\n"})
+    mqplay(capsys, "import", real, "--home", home)
+    with Play(home) as play:
+        assert [label.partition(":")[0] for label in play("send T")["sent"]] == [name]

@@ -116,6 +116,16 @@ def test_a_draft_that_is_over_a_limit_is_written_with_a_warning(mqplay, play, tm
     assert "--rate 500" in (tmp_path / "mine" / "setup.mqp").read_text("utf-8")
 
 
+@pytest.mark.parametrize(
+    "start", ["begin --rocketmq 5.3\nbroker add a", "lab open timers", "reopen --rocketmq 5.3\nbroker add a"]
+)
+def test_a_draft_has_the_version_of_its_playground(mqplay, play, tmp_path, start):
+    play(start)
+    mqplay("new", tmp_path / "mine")
+    play(f"lab open {(tmp_path / 'mine').as_posix()}")
+    assert {broker.conf.profile.version for broker in play.session.snapshot().brokers} == {"5.3"}
+
+
 def test_there_is_no_draft_of_nothing(mqplay, tmp_path):
     with pytest.raises(Problem, match="Nothing has been done"):
         mqplay("new", tmp_path / "mine")
