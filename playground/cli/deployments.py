@@ -19,6 +19,7 @@ from engine.snapshot.containers import ConfSource
 from engine.snapshot.lag import group_lags
 from engine.snapshot.stalls import STILL
 from engine.snapshot.views import Snapshot
+from playground.cli.options import add_version_option
 from playground.text.problems import Problem, unreadable
 from playground.text.words import listed, t
 
@@ -46,14 +47,18 @@ def inspect_now(found: FoundFiles, version: Version | None = None, *, one_host: 
         raise unreadable(error.filename, error) from None
 
 
+def _first_few(names: list[str]) -> str:
+    return listed([*names[:MOST_NAMED], *["…"] * (len(names) > MOST_NAMED)])
+
+
 def versions_assumed(snapshot: Snapshot) -> Iterator[str]:
     alike: dict[tuple[str, str, str], list[str]] = {}
     for broker in snapshot.brokers:
         conf = broker.conf
         alike.setdefault((conf.profile.release, conf.version_from, conf.release or "?"), []).append(broker.name)
     for (release, source, real), names in alike.items():
-        named = listed([*names[:MOST_NAMED], *["…"] * (len(names) > MOST_NAMED)])
-        yield t("doctor.version.line", names=named, release=release, why=t(f"doctor.version.{source}", real=real))
+        why = t(f"doctor.version.{source}", real=real)
+        yield t("doctor.version.line", names=_first_few(names), release=release, why=why)
 
 
 def what_was_read(found: FoundFiles, read: InspectedFiles) -> Iterator[str]:
@@ -85,13 +90,18 @@ def what_was_read(found: FoundFiles, read: InspectedFiles) -> Iterator[str]:
     yield from (t("doctor.read_acl", path=acl.file) for acl in read.snapshot.acls)
     yield from (t(f"doctor.skipped.{why}", path=str(path)) for path, why in found.skipped if why != "unused")
     if unused := [str(path) for path, why in found.skipped if why == "unused"]:
-        yield t("doctor.skipped.unused", paths=listed([*unused[:MOST_NAMED], *["…"] * (len(unused) > MOST_NAMED)]))
+        yield t("doctor.skipped.unused", paths=_first_few(unused))
     if found.samples:
         yield t("doctor.samples", names=listed(sorted({folder.name for folder in found.samples})))
 
 
-def add_interval(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser, namesrv_help: str) -> None:
+    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=t("cli.doctor.paths"))
+    parser.add_argument("--namesrv", metavar="HOST:PORT", help=namesrv_help)
+    parser.add_argument("--credentials", type=Path, metavar="FILE", help=t("cli.doctor.credentials"))
     parser.add_argument("--interval", type=_seconds, default=INTERVAL, metavar="SECONDS", help=t("lag.cli.interval"))
+    add_version_option(parser, is_real=True)
+    parser.add_argument("--one-host", action="store_true", help=t("cli.doctor.one_host"))
 
 
 def _seconds(text: str) -> int:

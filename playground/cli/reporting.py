@@ -20,19 +20,19 @@ LOOK_SECONDS = 2
 
 
 class Reporter(SessionListener):
-    """Tells on standard error what nobody could see without a screen, also from each cluster that a load brings."""
+    """Prints start failures, moved ports and outside clients' troubles, also after a load has replaced the cluster."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._told: set[object] = set()
+        self._reported: set[object] = set()
 
     def report(self, event: Event) -> None:
         if is_about_outside_client(event):
             # Once each, and few enough for a pipe that nobody reads.
             kind = type(event), event.essence()
-            if event.level is not Level.WARNING or kind in self._told or len(self._told) >= MOST_REPORTED:
+            if event.level is not Level.WARNING or kind in self._reported or len(self._reported) >= MOST_REPORTED:
                 return
-            self._told.add(kind)
+            self._reported.add(kind)
         elif not isinstance(event, PortMoved | ConnectionDropped | StartFailed):
             return
         with suppress(OSError):
@@ -44,8 +44,8 @@ class Reporter(SessionListener):
         if self.session.runner.paused:
             self.session.notify(t("cli.serve.paused"))
 
-    async def keep_looking(self) -> None:
-        """Findings are events too, but only when somebody looks."""
+    async def keep_examining(self) -> None:
+        """A finding becomes an event only when the doctor runs."""
         while True:
             await asyncio.sleep(LOOK_SECONDS)
             if not self.session.busy.locked():

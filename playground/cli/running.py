@@ -18,7 +18,7 @@ def _fast_loop() -> asyncio.AbstractEventLoop:
 
 
 def run_until_signalled(work: Coroutine[Any, Any, T], *, fast: bool = False) -> T:
-    """asyncio.run, with SIGTERM and SIGHUP as gentle as Ctrl-C: whatever is open gets closed."""
+    """asyncio.run, with SIGTERM and SIGHUP handled like Ctrl-C: whatever is open gets closed."""
 
     async def guarded() -> T:
         task = asyncio.ensure_future(work)

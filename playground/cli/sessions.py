@@ -10,8 +10,10 @@ from engine.protocol.codes import Version
 from engine.protocol.signing import Credentials
 from playground.history.timeline import Timeline
 from playground.labs.runner import LabRunner
+from playground.language.catalogue import Call
 from playground.session.homes import opened_with
 from playground.session.session import Session
+from playground.text.problems import Problem
 from playground.text.words import plain
 
 LISTENERS = (Timeline, LabRunner)
@@ -23,9 +25,17 @@ def print_notices(session: Session) -> None:
             print(f"mqplay: {plain(notice)}", file=sys.stderr, flush=True)
 
 
+async def result_text(session: Session, call: Call) -> str:
+    """Runs a command for a program that cannot go on without it."""
+    outcome = await session.execute(call)
+    if outcome.result is None:
+        raise Problem(outcome.error.message if outcome.error else "")
+    return outcome.result.text
+
+
 @asynccontextmanager
 async def opened(path: Path, **options: Any) -> AsyncIterator[Session]:
-    """Notices that the program has not told are printed as it ends."""
+    """Notices that the program has not shown are printed as it ends."""
     async with opened_with(LISTENERS, path, **options) as session:
         try:
             yield session

@@ -41,7 +41,7 @@ async def input_lines() -> AsyncIterator[str | None]:
         wanted.release()
 
 
-async def obey(session: Session, *, json_lines: bool) -> None:
+async def run_input(session: Session, *, json_lines: bool) -> None:
     """A line that does not parse, or an `expect` that fails, is reported, and the cluster goes on serving."""
     number = 0
     async for line in input_lines():

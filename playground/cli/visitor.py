@@ -23,13 +23,13 @@ def _confine(home: Path, disk: str) -> None:
     os.environ.update(MQPLAY_HOME=str(home), MQPLAY_CONFIG=str(home / "config"), TMPDIR=str(home / "tmp"))
     os.environ["WATCHFILES_FORCE_POLLING"] = "1"  # a class would use up the system's watches
     if sys.platform != "win32":
-        os.setsid()  # the trainer's Ctrl-C is for the server, which then stops everyone in good order
+        os.setsid()  # the teacher's Ctrl-C is for the server, which then stops everyone in good order
         os.nice(5)  # the server answers first, however busy a visitor is
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
 
 
-def _leave_with(parent: int) -> None:
+def _exit_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(1)
     os.kill(os.getpid(), signal.SIGTERM)
@@ -39,6 +39,6 @@ def _leave_with(parent: int) -> None:
 
 if __name__ == "__main__":
     _confine(Path(sys.argv[1]), sys.argv[2])
-    threading.Thread(target=_leave_with, args=[os.getppid()], daemon=True).start()
+    threading.Thread(target=_exit_with, args=[os.getppid()], daemon=True).start()
     sys.argv[1:] = ["--home", sys.argv[1], *sys.argv[3:]]
     cli.main()

@@ -1,4 +1,4 @@
-"""What has become of a topic's messages, from the books that the cluster always keeps."""
+"""What has become of a topic's messages, from the counts that the cluster always keeps."""
 
 from engine.broker.deliveries import GroupAccount, TopicAccount
 from engine.cluster.cluster import Cluster
@@ -12,15 +12,15 @@ Facts = dict[str, object]
 
 def report(cluster: Cluster, snapshot: Snapshot, topic: str) -> tuple[Facts, dict[str, Facts]]:
     """The topic's facts, and each group's."""
-    books = cluster.deliveries.topics.get(topic) or TopicAccount()
+    counted = cluster.deliveries.topics.get(topic) or TopicAccount()
     facts: Facts = {
-        "sent": books.sent,
-        "refused": sum(books.refusals.values()),
-        "refusedWith": {str(code): count for code, count in books.refusals.items()},
+        "sent": counted.sent,
+        "refused": sum(counted.refusals.values()),
+        "refusedWith": {str(code): count for code, count in counted.refusals.items()},
         "stored": queues.stored_count(snapshot, topic),
     }
-    groups = dict.fromkeys([*queues.groups_of(snapshot, topic), *books.groups])
-    return facts, {g: _of_group(books.groups.get(g) or GroupAccount(), snapshot, topic, g) for g in groups}
+    groups = dict.fromkeys([*queues.groups_of(snapshot, topic), *counted.groups])
+    return facts, {g: _of_group(counted.groups.get(g) or GroupAccount(), snapshot, topic, g) for g in groups}
 
 
 def _of_group(account: GroupAccount, snapshot: Snapshot, topic: str, group: str) -> Facts:

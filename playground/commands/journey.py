@@ -35,7 +35,7 @@ class JourneyStep(NamedTuple):
 
 class _History(NamedTuple):
     events: EventLog
-    takers: set[str]  # the groups that the message is known to have reached
+    reached: set[str]  # the groups that the message is known to have reached
     is_whole: bool  # every delivery to a built-in consumer since it was sent is still on record
 
 
@@ -57,7 +57,7 @@ async def journey(browser: Browser, snapshot: Snapshot, events: EventLog, place:
         (at, record, broker) for at in places if (record := browser.record(at)) and (broker := snapshot.broker(at.node))
     ]
     sent: list[JourneyStep] = []
-    takers: set[str] = set()  # the groups that it was delivered to
+    reached: set[str] = set()
     consumed: list[tuple[int, float, JourneyStep]] = []
     for entry in events.traffic:
         event = entry.event
@@ -74,7 +74,7 @@ async def journey(browser: Browser, snapshot: Snapshot, events: EventLog, place:
             )
             sent.append(JourneyStep(first.born_timestamp if not sent else entry.time, "sent", text))
         elif isinstance(event, MessageConsumed) and event.msg_id == first.msg_id:
-            takers.add(event.group)
+            reached.add(event.group)
             text = t(
                 f"journey.consumed.{event.outcome}",
                 consumer=event.consumer,
@@ -88,10 +88,10 @@ async def journey(browser: Browser, snapshot: Snapshot, events: EventLog, place:
             TransactionState.ROLLED_BACK,
         ):
             consumed.append((entry.time, 1, JourneyStep(entry.time, "rolled_back", t("journey.rolled_back"))))
-    history = _History(events, takers, bool(sent) and snapshot.source == "playground")
+    history = _History(events, reached, bool(sent) and snapshot.source == "playground")
     records = [record for _, record, _ in copies] or [first]
     for traced in await traced_steps(browser, snapshot, first.msg_id):
-        takers.add(traced.group)
+        reached.add(traced.group)
         time = _in_order(traced, records)
         step = JourneyStep(time, traced.kind, traced.text)
         if traced.kind == "sent":
@@ -99,7 +99,7 @@ async def journey(browser: Browser, snapshot: Snapshot, events: EventLog, place:
         else:
             consumed.append((time, 2 * traced.retries + 1 if traced.group else 0.5, step))
     for passed in proxy_steps(events, records[0]):
-        takers.add(passed.group)
+        reached.add(passed.group)
         step = JourneyStep(passed.time, passed.kind, passed.text)
         if passed.kind == "sent":
             sent.append(step)
@@ -227,7 +227,7 @@ def _filter_against(snapshot: Snapshot, broker: BrokerView, group: str, record: 
 
 def _how_passed(snapshot: Snapshot, group: str, record: Record, history: _History, expression: str) -> tuple[str, str]:
     """The step's kind and its wording. An offset beyond a message does not say that the group consumed it."""
-    if group in history.takers:
+    if group in history.reached:
         return "passed", "passed"
     if expression:
         return "filtered", "filtered"

@@ -8,6 +8,7 @@ from engine.runtime.tasks import Steps
 from playground.language import kinds
 from playground.language.catalogue import REQUIRED, Kind, Needs, Param, Result, command, opt
 from playground.session.session import Session
+from playground.text.formats import date
 from playground.text.problems import Problem
 from playground.text.words import t
 
@@ -51,9 +52,8 @@ def subcommand(name: str, *params: Param, **traits: Any) -> Callable[[Subcommand
                 admin.name_servers = usual
 
         check = _one_target if BROKER in params and CLUSTER in params else traits.pop("check", None)
-        command(f"mqadmin {name}", *params, _NAME_SERVER, check=check, needs=Needs.REQUESTS, in_labs=True, **traits)(
-            run
-        )
+        traits.update(check=check, needs=Needs.REQUESTS, in_labs=True)
+        command(f"mqadmin {name}", *params, _NAME_SERVER, **traits)(run)
         return steps
 
     return declare
@@ -71,3 +71,14 @@ def masters(admin: Admin, address: str | None, cluster: str | None) -> Steps[lis
 def columns(layout: str, *cells: object) -> str:
     """One row, laid out as Java's printf would."""
     return layout % cells
+
+
+def deletion_lines(topic: str, cluster: str) -> list[str]:
+    return [
+        f"delete topic [{topic}] from cluster [{cluster}] success.",
+        f"delete topic [{topic}] from NameServer success.",
+    ]
+
+
+def stamp(admin: Admin, time: int) -> str:
+    return f"{date(time, admin.clock.zone)},{time % 1000:03d}"

@@ -22,10 +22,10 @@ class Diagnosis(Result, frozen=True):
 
 
 def answer(matches: list[Match], lab_command: str = "lab open") -> Diagnosis:
-    strange = [match for match in matches if match.entry is UNKNOWN]
+    unknown = [match for match in matches if match.entry is UNKNOWN]
     matches = [match for match in matches if match.entry is not UNKNOWN]
     parts = [list(_lines(match, lab_command)) for match in matches] or [[Line("text", "", t("explaining.none"))]]
-    for match in strange if matches else ():
+    for match in unknown if matches else ():
         parts.append(
             [Line("title", "? ", t("explaining.strange")), Line("label", "  ", _place(match) + plain(match.quote))]
         )
@@ -74,11 +74,11 @@ def _lines(match: Match, lab_command: str) -> Iterator[Line]:
         yield Line("label", "  ", t("explaining.by_code"))
     if match.is_doubtful:
         yield Line("label", "  ", t("explaining.doubtful"))
-    told: set[str] = set()
+    named: set[str] = set()
 
     def lab(number: int, lead: str) -> Iterator[Line]:
-        if (name := entry.labs.get(number)) and name not in told:
-            told.add(name)
+        if (name := entry.labs.get(number)) and name not in named:
+            named.add(name)
             yield Line("lab", lead, t("explaining.lab", command=f"{lab_command} {name}"), name)
 
     for place, cause in enumerate(_causes(match), 1):

@@ -14,7 +14,9 @@ MARGIN = 40_000  # of each neighbouring block: a stack trace may run across them
 LONGEST_TRACE, CLUE_REACH, LONGEST_QUOTE = 30_000, 2_000, 200
 # Each record of a log has a time. Docker can put one before every line of a stack trace too.
 _TIME = re.compile(rb":\d\d:\d\d(?![\d.,:+z-]*(?:at[\w$]+\.|causedby|seehttp|formoreinf|more))")
-_OURS = re.compile(rb"rocketmq|mqbroker|mqnamesrv|mqadmin|namesrv|runbroker|rmq|dledger|:9876|:10911|code:\d+,?desc")
+_ROCKETMQ = re.compile(
+    rb"rocketmq|mqbroker|mqnamesrv|mqadmin|namesrv|runbroker|rmq|dledger|:9876|:10911|code:\d+,?desc"
+)
 _ANOTHER_PRODUCT = re.compile(
     r"\bat (?!java[./x]|sun\.|jdk\.|com\.sun\.|io\.(?:netty|grpc)\.|com\.(?:google|caucho)\.)\w+(?:\.[\w$<>]+){2,}\("
     r"|(?i:kafka|rabbitmq|activemq|pulsar|redis|nginx|mysql|postgres|mongo|elasticsearch|zookeeper|tomcat|etcd|gradle)"
@@ -47,17 +49,19 @@ def scan(blocks: Iterable[str]) -> list[Match]:
     """With one more match, if there are errors of RocketMQ that the catalogue lacks."""
     matches: dict[str, Match] = {}
     counts: Counter[tuple[str, int]] = Counter()
-    is_ours = is_anothers = False
+    is_rocketmq = is_other_product = False
     first_line = 1
     for before, text, after in _with_neighbours(map(without_colours, blocks)):
         lead, own = squash(before), squash(text)
         data = lead + own + squash(after)
-        is_ours = is_ours or _OURS.search(data) is not None
+        is_rocketmq = is_rocketmq or _ROCKETMQ.search(data) is not None
         found = [
-            hit for hit in _telling(sorted(hits(data), key=_position), data) if 0 <= hit.start - len(lead) < len(own)
+            hit
+            for hit in _most_specific(sorted(hits(data), key=_position), data)
+            if 0 <= hit.start - len(lead) < len(own)
         ]
-        if not is_ours and any(hit.entry.general for hit in found):
-            is_anothers = is_anothers or _ANOTHER_PRODUCT.search(text) is not None
+        if not is_rocketmq and any(hit.entry.general for hit in found):
+            is_other_product = is_other_product or _ANOTHER_PRODUCT.search(text) is not None
         for hit in found:
             counts[hit.entry.id, hit.sign] += 1
             if hit.entry.id not in matches:
@@ -65,8 +69,8 @@ def scan(blocks: Iterable[str]) -> list[Match]:
         first_line += text.count("\n")
     for match in matches.values():
         match.count = max(count for (name, _), count in counts.items() if name == match.entry.id)
-        match.is_doubtful = match.entry.general and not is_ours
-    kept = [match for match in matches.values() if not (match.is_doubtful and is_anothers)]
+        match.is_doubtful = match.entry.general and not is_rocketmq
+    kept = [match for match in matches.values() if not (match.is_doubtful and is_other_product)]
     return sorted(kept, key=lambda match: (match.entry.harmless, match.order))
 
 
@@ -82,7 +86,7 @@ def _with_neighbours(blocks: Iterable[str]) -> Iterator[tuple[str, str, str]]:
         before, current = current[-MARGIN:], block
 
 
-def _telling(found: list[Hit], data: bytes) -> list[Hit]:
+def _most_specific(found: list[Hit], data: bytes) -> list[Hit]:
     """Of signs that overlap, the longest. Within one record of a log, only those that say most."""
     apart: list[Hit] = []
     for hit in found:
@@ -92,13 +96,13 @@ def _telling(found: list[Hit], data: bytes) -> list[Hit]:
             apart[-1] = hit
     better = [[hit.start for hit in apart if hit.rank > rank] for rank in range(SPECIFIC + 1)]
 
-    def is_outdone(hit: Hit) -> bool:
+    def has_better_near(hit: Hit) -> bool:
         starts = better[hit.rank]
         at = bisect_left(starts, hit.start)
         spans = (sorted((start, hit.start)) for start in starts[max(at - 1, 0) : at + 1])
         return any(end - start < LONGEST_TRACE and not _has_time(data, start, end) for start, end in spans)
 
-    return [hit for hit in apart if not is_outdone(hit)]
+    return [hit for hit in apart if not has_better_near(hit)]
 
 
 def _has_time(data: bytes, start: int, end: int) -> bool:

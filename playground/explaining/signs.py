@@ -17,7 +17,7 @@ from playground.explaining.catalogue import KnownTrouble, by_code, entries
 
 GAP, NUMBER = "…", "{n}"
 LONGEST_GAP = 120
-SPECIFIC, BROAD, VAGUE, STRANGE = 3, 2, 1, 0
+SPECIFIC, BROAD, VAGUE, UNLISTED = 3, 2, 1, 0
 UNKNOWN = KnownTrouble("unknown", "", "")  # stands for any of RocketMQ's exceptions that no entry accounts for
 _COLOUR = re.compile(r"(?:\x1b|\\u001[bB]|\\x1b|\\033|\^\[)\[[0-9;?]*[A-Za-z]")
 _ESCAPED = re.compile(r"\\u00(?:3[ce]|2[27])|&(?:lt|gt|quot|nbsp|#39|#x27);", re.IGNORECASE)
@@ -98,4 +98,4 @@ def hits(data: bytes) -> Iterator[Hit]:
     for found in _CODE.finditer(data) if b"code:" in data or b"-code=" in data else ():
         if coded := by_code().get(int(found[1] or found[2])):
             yield Hit(*found.span(), coded, VAGUE if coded.vague else BROAD, 0, -1)
-    yield from (Hit(*found.span(), UNKNOWN, STRANGE, 1, -1) for found in _EXCEPTION.finditer(data))
+    yield from (Hit(*found.span(), UNKNOWN, UNLISTED, 1, -1) for found in _EXCEPTION.finditer(data))

@@ -45,7 +45,7 @@ class Contents(Struct):
 
 
 def is_archive(path: Path) -> bool:
-    """By its content too, since a save may have been renamed on its way."""
+    """By its content too, since a save may have been renamed."""
     with path.open("rb") as file:
         return path.suffix == SUFFIX or file.read(4) == b"PK\3\4"
 
@@ -65,7 +65,7 @@ def _hashed(target: str) -> str:
 
 
 def _require_whole_logs(archive: zipfile.ZipFile, sizes: dict[str, int]) -> None:
-    """A store that was open has told where its commitlog ends, and every byte up to there must be here."""
+    """A store that was open has recorded where its commitlog ends. Every byte up to there must be here."""
     for name in sizes:
         if name.endswith(f"/{MANIFEST}"):
             try:

@@ -103,7 +103,7 @@ class Checkpoints:
         return _File(content.size, list(map(self._block, blocks)))
 
     def _link(self, source: Path) -> str:
-        """In a home that was copied, a name may be taken by a file whose inode it no longer tells."""
+        """In a home that was copied, a name may belong to a file that now has another inode."""
         status = source.stat()
         for attempt in itertools.count():
             name = f"{status.st_ino}-{attempt}"

@@ -1,5 +1,6 @@
-"""Edits to a playground's files, noticed and put as commands."""
+"""Edits to a playground's files, found and written as commands."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,8 @@ from engine.home.names import EDITABLE
 from engine.protocol.errors import Malformed
 
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|[nrt\\])")
+_MEANINGS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"\\": b"\\"}
 
 
 def escaped(data: bytes) -> str:
@@ -21,6 +24,10 @@ def escaped(data: bytes) -> str:
         return char if char.isprintable() else "".join(f"\\x{b:02x}" for b in char.encode("utf-8", "surrogateescape"))
 
     return "".join(map(one, data.decode("utf-8", "surrogateescape")))
+
+
+def unescaped(text: str) -> bytes:
+    return _ESCAPE.sub(lambda m: _MEANINGS.get(m[1]) or bytes([int(m[1][1:], 16)]), text.encode("utf-8", "replace"))
 
 
 def write_line(name: str, data: bytes) -> str:
@@ -43,10 +50,10 @@ def edited_files(cluster: Cluster) -> Iterator[tuple[str, bytes, bytes]]:
         known[host.file.path] = host.file.data
         known |= {table.path: table.data for table in host.tables.all if host.store and len(table.data) <= MAX_BYTES}
     for path, before in known.items():
-        if (data := read_small(path)) != before and EDITABLE.fullmatch(
-            name := path.relative_to(cluster.home.path).as_posix()
-        ):
-            yield name, before, data
+        if (data := read_small(path)) != before:
+            name = path.relative_to(cluster.home.path).as_posix()
+            if EDITABLE.fullmatch(name):
+                yield name, before, data
 
 
 def as_conf_set(name: str, before: bytes, after: bytes) -> tuple[str, bool]:

@@ -1,26 +1,17 @@
 """A journal as a script that replays to the same outcome."""
 
 import re
-from contextlib import suppress
 
+from engine.conf.acl import SHORTEST_KEY
 from engine.home.plan import EPOCH
 from engine.protocol.codes import Version
 from playground.history.journal import Journal
 from playground.history.recorder import secret_of
-from playground.language.parser import parse
-from playground.text.problems import Problem
+from playground.language.parser import HIDDEN, parse_or_none
+from playground.text.formats import exact_span
 from playground.text.words import plain, t
 
 _SECRET_IN_FILE = re.compile(r"""secretKey["']*:(?:[ "']|\\t)*([^\s\\"']+)""")
-SHORTEST_SECRET = 7  # RocketMQ refuses shorter ones, and so must the replay
-
-
-def exact_span(milliseconds: int) -> str:
-    parts = []
-    for unit, length in (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)):
-        count, milliseconds = divmod(milliseconds, length)
-        parts += [f"{count}{unit}"] if count else []
-    return "".join(parts)
 
 
 def script_of(journal: Journal, now: int | None = None, *, begin: bool = True) -> str:
@@ -50,19 +41,18 @@ def _is_one_line(line: str) -> bool:
 
 
 def _without_secrets(lines: list[str]) -> list[str]:
-    """Each secret gets a stand-in of its own, so that what matched still matches and what did not still fails."""
+    """Each secret gets a stand-in of its own, so that what matched still matches and what was too short still is."""
     stand_ins: dict[str, str] = {}
 
     def stand_in(secret: str) -> str:
         number = len(stand_ins) + 1
-        return stand_ins.setdefault(secret, f"secret-{number}" if len(secret) >= SHORTEST_SECRET else f"s{number}")
+        return stand_ins.setdefault(secret, f"secret-{number}" if len(secret) >= SHORTEST_KEY else f"s{number}")
 
     def hide(line: str) -> str:
         if line.startswith("file write"):
             return _SECRET_IN_FILE.sub(lambda found: found[0].removesuffix(found[1]) + stand_in(found[1]), line)
-        with suppress(Problem):
-            if (call := parse(line)) and (secret := secret_of(call)):
-                return call.text.replace("******", stand_in(secret))
+        if (call := parse_or_none(line)) and (secret := secret_of(call)):
+            return call.text.replace(HIDDEN, stand_in(secret))
         return line
 
     return list(map(hide, lines))

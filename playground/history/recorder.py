@@ -1,4 +1,4 @@
-"""Turning commands, and edits made behind their back, into entries of a journal."""
+"""Turning commands, and edits made in an editor, into entries of a journal."""
 
 import shlex
 from collections.abc import Callable, Collection, Iterator
@@ -56,8 +56,8 @@ class Recorder:
             lines = tuple(write_line(name, after) for name, _, after in edits)
             self._journal().add(JournalEntry(now, now, lines, "; ".join(names), checkpoint=self._checkpoint(names)))
 
-    def _footprint(self) -> object:
-        """What a command that only looks may change all the same."""
+    def _side_effects(self) -> object:
+        """What even a read-only command may change."""
         cluster = self.session.cluster
         return cluster.clock.now, tuple(cluster.admin.channels), cluster.login
 
@@ -69,7 +69,7 @@ class Recorder:
         if command.changes:
             self.note_edits()
             checkpoint = self._checkpoint(())
-        footprint, events = self._footprint(), session.cluster.events.last_number
+        before, events = self._side_effects(), session.cluster.events.last_number
         gap: Gap | None = None
         effective = True
         try:
@@ -88,7 +88,7 @@ class Recorder:
             lines = tuple(map(line_of, calls))
             if self._journal() is not journal:  # the command started the playground afresh
                 self._journal().add(JournalEntry(self._journal().header.clock, now, lines[:1], gap=gap))
-            elif self._performed and effective and (command.changes or self._footprint() != footprint):
+            elif self._performed and effective and (command.changes or self._side_effects() != before):
                 label = label.encode("utf-8", "replace").decode()
                 journal.add(JournalEntry(start, now, lines, label, gap, checkpoint=checkpoint))
             if command.words[0] == "file":

@@ -52,7 +52,7 @@ async def _run_to(session: Session, time: int) -> None:
 
 
 async def try_older_entries(session: Session) -> None:
-    """Replays what another revision of the engine recorded, in a home of its own, to learn if it still comes out."""
+    """Replays in a temporary home what another revision of the engine recorded, and compares the outcome."""
     journal = session.listener(Timeline).journal
     for position, entry in enumerate(journal.entries):
         if entry.gap == "older" and not journal.gaps(0, position):

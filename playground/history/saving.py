@@ -82,7 +82,7 @@ async def _load_save(session: Session, path: Path) -> str:
             entries = image.pop(FILE_NAME, None)
             journal = Journal.parse(entries.read()) if entries else None
             if HISTORY in image:
-                image[HISTORY] = _with_tellable_events(image[HISTORY], session)
+                image[HISTORY] = _with_known_events(image[HISTORY], session)
             try:
                 await asyncio.to_thread(staging.stage, image, folder, limit // 4)
             except HomeError as error:
@@ -116,12 +116,12 @@ async def _load_script(session: Session, path: Path) -> str:
     return kept
 
 
-def _with_tellable_events(content: ImageFile, session: Session) -> ImageFile:
-    """Past events that this mqplay has no words for are left out, since the feed would trip on them at every frame."""
+def _with_known_events(content: ImageFile, session: Session) -> ImageFile:
+    """Past events that this mqplay has no words for are left out, since the feed would fail on them at every frame."""
     history, snapshot = msgspec.json.decode(content.read(), type=History), session.snapshot()
     kinds = {kind.__name__: kind for kind in Event.kinds()}
 
-    def is_tellable(plain: dict[str, Any]) -> bool:
+    def can_be_shown(plain: dict[str, Any]) -> bool:
         try:
             event = msgspec.convert(plain, kinds[plain["type"]])
             headline(event)
@@ -131,5 +131,5 @@ def _with_tellable_events(content: ImageFile, session: Session) -> ImageFile:
             return False
         return True
 
-    history.events = [row for row in history.events[-KEPT_PER_KIND * len(kinds) :] if is_tellable(row[3])]
+    history.events = [row for row in history.events[-KEPT_PER_KIND * len(kinds) :] if can_be_shown(row[3])]
     return ImageFile.of(msgspec.json.encode(history))

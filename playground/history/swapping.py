@@ -1,4 +1,4 @@
-"""Putting another state in the place of a session's playground, so that it ends as the old one or the new.
+"""Replacing a session's playground with another state. It ends as the old state or the new one, never a mixture.
 
 The present is kept as a checkpoint and made ready to come back before anything is replaced. An error or escape
 brings it back at once, and a kill at the next start.
@@ -85,7 +85,7 @@ def _prepare_fallback(session: Session, present: State) -> None:
 
 @asynccontextmanager
 async def transaction(session: Session, keep_as: str = "") -> AsyncIterator[str]:
-    """Around all the steps of a replacing. Yields the name that the present is kept under, if it is."""
+    """Around all the steps of one replacement. Yields the name that the present is kept under, if it is."""
     timeline = session.listener(Timeline)
     if timeline.in_transaction:
         yield ""

@@ -18,11 +18,11 @@ WORTH_KEEPING = 60_000  # a state that an undo brought back is kept again once i
 
 def _starts(timeline: Timeline, journal: Journal) -> list[tuple[int | None, Gap | None]]:
     """For each entry, the position of the checkpoint to start from (None: the beginning), and a gap on the way."""
-    at_hand, starts = set(timeline.checkpoints.of_marks()), []
+    available, starts = set(timeline.checkpoints.of_marks()), []
     start: int | None = None
     gap: Gap | None = None
     for position, entry in enumerate(journal.entries):
-        if entry.checkpoint in at_hand:
+        if entry.checkpoint in available:
             start, gap = position, None
         starts.append((start, gap))
         gap = gap or entry.gap

@@ -1,4 +1,4 @@
-"""A controller for imported brokers that need one. The real one's log is not read: their stores tell enough."""
+"""A controller for imported brokers that need one. The real one's log is not read: their stores have enough."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -31,7 +31,7 @@ def files_to_copy(store: RealStore) -> Iterator[tuple[Path, str]]:
     config = files.tables[TOPICS].parent if TOPICS in files.tables else None
     if config and config.name == "config":  # consumerFilter.json, and whatever RocketMQ 5 keeps there
         tables = {path.name: path for path in sorted(config.glob("*.json")) if path not in tables.values()} | tables
-        tables["timercheck"] = config / "timercheck"  # or timers that have come would come again
+        tables["timercheck"] = config / "timercheck"  # without it, timers that have fired would fire again
     for name, path in tables.items():
         if path.is_file() and path.stat().st_size <= MAX_BYTES:
             yield path, f"config/{name}"

@@ -1,4 +1,4 @@
-"""Who was told SEND_OK, and whether the message ever reached an application.
+"""Which messages got SEND_OK, and whether each ever reached an application.
 
 Offsets cannot say: a reset, a filter or a deleted segment leaves no lag behind. So the audit follows each
 message by its id, apart from the brokers, as a reconciliation between two databases would.
@@ -27,7 +27,7 @@ from engine.snapshot.search import Place
 from engine.snapshot.views import Snapshot
 from playground.labs.accounts import overprivileged
 
-LATELY = 5000  # what counts as now, and how long a message may take before it counts as missing
+RECENT = 5000  # what counts as recent, and how long a message may take before it counts as missing
 MOST_REMEMBERED, MOST_AWAITED, MOST_EARLY = 20_000, 100_000, 1000
 ANYONE = "*"
 ONLY_GROWING = frozenset(
@@ -113,11 +113,11 @@ class AuditState(Struct):
 
 
 class Audit:
-    def __init__(self, books: AuditState, browser: StoreBrowser) -> None:
-        self.books = books
+    def __init__(self, state: AuditState, browser: StoreBrowser) -> None:
+        self.state = state
         self.browser = browser
         self._early: dict[str, list[MessageConsumed]] = {}  # a consumer can hear of a message before its producer
-        self._stores_changed = bool(books.topics)  # books that are taken up again may not have looked since
+        self._stores_changed = bool(state.topics)  # the stores may have changed since a resumed state was saved
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, MessageSent) and not event.queue.topic.startswith("%"):
@@ -125,14 +125,14 @@ class Audit:
         elif isinstance(event, MessageConsumed):
             self._consumed(event)
         elif isinstance(event, SendFailed):
-            stream = self._stream(event.topic)
-            stream.refused, stream.refused_at = stream.refused + 1, self._now
+            audited = self._topic(event.topic)
+            audited.refused, audited.refused_at = audited.refused + 1, self._now
             code = str(int(event.code))
-            stream.refusals[code] = stream.refusals.get(code, 0) + 1
+            audited.refusals[code] = audited.refusals.get(code, 0) + 1
         elif isinstance(event, TransactionStep) and event.step is TransactionState.ROLLED_BACK:
-            self._withdraw(self._stream(event.topic), event.msg_id)
+            self._withdraw(self._topic(event.topic), event.msg_id)
         elif isinstance(event, TransactionStep) and event.step is TransactionState.GIVEN_UP:
-            self._stream(event.topic).given_up.add(event.msg_id)
+            self._topic(event.topic).given_up.add(event.msg_id)
         else:
             self._note_stores(event)
 
@@ -141,7 +141,7 @@ class Audit:
             self._count_survivors(event.node)
         if isinstance(event, NodeChanged) and event.kind is NodeKind.BROKER:
             if event.change is NodeChange.STARTED:
-                self.books.started_at[event.node] = self._now
+                self.state.started_at[event.node] = self._now
             self._stores_changed |= event.change in (NodeChange.STARTED, NodeChange.WIPED, NodeChange.REMOVED)
         self._stores_changed |= isinstance(event, _MAY_DELETE) or (
             isinstance(event, TopicChanged) and event.new is None
@@ -149,12 +149,12 @@ class Audit:
 
     def _count_survivors(self, node: str) -> None:
         """Only what this run of the broker took: an earlier one may have flushed in another way."""
-        host, since = self.browser.cluster.hosts[node], self.books.started_at.get(node, self.books.began or 0)
-        for topic, stream in self.books.topics.items():
-            for _, sent in takewhile(lambda item: item[1].time >= since, reversed(stream.remembered.items())):
+        host, since = self.browser.cluster.hosts[node], self.state.started_at.get(node, self.state.began or 0)
+        for topic, audited in self.state.topics.items():
+            for _, sent in takewhile(lambda item: item[1].time >= since, reversed(audited.remembered.items())):
                 if sent.broker == host.conf().broker_name and sent.offset is not None and host.store:
                     entry = self.browser.entry(node, topic, sent.queue_id, sent.offset)
-                    stream.survived_power_cut += bool(entry and entry.position < host.store.flushed)
+                    audited.survived_power_cut += bool(entry and entry.position < host.store.flushed)
 
     def _look_for_deleted(self) -> None:
         """It reads every message, so it is done only after something that can delete one."""
@@ -162,10 +162,10 @@ class Audit:
             return
         self._stores_changed = False
         unreadable = {host.conf().broker_name for host in self.browser.cluster.hosts.values() if host.store is None}
-        for topic, stream in self.books.topics.items():
-            stream.deleted = {
+        for topic, audited in self.state.topics.items():
+            audited.deleted = {
                 msg_id
-                for msg_id, sent in stream.remembered.items()
+                for msg_id, sent in audited.remembered.items()
                 if sent.offset is not None
                 and sent.broker not in unreadable
                 and not self._stored(MessageQueue(topic, sent.broker, sent.queue_id), sent.offset, msg_id)
@@ -174,16 +174,16 @@ class Audit:
     def gone_unhandled(self, topic: str, group: str) -> int:
         """Messages that the group has not handled and never can. One that is being retried has a copy."""
         self._look_for_deleted()
-        stream = self.books.topics.get(topic) or TopicAudit()
-        reader = stream.readers.get(group) or GroupAudit(stream.remembered)
-        return sum(msg_id in reader.awaited for msg_id in (stream.deleted | stream.given_up) - reader.retrying)
+        audited = self.state.topics.get(topic) or TopicAudit()
+        reader = audited.readers.get(group) or GroupAudit(audited.remembered)
+        return sum(msg_id in reader.awaited for msg_id in (audited.deleted | audited.given_up) - reader.retrying)
 
     @property
     def _now(self) -> int:
         return self.browser.cluster.clock.now
 
-    def _stream(self, topic: str) -> TopicAudit:
-        return self.books.topics.get(topic) or self.books.topics.setdefault(topic, TopicAudit())
+    def _topic(self, topic: str) -> TopicAudit:
+        return self.state.topics.get(topic) or self.state.topics.setdefault(topic, TopicAudit())
 
     def _stored(self, queue: MessageQueue, offset: int, msg_id: str) -> Record | None:
         for node in self.browser.cluster.hosts:
@@ -193,23 +193,23 @@ class Audit:
         return None
 
     def _sent(self, event: MessageSent) -> None:
-        queue, stream = event.queue, self._stream(event.queue.topic)
+        queue, audited = event.queue, self._topic(event.queue.topic)
         record = self._stored(queue, event.queue_offset, event.msg_id)
         key = record.keys[-1] if record and record.keys and event.chosen_by is QueueChoice.KEY else ""
         key = event.key if event.chosen_by is QueueChoice.PROXY_KEY else key
-        stream.sent += 1
+        audited.sent += 1
         offset = event.queue_offset if record else None
-        stream.add(event.msg_id, SentMessage(stream.sent, self._now, queue.broker_name, queue.queue_id, offset, key))
+        audited.add(event.msg_id, SentMessage(audited.sent, self._now, queue.broker_name, queue.queue_id, offset, key))
         for consumed in self._early.pop(event.msg_id, ()):
             self._consumed(consumed)
 
     def _consumed(self, event: MessageConsumed) -> None:
-        for stream in self.books.topics.values():
-            if stream.knows(event.msg_id, event.group):
-                sent = stream.remembered.get(event.msg_id)
+        for audited in self.state.topics.values():
+            if audited.knows(event.msg_id, event.group):
+                sent = audited.remembered.get(event.msg_id)
                 master_is_up = sent is None or self._master_is_up(sent.broker)
                 for group in (event.group, ANYONE):
-                    stream.reader(group).note(event, self._now, self.books.began, master_is_up)
+                    audited.reader(group).note(event, self._now, self.state.began, master_is_up)
                 return
         self._early.setdefault(event.msg_id, []).append(event)
         if len(self._early) > MOST_EARLY:
@@ -220,45 +220,45 @@ class Audit:
         return any(broker.conf.broker_name == broker_name and broker.role.is_master for broker in brokers)
 
     @staticmethod
-    def _withdraw(stream: TopicAudit, msg_id: str) -> None:
-        stream.remembered.pop(msg_id, None)
-        for reader in stream.readers.values():
+    def _withdraw(audited: TopicAudit, msg_id: str) -> None:
+        audited.remembered.pop(msg_id, None)
+        for reader in audited.readers.values():
             reader.awaited.pop(msg_id, None)
 
-    def _out_of_reach(self, snapshot: Snapshot) -> Iterator[tuple[TopicAudit, GroupAudit, set[str]]]:
-        for topic, stream in self.books.topics.items():
-            for group, reader in stream.readers.items():
+    def _lost_by_group(self, snapshot: Snapshot) -> Iterator[tuple[TopicAudit, GroupAudit, set[str]]]:
+        for topic, audited in self.state.topics.items():
+            for group, reader in audited.readers.items():
                 if group != ANYONE:
-                    yield stream, reader, _beyond_reach(snapshot, topic, group, reader)
+                    yield audited, reader, _lost(snapshot, topic, group, reader)
 
     def note_losses(self, snapshot: Snapshot) -> None:
-        for _, reader, lost in self._out_of_reach(snapshot):
+        for _, reader, lost in self._lost_by_group(snapshot):
             reader.lost_when_saved = lost
 
-    def forgive(self, snapshot: Snapshot) -> None:
-        """After mqplay itself was killed: what the offsets have passed since the books were saved was delivered."""
-        for stream, reader, passed in self._out_of_reach(snapshot):
+    def assume_delivered(self, snapshot: Snapshot) -> None:
+        """After mqplay itself was killed: what the offsets have passed since the state was saved was delivered."""
+        for audited, reader, passed in self._lost_by_group(snapshot):
             for msg_id in passed - reader.lost_when_saved:
                 del reader.awaited[msg_id]
-                stream.reader(ANYONE).awaited.pop(msg_id, None)
+                audited.reader(ANYONE).awaited.pop(msg_id, None)
 
     def report(self, snapshot: Snapshot, topic: str) -> dict[str, object]:
-        stream, since = self.books.topics.get(topic) or TopicAudit(), snapshot.now - LATELY
-        recent = list(takewhile(lambda sent: sent.time > since, reversed(stream.remembered.values())))
+        audited, since = self.state.topics.get(topic) or TopicAudit(), snapshot.now - RECENT
+        recent = list(takewhile(lambda sent: sent.time > since, reversed(audited.remembered.values())))
         route = snapshot.route(topic)
         writable = Counter(queue.broker_name for queue in (route.writable(topic) if route else ()))
-        due = max(since, self.books.began or since)  # the setup's messages are a backlog from the first moment
+        due = max(since, self.state.began or since)  # the setup's messages are a backlog from the first moment
         self._look_for_deleted()
-        groups = dict.fromkeys([*queues.groups_of(snapshot, topic), *stream.readers])
+        groups = dict.fromkeys([*queues.groups_of(snapshot, topic), *audited.readers])
         return {
-            "sent": stream.sent,
-            "refused": stream.refused,
-            "refusedWith": dict(stream.refusals),
+            "sent": audited.sent,
+            "refused": audited.refused,
+            "refusedWith": dict(audited.refusals),
             "flowing": bool(recent),
-            "failing": stream.refused_at is not None and stream.refused_at > since,
-            "unhandled": sum(sent.time <= due for sent in stream.reader(ANYONE).awaited.values()),
-            "gone": len(stream.deleted | stream.given_up),
-            "survivedPowerCut": stream.survived_power_cut,
+            "failing": audited.refused_at is not None and audited.refused_at > since,
+            "unhandled": sum(sent.time <= due for sent in audited.reader(ANYONE).awaited.values()),
+            "gone": len(audited.deleted | audited.given_up),
+            "survivedPowerCut": audited.survived_power_cut,
             "overprivileged": overprivileged(snapshot, self.browser.cluster.acl.content, topic),
             "writeQueues": writable.total(),
             "writeQueuesOn": {name: writable[name] for name in snapshot.serving},
@@ -266,14 +266,14 @@ class Audit:
             "queuesUsed": len({(sent.broker, sent.queue_id) for sent in recent}),
             "brokers": dict(Counter(sent.broker for sent in recent)),
             "groups": {
-                group: _account(snapshot, topic, group, stream.reader(group), due)
+                group: _group_report(snapshot, topic, group, audited.reader(group), due)
                 for group in groups
                 if group != ANYONE
             },
         }
 
 
-def _beyond_reach(snapshot: Snapshot, topic: str, group: str, reader: GroupAudit) -> set[str]:
+def _lost(snapshot: Snapshot, topic: str, group: str, reader: GroupAudit) -> set[str]:
     """Messages that waiting will not bring: they are gone from the store, or the group's offset is past them."""
     states = queues.topic_states(snapshot, topic, group) if reader.awaited else ()
     ahead = {(s.queue.broker_name, s.queue.queue_id): range(s.max - s.lag, s.max) for s in states}
@@ -290,8 +290,8 @@ def _beyond_reach(snapshot: Snapshot, topic: str, group: str, reader: GroupAudit
     }
 
 
-def _account(snapshot: Snapshot, topic: str, group: str, reader: GroupAudit, due: int) -> dict[str, int]:
-    since, lost = snapshot.now - LATELY, _beyond_reach(snapshot, topic, group, reader)
+def _group_report(snapshot: Snapshot, topic: str, group: str, reader: GroupAudit, due: int) -> dict[str, int]:
+    since, lost = snapshot.now - RECENT, _lost(snapshot, topic, group, reader)
     members = queues.members_of(snapshot, group)
     held = {queue: holding for member in members for queue, holding in member.owned.items() if queue.topic == topic}
     return {

@@ -1,6 +1,6 @@
-"""Telling that a lab can no longer be finished, so that nobody goes on trying."""
+"""Detecting that a lab can no longer be finished, so that nobody goes on trying."""
 
-from playground.commands.verbs.show import value_at
+from playground.commands.verbs.expect import value_at
 from playground.labs import goals
 from playground.labs.audit import ANYONE, ONLY_GROWING, Audit
 from playground.labs.format import Goal, Lab

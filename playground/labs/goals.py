@@ -4,7 +4,7 @@ import shlex
 from functools import lru_cache
 from typing import NamedTuple
 
-from playground.commands.verbs.show import value_at
+from playground.commands.verbs.expect import value_at
 from playground.labs.format import Goal
 from playground.language.catalogue import Call, commands
 from playground.language.parser import parse
@@ -54,7 +54,7 @@ async def judge(session: Session, goal: Goal, *, absent_is_met: bool = False) ->
 
 
 def detail(path: str, value: object) -> str:
-    """A value never stands bare: a fact that has no sentence is given by its name."""
+    """A fact that has no sentence of its own is given with its name."""
     subject, (parent, name) = path.partition(".")[0], f".{path}".split(".")[-2:]
     if isinstance(value, bool):
         return t(key) if has(key := f"labs.fact.{name}.{str(value).lower()}") else ""

@@ -9,7 +9,7 @@ from pathlib import Path
 from playground.history.shipped import SAVES
 from playground.labs.format import FILE_NAME, MANIFEST, TRACKS, Lab, Track, TrackFile, in_file, read_lab, read_toml
 from playground.text.problems import Problem, unknown, unreadable
-from playground.text.words import t
+from playground.text.words import listed, t
 
 LARGEST_FILE = 256 << 10
 MOST_FILES = 24
@@ -128,11 +128,11 @@ def track(word: str) -> Track:
     except (OSError, ValueError, RuntimeError):
         raise unknown("labs.errors.no_such_track", word, TRACKS, choices=", ".join(TRACKS)) from None
     try:
-        listed = read_toml(path.name, _text(path), TrackFile)
+        file = read_toml(path.name, _text(path), TrackFile)
     except OSError as error:
         raise unreadable(path, error) from None
     labs: list[Lab] = []
-    for entry in map(str, listed.labs):
+    for entry in map(str, file.labs):
         try:
             beside = path.parent / entry
             lab = load(beside) if entry and is_lab(beside) else find(entry, paths=False)
@@ -141,7 +141,14 @@ def track(word: str) -> Track:
         if any(lab.name == other.name for other in labs):
             raise in_file(path.name, t("labs.errors.twice_on_track", name=lab.name))
         labs.append(lab)
-    return Track(listed.name.strip() or path.name.removesuffix(".toml").removesuffix(".track"), labs, str(path))
+    return Track(file.name.strip() or path.name.removesuffix(".toml").removesuffix(".track"), labs, str(path))
+
+
+def on_track(track: Track, word: str, *, paths: bool) -> Lab:
+    names = [lab.name for lab in track.labs]
+    if (name := word if word in names else find(word, paths=paths).name) not in names:
+        raise Problem(t("labs.errors.not_on_track", name=name, track=track.title, labs=listed(names)))
+    return track.labs[names.index(name)]
 
 
 def with_tracks(own_track: str = "") -> LabCollection:

@@ -20,7 +20,7 @@ def verdict(lab: Lab) -> Verdict | None:
 
 
 def at_start(lab: Lab) -> list[str]:
-    """It gives nothing away."""
+    """It does not say what the trap is."""
     return [t(f"labs.five.{found}")] if (found := verdict(lab)) else []
 
 

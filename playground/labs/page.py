@@ -1,4 +1,4 @@
-"""What a learner reads: the lesson as far as they have come, with their answers, goals and hints woven in."""
+"""What a learner reads: the lesson as far as they have come, with their answers, goals and hints."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -122,10 +122,10 @@ def main_topic(lab: Lab) -> str | None:
 
 def standing_text(lab: Lab, progress: Progress) -> str:
     """A finished lab that is being played again shows its place."""
-    if (standing := progress.labs.get(lab.name)) is None:
+    if (place := progress.labs.get(lab.name)) is None:
         return ""
-    under_way = progress.current == lab.name and standing.done < standing.steps
-    return "✓" if standing.finished and not under_way else f"{standing.done}/{standing.steps}"
+    under_way = progress.current == lab.name and place.done < place.steps
+    return "✓" if place.finished and not under_way else f"{place.done}/{place.steps}"
 
 
 def listing(labs: list[Lab], progress: Progress, only_track: Track | None = None) -> str:

@@ -36,8 +36,8 @@ class Progress(Struct):
 
     def start_over(self) -> None:
         self.current = ""
-        for standing in self.labs.values():
-            standing.done = standing.steps if standing.finished else 0
+        for place in self.labs.values():
+            place.done = place.steps if place.finished else 0
 
 
 class Damaged(Problem):

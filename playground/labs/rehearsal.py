@@ -1,4 +1,4 @@
-"""Playing a lab with nobody there, in a home that is thrown away."""
+"""Playing a lab with no learner, in a home that is thrown away."""
 
 import tempfile
 from collections.abc import AsyncIterator, Iterable
@@ -16,12 +16,12 @@ from playground.session.session import Outcome
 from playground.text.problems import Problem
 from playground.text.words import t
 
-GLANCE, MOST_GLANCES = 3000, 30
+JUDGE_EVERY, MOST_JUDGINGS = 3000, 30
 
 
 @asynccontextmanager
 async def rehearsal(lab: Lab) -> AsyncIterator[OpenLab]:
-    safety.vet(lab)
+    safety.validate(lab)
     with tempfile.TemporaryDirectory(prefix="mqplay-") as folder:
         listeners = [partial(LabRunner, keeps_records=False)]
         async with opened_with(listeners, Path(folder), autosave=False, rocketmq=lab.manifest.rocketmq) as session:
@@ -31,7 +31,7 @@ async def rehearsal(lab: Lab) -> AsyncIterator[OpenLab]:
 async def wait(play: OpenLab, span: int) -> None:
     """The screen judges all the time, so a goal that is met only in passing has to be seen here too."""
     cluster = play.session.cluster
-    end, stride = cluster.clock.now + span, max(GLANCE, span // MOST_GLANCES)
+    end, stride = cluster.clock.now + span, max(JUDGE_EVERY, span // MOST_JUDGINGS)
     with safety.budgeted(play.session):
         while cluster.clock.now < end:
             await cluster.driver.run(min(end, cluster.clock.now + stride))

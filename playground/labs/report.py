@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from engine.home.folder import PLAN
 from playground.labs import progress
 from playground.labs.progress import Progress
 from playground.text.formats import moment, span
@@ -39,7 +40,7 @@ def _participant(home: Path) -> Participant:
 
 def _is_home(path: Path) -> bool:
     try:
-        return any((path / name).exists() for name in (progress.FILE_NAME, NAME_FILE, "playground.toml"))
+        return any((path / name).exists() for name in (progress.FILE_NAME, NAME_FILE, PLAN))
     except OSError:
         return False
 
@@ -54,7 +55,7 @@ def participants(folder: Path) -> list[Participant]:
 
 
 def _row(person: Participant, now: float) -> list[object]:
-    finished = sum(standing.finished for standing in person.progress.labs.values())
+    finished = sum(place.finished for place in person.progress.labs.values())
     if (at := person.progress.labs.get(person.progress.current)) is None:
         where = t("labs.report.no_lab" if person.progress.labs else "labs.report.not_started")
         return [person.name, person.problem or where, "", "", "", finished]
@@ -67,17 +68,17 @@ def as_table(people: list[Participant]) -> str:
     return table([heads, *(_row(person, time.time()) for person in people)])
 
 
-def as_text_cell(text: str) -> str:
+def _text_cell(text: str) -> str:
     """A spreadsheet would run `=…`, and turn `007` or `3-4` into a number or a date. An apostrophe stops both."""
     text = plain(text)
     return text if text[:1].isalpha() and text.upper() not in ("TRUE", "FALSE") else f"'{text}"
 
 
 def _records(person: Participant) -> Iterator[list[object]]:
-    who: list[object] = [as_text_cell(person.name), as_text_cell(person.folder)]
+    who: list[object] = [_text_cell(person.name), _text_cell(person.folder)]
     for name, at in person.progress.labs.items():
         counts = [int(name == person.progress.current), at.done, at.steps, int(at.finished), at.hints, at.attempts]
-        yield [*who, as_text_cell(name), *counts, moment(at.moved_at * 1000, 0, "%Y-%m-%d %H:%M:%S")]
+        yield [*who, _text_cell(name), *counts, moment(at.moved_at * 1000, 0, "%Y-%m-%d %H:%M:%S")]
     if not person.progress.labs:
         yield who + [""] * (len(COLUMNS) - len(who))
 

@@ -1,4 +1,4 @@
-"""A lab that was left half done lies in the state that was kept when something else took its place."""
+"""Finding half-done labs. Each is in the state that was kept when another playground replaced it."""
 
 from contextlib import suppress
 

@@ -46,7 +46,7 @@ class LabAttempt(Struct):
     met_since: int | None = None
     paused: bool = False
     saved_at: int = 0
-    books: audit.AuditState = msgspec.field(default_factory=lambda: audit.AuditState())
+    audit_state: audit.AuditState = msgspec.field(name="books", default_factory=lambda: audit.AuditState())
 
 
 class OpenLab:
@@ -57,7 +57,7 @@ class OpenLab:
         self.session = runner.session
         self.lab = lab
         self.attempt = attempt
-        self.audit = audit.Audit(attempt.books, self.session.stores)
+        self.audit = audit.Audit(attempt.audit_state, self.session.stores)
         self.verdicts: list[goals.GoalResult] = []
         self.kept: list[goals.GoalResult] = []
         self.dead_end = ""  # why the lab can no longer be finished
@@ -154,24 +154,24 @@ class OpenLab:
 
     def record(self, *, hints: int = 0, attempts: int = 0) -> None:
         def change(whole: progress.Progress) -> None:
-            standing = self.note_place(whole)
-            standing.hints += hints
-            standing.attempts += attempts
-            standing.moved_at = int(time.time())
+            place = self.note_place(whole)
+            place.hints += hints
+            place.attempts += attempts
+            place.moved_at = int(time.time())
 
         if self.runner.update_progress(change):
             self.runner.flush()
 
     def note_place(self, whole: progress.Progress) -> progress.LabProgress:
         name, steps, attempt = self.lab.name, self.lab.steps, self.attempt
-        standing = whole.labs.setdefault(name, progress.LabProgress(len(steps)))
-        if (whole.current, standing.done) != (name, attempt.done):
-            standing.moved_at = int(time.time())
-        whole.current, standing.done, standing.steps = name, attempt.done, len(steps)
-        standing.finished |= self.step is None
+        place = whole.labs.setdefault(name, progress.LabProgress(len(steps)))
+        if (whole.current, place.done) != (name, attempt.done):
+            place.moved_at = int(time.time())
+        whole.current, place.done, place.steps = name, attempt.done, len(steps)
+        place.finished |= self.step is None
         predictions = (index for index, step in enumerate(steps) if step.predict)
-        standing.answers |= {index: attempt.answers[index] for index in predictions if index in attempt.answers}
-        return standing
+        place.answers |= {index: attempt.answers[index] for index in predictions if index in attempt.answers}
+        return place
 
 
 class LabRunner(SessionListener):
@@ -179,7 +179,7 @@ class LabRunner(SessionListener):
         super().__init__(session)
         self.play: OpenLab | None = None
         self.latest: Lab | None = None  # outlives a rewind, which opens it again
-        self.problem = ""  # why the lab that was open could not be taken up again
+        self.problem = ""  # why the lab that was open could not be resumed
         self.keeps_records = keeps_records
         self.on_screen = False
         self._audit: audit.Audit | None = None
@@ -278,7 +278,7 @@ class LabRunner(SessionListener):
         self._audit = new
 
     def started(self) -> None:
-        """Takes up the lab that the home has, if it has one."""
+        """Resumes the lab that the home has, if it has one."""
         self._attach(None)
         try:
             if attempt := progress.read_versioned(self._path, LabAttempt):
@@ -296,16 +296,16 @@ class LabRunner(SessionListener):
             lab = format.read_lab(attempt.name, attempt.files, source=attempt.source)
         else:
             lab = library.find(attempt.name, paths=False)
-        safety.vet(lab)
+        safety.validate(lab)
         attempt.done = min(max(attempt.done, 0), len(lab.steps))
-        attempt.books.started_at = {
+        attempt.audit_state.started_at = {
             name: host.broker.started_at for name, host in session.cluster.hosts.items() if host.broker
         }
         self._attach(play := OpenLab(self, lab, attempt))
-        for entry in session.cluster.events.traffic:  # the consumers have had a moment's start
+        for entry in session.cluster.events.traffic:  # the consumers have already run for a moment
             play.audit(entry.event)
         if session.cluster.clock.now != attempt.saved_at:
-            play.audit.forgive(session.snapshot())
+            play.audit.assume_delivered(session.snapshot())
         session.runner.paused |= attempt.paused
 
     def flush(self) -> None:
@@ -336,7 +336,7 @@ class LabRunner(SessionListener):
                     budget.require()
                 except (Problem, Malformed) as problem:
                     raise format.in_file(SETUP, t("errors.at_line", line=line, problem=str(problem))) from None
-        play.attempt.books.began = session.cluster.clock.now
+        play.attempt.audit_state.began = session.cluster.clock.now
         self._attach(play)
         play.record(attempts=1)
         await play.judge()

@@ -1,4 +1,4 @@
-"""Labs come from strangers. Their scripts may only work the simulated cluster, and only within a budget."""
+"""Labs come from strangers. Their scripts may only control the simulated cluster, and only within a budget."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from playground.history.shipped import SETUP
 from playground.labs.format import MANIFEST, Lab, in_file
 from playground.labs.goals import expectation, terms
 from playground.language.catalogue import Call
-from playground.language.parser import parse
+from playground.language.parser import parse_or_none
 from playground.language.script import ScriptLine, parse_script
 from playground.session.session import Session
 from playground.text.problems import Problem
@@ -36,8 +36,8 @@ def script(lab: Lab, name: str) -> list[ScriptLine]:
         if len(steps) > MOST_COMMANDS:
             raise Problem(t("labs.errors.over_limit", what=t("labs.limit.commands"), limit=MOST_COMMANDS))
         for line, call in steps:
-            if objection := _objection(call):
-                raise Problem(t("errors.at_line", line=line, problem=objection))
+            if refusal := _refusal(call):
+                raise Problem(t("errors.at_line", line=line, problem=refusal))
     except Problem as problem:
         raise in_file(name, problem) from None
     return steps
@@ -45,14 +45,11 @@ def script(lab: Lab, name: str) -> list[ScriptLine]:
 
 def allowed_call(line: str) -> Call | None:
     """A command from a lesson, if a script could have it too."""
-    try:
-        call = parse(line)
-    except Problem:
-        return None
-    return None if call is None or _objection(call) else call
+    call = parse_or_none(line)
+    return None if call is None or _refusal(call) else call
 
 
-def _objection(call: Call) -> str:
+def _refusal(call: Call) -> str:
     if not call.command.in_labs:
         return t("labs.errors.not_allowed", command=call.command.name)
     given = {**call.arguments, **call.arguments.get("settings", {})}
@@ -65,16 +62,16 @@ def _objection(call: Call) -> str:
     return ""
 
 
-def vet(lab: Lab) -> None:
+def validate(lab: Lab) -> None:
     """What can be known without running anything. Raises Problem."""
     script(lab, SETUP)
     goals = (*lab.manifest.keep, *(goal for step in lab.steps for goal in (*step.goals, *step.too_late)))
     expectations = [line for goal in goals for line in goal.expect]
     readings = [line for step in lab.steps for line in step.reads]
-    for lines, understand in ((expectations, expectation), (readings, terms)):
+    for lines, check in ((expectations, expectation), (readings, terms)):
         for line in lines:
             try:
-                understand(line)
+                check(line)
             except Problem as problem:
                 raise in_file(MANIFEST, f"{line}: {problem}") from None
 
@@ -94,7 +91,7 @@ def _excess(session: Session, deadline: float) -> tuple[str, int] | None:
 
 
 class Budget:
-    """Interrupts the cluster when a script has used too much, which it looks at every so many events."""
+    """Interrupts the cluster when a script has used too much, which it checks every 256 events."""
 
     def __init__(self, session: Session) -> None:
         self.session = session

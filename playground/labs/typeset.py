@@ -11,8 +11,7 @@ from markdown_it.tree import SyntaxTreeNode
 from rich.cells import cell_len
 
 from playground.labs.page import Part
-from playground.language.parser import parse
-from playground.text.problems import Problem
+from playground.language.parser import parse_or_none
 from playground.text.words import plain
 from playground.text.wrapping import split_lines
 
@@ -33,18 +32,11 @@ class Span(NamedTuple):
 Line = tuple[Span, ...]
 
 
-def is_command(text: str) -> bool:
-    try:
-        return parse(text) is not None
-    except Problem:
-        return False
-
-
 def _inline(node: SyntaxTreeNode, style: str) -> Iterator[Span]:
     for child in node.children:
         if child.type == "code_inline":
             text = plain(child.content)
-            offered = ANSWER if _ANSWER_TO_FILL_IN.fullmatch(text) else text if is_command(text) else ""
+            offered = ANSWER if _ANSWER_TO_FILL_IN.fullmatch(text) else text if parse_or_none(text) else ""
             yield Span(text, "command" if offered else "code", offered)
         elif child.type in ("softbreak", "hardbreak"):
             before = child.previous_sibling.content[-1:] if child.previous_sibling else ""
@@ -138,6 +130,6 @@ def commands_in(markdown: str, *, inline: bool = False) -> list[str]:
     for node in SyntaxTreeNode(_MARKDOWN.parse(markdown)).walk():
         if node.type == "fence" and node.info.strip() == COMMAND_FENCE:
             found += node.content.splitlines()
-        elif inline and node.type == "code_inline" and is_command(node.content):
+        elif inline and node.type == "code_inline" and parse_or_none(node.content):
             found.append(node.content)
     return found

@@ -1,6 +1,6 @@
 """Trying a solution as learners will: with a command left out, two swapped, or a long wait before one.
 
-A variant shows a weakness if it passes where it should not, or if it leaves the learner stuck with no word of it.
+A variant shows a weakness if it passes where it should not, or if it leaves the learner stuck without saying so.
 """
 
 import re
@@ -14,26 +14,20 @@ from playground.labs.rehearsal import answer_questions, rehearsal, try_calls, wa
 from playground.labs.runner import OpenLab
 from playground.labs.typeset import commands_in
 from playground.language.catalogue import Call
-from playground.language.parser import parse
+from playground.language.parser import parse_words
 from playground.text.problems import Problem
 from playground.text.words import t
 
 FIRST_DELAY, LATER_DELAY = "20m", "5m"  # the first outlasts a transaction's 15 checks
-PATIENCE = 60_000
+SETTLING_TIME = 60_000
 OPTIONAL, ANY_ORDER = re.compile(r"#.*\boptional\b"), re.compile(r"#.*\bany order\b")
 
 
 class Variant(NamedTuple):
     label: str
     calls: list[Call]
-    if_it_passes: str = ""  # the complaint, for one that has to fail
+    if_it_passes: str = ""  # the weakness to report, for one that has to fail
     answering: bool = True
-
-
-def _advance(span: str) -> Call:
-    call = parse(f"advance {span}")
-    assert call is not None
-    return call
 
 
 def _changes(lab: Lab, name: str) -> list[tuple[int, Call]]:
@@ -59,7 +53,7 @@ def variants_of(lab: Lab, name: str) -> Iterator[Variant]:
     for at in moves:
         span = FIRST_DELAY if at == moves[0] and name == SOLUTION else LATER_DELAY
         label = t("labs.check.delayed", file=name, line=lines[at], span=span)
-        yield Variant(label, [*calls[:at], _advance(span), *calls[at:]])
+        yield Variant(label, [*calls[:at], parse_words("advance", span), *calls[at:]])
     if not all(step.goals for step in lab.steps):
         yield Variant(t("labs.check.answered_last", file=name), calls, answering=False)
 
@@ -73,7 +67,7 @@ def _advice(play: OpenLab) -> list[Call]:
 
 async def _settle(play: OpenLab) -> None:
     if play.step is not None:
-        await wait(play, PATIENCE)
+        await wait(play, SETTLING_TIME)
         await answer_questions(play)
 
 

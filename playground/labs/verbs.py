@@ -4,7 +4,6 @@ import re
 import shlex
 
 from playground.commands import delivery
-from playground.commands.verbs.show import shows
 from playground.history import saving, swapping
 from playground.history.journal import JournalHeader
 from playground.history.timeline import Timeline
@@ -35,8 +34,8 @@ def _state(play: OpenLab) -> dict[str, object]:
     }
 
 
-def _told(session: Session, parts: list[page.Part], brief: str = "") -> Result:
-    """With the lesson on the screen already, a word is enough."""
+def _lesson_result(session: Session, parts: list[page.Part], brief: str = "") -> Result:
+    """`brief` is used if the lesson is on the screen already."""
     from playground.labs.typeset import as_text  # not needed for the first frame
 
     return Result(
@@ -60,7 +59,7 @@ async def _begin(session: Session, lab: Lab) -> Result:
         session.notify(t("labs.earlier_attempt", name=earlier))
     note = t("labs.kept_as", name=kept) if kept else ""
     parts = [*([page.Part("prompt", note)] if note else []), *page.page(play)]
-    return _told(session, parts, f"{t('labs.opened', title=lab.title)} {note.replace('`', '')}".strip())
+    return _lesson_result(session, parts, f"{t('labs.opened', title=lab.title)} {note.replace('`', '')}".strip())
 
 
 @command("lab list", changes=False)
@@ -105,7 +104,7 @@ async def lab_resume(session: Session, name: str | None) -> Result:
         session.runner.speed = 1.0
     await (play := runner.playing()).judge()
     notes = [t("labs.resumed"), *([t("labs.kept_as", name=kept)] if kept else [])]
-    return _told(session, [*(page.Part("prompt", note) for note in notes), *page.page(play)], notes[0])
+    return _lesson_result(session, [*(page.Part("prompt", note) for note in notes), *page.page(play)], notes[0])
 
 
 @command(
@@ -155,7 +154,7 @@ async def lab_show(session: Session) -> Result:
     play = session.listener(LabRunner).playing()
     await play.judge()
     parts = page.page(play)
-    return _told(session, parts[page.latest(parts) :])
+    return _lesson_result(session, parts[page.latest(parts) :])
 
 
 @command("lab answer", arg("answer", Kind("ANSWER"), many=True), takes_a_moment=False, keeps_focus=True)
@@ -170,7 +169,7 @@ async def lab_answer(session: Session, answer: list[str]) -> Result:
     if asked and now and given not in now and not (given in asked.answer and set(now) & set(asked.answer)):
         brief = t("labs.right_earlier", now=listed(now))
         parts.insert(0, page.Part("prompt", brief))
-    return _told(session, parts, brief)
+    return _lesson_result(session, parts, brief)
 
 
 @command("lab hint", changes=False)
@@ -178,8 +177,8 @@ async def lab_hint(session: Session) -> Result:
     play = session.listener(LabRunner).playing()
     await play.judge()
     if play.dead_end:  # a hint would lead nowhere
-        return _told(session, page.dead_end(play))
-    return _told(session, [page.Part("hint", play.hint())], t("labs.hinted"))
+        return _lesson_result(session, page.dead_end(play))
+    return _lesson_result(session, [page.Part("hint", play.hint())], t("labs.hinted"))
 
 
 @command("lab solution", changes=False)
@@ -201,7 +200,7 @@ async def show_lab(session: Session) -> Result:
     return Result(state, f"{facts}\n{goals}".rstrip())
 
 
-@shows("delivery", arg("name", kinds.TOPIC))
+@command("show delivery", arg("name", kinds.TOPIC), changes=False, needs=Needs.CLIENTS, in_labs=True, in_goals=True)
 async def show_delivery(session: Session, name: str) -> Result:
     """A lab also follows each message by its id. Its figures then take the place of those with the same name."""
     snapshot, play = session.snapshot(), session.listener(LabRunner).play

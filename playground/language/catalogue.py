@@ -91,7 +91,7 @@ class Journalled(Enum):
     """How a command is kept in the timeline."""
 
     AS_TYPED = auto()
-    AS_TIME = auto()  # it only lets time pass, which the times of the entries tell already
+    AS_TIME = auto()  # it only lets time pass, which the times of the entries already show
     AS_PARTS = auto()  # what it does depends on what is on screen, so the commands that it ran stand in its place
     AS_EDITS = auto()  # it takes up edited files, and the edits stand in its place
     NEVER = auto()  # it acts on the timeline, and is no part of it

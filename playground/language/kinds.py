@@ -13,12 +13,12 @@ from engine.protocol.codes import Version
 from engine.snapshot.queues import user_topics
 from engine.snapshot.views import Snapshot
 from playground.language.catalogue import Kind
+from playground.text.formats import UNITS
 from playground.text.problems import Problem, unknown
 from playground.text.words import t
 
-_UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _SPAN_PART = r"([0-9]{1,9}(?:\.[0-9]{1,6})?)(ms|s|m|h|d)"
-LONGEST_SPAN = 3650 * _UNITS["d"]
+LONGEST_SPAN = 3650 * UNITS["d"]
 LARGEST_BODY = 64 << 20
 
 
@@ -56,7 +56,7 @@ def choice(*choices: str) -> Kind:
 def _span(text: str) -> int:
     if not re.fullmatch(f"(?:{_SPAN_PART})+", text):
         raise Problem(t("errors.not_span", word=text))
-    total = round(sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_SPAN_PART, text)))
+    total = round(sum(float(amount) * UNITS[unit] for amount, unit in re.findall(_SPAN_PART, text)))
     if total > LONGEST_SPAN:
         raise Problem(t("errors.span_too_long", word=text, limit=LONGEST_SPAN))
     return total
@@ -78,7 +78,7 @@ class When(NamedTuple):
     def on(self, now: int, zone: int) -> int:
         if self.kind == "ago":
             return now - self.value
-        return self.value - zone + (0 if self.kind == "local" else now + zone - (now + zone) % _UNITS["d"])
+        return self.value - zone + (0 if self.kind == "local" else now + zone - (now + zone) % UNITS["d"])
 
 
 def parse_when(text: str) -> When:
@@ -90,7 +90,7 @@ def parse_when(text: str) -> When:
             stamp = round(datetime.strptime(text, pattern).replace(tzinfo=UTC).timestamp() * 1000)
         except ValueError:
             continue
-        return When("local", stamp) if "%Y" in pattern else When("today", stamp % _UNITS["d"])
+        return When("local", stamp) if "%Y" in pattern else When("today", stamp % UNITS["d"])
     raise Problem(t("errors.not_time", word=text))
 
 

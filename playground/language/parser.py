@@ -45,11 +45,11 @@ def parse(line: str) -> Call | None:
     first = _FIRST_WORD.match(line)
     command = command_starting([first[1], *line[first.end() :].split(maxsplit=MOST_WORDS)]) if first else None
     if first is None or command is None or not command.takes_text:
-        return _parse_words(line)
+        return _parse_line(line)
     text = line[first.end() :].strip()
     if "\n" not in text and len(text) <= LONGEST_ECHO:
         try:
-            return _parse_words(f"{command.name} {text}")
+            return _parse_line(f"{command.name} {text}")
         except Problem:
             if not text or re.fullmatch(r"--?[a-z-]+", text):
                 raise
@@ -58,7 +58,15 @@ def parse(line: str) -> Call | None:
     return Call(command, {param.name: [text] if param.many else text}, f"{command.name} {echo}")
 
 
-def _parse_words(line: str) -> Call | None:
+def parse_or_none(line: str) -> Call | None:
+    """For text that may not be a command."""
+    try:
+        return parse(line)
+    except Problem:
+        return None
+
+
+def _parse_line(line: str) -> Call | None:
     words, text = split(line)
     if not words:
         return None

@@ -18,10 +18,8 @@ from engine.protocol.errors import Malformed
 from playground.history.edits import read_small, write_line
 from playground.history.journal import Journal
 from playground.history.timeline import Timeline
-from playground.language.catalogue import Call
-from playground.language.parser import HIDDEN, parse, split
+from playground.language.parser import HIDDEN, parse_or_none, split
 from playground.session.session import Session
-from playground.text.problems import Problem
 
 Extent = tuple[int, int]
 SHORTEST_PIECE = 3  # of a secret that is cut off; fewer letters than that are in every other word
@@ -74,13 +72,6 @@ def _pieces(secret: str, rows: list[str]) -> Iterator[tuple[int, Extent]]:
                     yield y, (start, start + length)
 
 
-def _call_of(line: str) -> Call | None:
-    try:
-        return parse(line)
-    except Problem:
-        return None
-
-
 class Secrets:
     def __init__(self) -> None:
         self._stand_ins: dict[str, str] = {}
@@ -113,7 +104,7 @@ class Secrets:
                 self._learn(_in_yaml(load_yaml(text.encode("utf-8", "replace"))))
 
     def _learn_command(self, line: str) -> None:
-        if (call := _call_of(line)) is None:
+        if (call := parse_or_none(line)) is None:
             self._learn(line[start:end] for start, end in _values(_IN_LINE, line))
         elif call.command.name == "file write":
             self.learn_file(_text_of(call.arguments["text"]))
@@ -156,7 +147,7 @@ class Secrets:
         return masked
 
     def _command(self, line: str) -> str:
-        if (call := _call_of(line)) is None:
+        if (call := parse_or_none(line)) is None:
             return self.masked(line)
         if call.command.name == "file write":
             text = _text_of(call.arguments["text"])

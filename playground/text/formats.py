@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+UNITS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
+
 
 def span(milliseconds: float) -> str:
     """In the two largest units, as `advance` reads them: 1h30m."""
@@ -9,11 +11,20 @@ def span(milliseconds: float) -> str:
     if left < 1000:
         return f"{left}ms" if left else "0s"
     parts: list[str] = []
-    for unit, length in (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000)):
+    left -= left % 1000
+    for unit, length in UNITS.items():
         count, left = divmod(left, length)
         if count or parts:
             parts.append(f"{count}{unit}" if count else "")
     return "".join(parts[:2])
+
+
+def exact_span(milliseconds: int) -> str:
+    parts = []
+    for unit, length in UNITS.items():
+        count, milliseconds = divmod(milliseconds, length)
+        parts += [f"{count}{unit}"] if count else []
+    return "".join(parts)
 
 
 def countdown(milliseconds: int) -> str:

@@ -1,7 +1,5 @@
 """A participant's two pages, and the frame of every page. Everything that they load comes from this server."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from html import escape
 
 from aiohttp import web
@@ -11,16 +9,6 @@ from playground.text.words import t
 from playground.web.seats import LONGEST_NAME
 
 LANGUAGE_NAMES = {"en": "English", "zh": "简体中文"}
-
-
-@contextmanager
-def speaking(language: str) -> Iterator[None]:
-    before = words.language()
-    words.set_language(language)
-    try:
-        yield
-    finally:
-        words.set_language(before)
 
 
 def language_asked(request: web.Request) -> str:
@@ -49,8 +37,8 @@ def page(title: str, head: str, body: str) -> str:
 def form(name: str, *, asks_code: bool = False, seated: bool = False, problem: str = "") -> str:
     """For joining, and for a visitor who has a seat, for changing it."""
     options = "".join(
-        f'<option value="{code}"{" selected" * (code == words.language())}>{its_name}</option>'
-        for code, its_name in LANGUAGE_NAMES.items()
+        f'<option value="{code}"{" selected" * (code == words.language())}>{label}</option>'
+        for code, label in LANGUAGE_NAMES.items()
     )
     code = f'<label>{t("web.code")}<input name="code" required autocomplete="off" placeholder="XXXX-XXXX"></label>'
     clear = f'<label class="tick"><input type="checkbox" name="clear">{t("web.clear")}</label>'

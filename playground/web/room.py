@@ -11,8 +11,8 @@ from playground.session.visitors import disk_used
 from playground.web.seats import Seat
 from playground.web.terminal import Terminal
 
-LINGER = 300.0
-PATROL = 3.0
+IDLE_SECONDS = 300.0
+CHECK_SECONDS = 3.0
 # Messages are refused at the allowance. Saves and indexes are not, and may take as much again.
 HARD_LIMIT = 2
 
@@ -54,16 +54,16 @@ class Room:
     async def stop_all(self) -> None:
         await asyncio.gather(*map(self.stop, list(self.terminals)))
 
-    async def look_round(self) -> None:
+    async def stop_idle_and_overfull(self) -> None:
         for seat, terminal in list(self.terminals.items()):
-            gone = terminal.page is None and time.monotonic() - terminal.left_at > LINGER
+            gone = terminal.page is None and time.monotonic() - terminal.left_at > IDLE_SECONDS
             if await self.is_overfull(seat):
                 terminal.kill()  # a clean stop would wait for whatever is writing
                 gone = True
             if gone:
                 await self.stop(seat)
 
-    async def patrol(self) -> None:
+    async def keep_checking(self) -> None:
         while True:
-            await asyncio.sleep(PATROL)
-            await self.look_round()
+            await asyncio.sleep(CHECK_SECONDS)
+            await self.stop_idle_and_overfull()

@@ -13,11 +13,12 @@ from pathlib import Path
 
 from engine.store.files import write_atomically
 from playground.labs import progress
+from playground.labs.report import NAME_FILE
 from playground.text.words import LANGUAGES, plain
 
 FORMAT = 1
-SEAT_FILE, NAME_FILE = "seat.json", "name.txt"
-KEPT_WHEN_CLEARED = (SEAT_FILE, NAME_FILE, "progress.json", "config")
+SEAT_FILE = "seat.json"
+KEPT_WHEN_CLEARED = (SEAT_FILE, NAME_FILE, progress.FILE_NAME, "config")
 FREED = "freed"
 LONGEST_NAME = 40
 CODE_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # none that look alike on a projector
@@ -77,7 +78,7 @@ class Seats:
         return [Seat(path.parent) for path in sorted(self.folder.glob(f"*/{SEAT_FILE}"))]
 
     def _seat(self, token: str) -> Seat:
-        # The folder's name is shown to its visitor and to the trainer, and must not be enough to take the seat.
+        # The folder's name is shown to its visitor and to the teacher, and must not be enough to take the seat.
         return Seat(self.folder / hashlib.sha256(token.encode("utf-8", "replace")).hexdigest()[:16])
 
     def find(self, token: str) -> Seat | None:

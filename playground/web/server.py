@@ -12,7 +12,7 @@ from aiohttp import WSMsgType, web
 
 from playground.labs.format import Track
 from playground.text import words
-from playground.text.words import t
+from playground.text.words import speaking, t
 from playground.web import pages
 from playground.web.room import Room
 from playground.web.seats import JoinCode, Seat, Seats
@@ -66,7 +66,7 @@ class Classroom:
             [
                 web.get("/", self._index),
                 web.get("/seat", self._seat_form),
-                web.post("/seat", self._sit_down),
+                web.post("/seat", self._submit_seat_form),
                 web.get("/ws", self._socket),
                 web.get("/download/{key}", self._download),
                 *self.teacher.routes(),
@@ -94,7 +94,7 @@ class Classroom:
         """`problem` is an entry of the catalogue."""
         seat = self._seat_of(request)
         asked = pages.language_asked(request)
-        with pages.speaking(typed.get("language") or (seat.language if seat else self.language or asked)):
+        with speaking(typed.get("language") or (seat.language if seat else self.language or asked)):
             text = problem and t(problem, limit=self.room.disk)
             name, asks_code = typed.get("name", seat.name if seat else ""), bool(self.join_code and not seat)
             response = pages.html(pages.form(name, asks_code=asks_code, seated=bool(seat), problem=text), status)
@@ -107,13 +107,13 @@ class Classroom:
             return self._form(request, 200, "web.freed" * self.seats.was_freed(request.cookies.get(COOKIE, "")))
         if await self.room.is_overfull(seat):
             return self._form(request, 507, "web.overfull")
-        with pages.speaking(seat.language):
+        with speaking(seat.language):
             return pages.html(pages.terminal(seat.name, _within(request.query.get("fontsize"), 8, 48, 15)))
 
     async def _seat_form(self, request: web.Request) -> web.Response:
         return self._form(request)
 
-    async def _sit_down(self, request: web.Request) -> web.Response:
+    async def _submit_seat_form(self, request: web.Request) -> web.Response:
         try:
             fields = {name: value for name, value in (await request.post()).items() if isinstance(value, str)}
         except (ValueError, LookupError):
@@ -169,7 +169,7 @@ class Classroom:
             async for message in page:
                 if message.type is WSMsgType.TEXT and terminal.page is page:
                     with suppress(ValueError, RecursionError):  # not from our page
-                        await _pass_on(message.json(), terminal)
+                        await _forward(message.json(), terminal)
         finally:
             terminal.detach(page)
         return page
@@ -190,7 +190,7 @@ class Classroom:
         return response
 
 
-async def _pass_on(message: object, terminal: Terminal) -> None:
+async def _forward(message: object, terminal: Terminal) -> None:
     match message:
         case ["stdin", str(keys)]:
             await terminal.send_bytes(keys.encode("utf-8", "replace"))

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from playground.labs import library
 from playground.labs.format import Track
-from playground.text.words import LANGUAGES, t
+from playground.text.words import LANGUAGES, speaking, t
 from playground.web import class_page, pages
 from playground.web.overview import Attendee
 from playground.web.room import Room
@@ -54,7 +54,7 @@ class TeacherRoutes:
             shown = request.query.get("key") or request.cookies.get(KEY_COOKIE, "")
             if secrets.compare_digest(shown.encode("utf-8", "replace"), self.key.encode()):
                 return await route(request)
-            with pages.speaking(self._language(request)):
+            with speaking(self._language(request)):
                 return pages.html(class_page.notice(t("web.class.teacher_only")), 403)
 
         return guarded
@@ -62,7 +62,7 @@ class TeacherRoutes:
     async def _content(self, request: web.Request) -> str:
         connected = {seat: self._room.is_connected(seat) for seat in self._seats.taken}
         people = await asyncio.to_thread(lambda: [Attendee.at(*each) for each in connected.items()])
-        with pages.speaking(self._language(request)):
+        with speaking(self._language(request)):
             return class_page.live(people, self._labs, self._seats.most, int(time.time()))
 
     async def _page(self, request: web.Request) -> web.Response:
@@ -73,7 +73,7 @@ class TeacherRoutes:
                 response.set_cookie(LANGUAGE_COOKIE, request.query["lang"], path="/class", samesite="Lax")
             return response
         content = await self._content(request)
-        with pages.speaking(self._language(request)):
+        with speaking(self._language(request)):
             title = self._track.title if self._track else t("web.class.title")
             return pages.html(class_page.whole(content, title, self.join_url, self._code))
 
@@ -86,7 +86,7 @@ class TeacherRoutes:
     async def _confirm(self, request: web.Request) -> web.Response:
         if (seat := self._seat(request)) is None:
             return _back()
-        with pages.speaking(self._language(request)):
+        with speaking(self._language(request)):
             return pages.html(class_page.confirmation(seat.name))
 
     async def _free(self, request: web.Request) -> web.Response:
@@ -94,6 +94,6 @@ class TeacherRoutes:
             if (seat := self._seat(request)) is not None:
                 await self._room.stop(seat, seat.free)
         except OSError as error:
-            with pages.speaking(self._language(request)):
+            with speaking(self._language(request)):
                 return pages.html(class_page.notice(t("web.class.not_freed", reason=error.strerror)), 507)
         return _back()

@@ -2,13 +2,11 @@
 
 import argparse
 import sys
-from pathlib import Path
 
 from engine.inspect.files.containers import spare_conf
 from engine.inspect.files.search import FoundFiles
 from engine.snapshot.views import HostView, Snapshot
 from playground.cli import deployments
-from playground.cli.options import add_version_option
 from playground.doctor.report import Reported, folded_tally, paragraphs, report_on, report_on_unread
 from playground.doctor.this_host import look_at_host
 from playground.text.formats import size
@@ -27,12 +25,7 @@ _STYLES = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=t("cli.doctor.paths"))
-    parser.add_argument("--namesrv", metavar="HOST:PORT", help=t("cli.doctor.namesrv"))
-    parser.add_argument("--credentials", type=Path, metavar="FILE", help=t("cli.doctor.credentials"))
-    deployments.add_interval(parser)
-    add_version_option(parser, is_real=True)
-    parser.add_argument("--one-host", action="store_true", help=t("cli.doctor.one_host"))
+    deployments.add_options(parser, t("cli.doctor.namesrv"))
     parser.add_argument("--host-checks", action="store_true", help=t("cli.doctor.host_checks"))
     parser.add_argument("--json", action="store_true", help=t("cli.doctor.json"))
 

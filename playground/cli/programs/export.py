@@ -8,6 +8,7 @@ from pathlib import Path
 
 from engine.cluster.export import export
 from engine.conf.versions import DEFAULT
+from engine.home.folder import PLAN
 from engine.snapshot.controllers import FILE as CONTROLLER_FILE
 from engine.store.files import StartError
 from playground.cli.running import run_until_signalled
@@ -25,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     home, folder = options.home or default_home(), options.folder.resolve()
-    if not (home / "playground.toml").is_file():
+    if not (home / PLAN).is_file():
         raise Problem(t("errors.nothing_to_export", path=str(home)))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Problem(t("errors.export_not_empty", path=str(folder)))

@@ -17,7 +17,6 @@ from engine.snapshot import queues
 from engine.snapshot.lag import group_lag
 from engine.snapshot.views import BrokerView
 from playground.cli import deployments
-from playground.cli.options import add_version_option
 from playground.cli.running import run_until_signalled
 from playground.doctor.conf_lines import file_problem_text
 from playground.doctor.report import MARKS, Reported, folded, tally
@@ -33,12 +32,7 @@ LAG_RULES = ("group_stuck", "group_slow", "group_offline", "group_failing")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=t("cli.doctor.paths"))
-    parser.add_argument("--namesrv", metavar="HOST:PORT", help=t("cli.import.namesrv"))
-    parser.add_argument("--credentials", type=Path, metavar="FILE", help=t("cli.doctor.credentials"))
-    deployments.add_interval(parser)
-    add_version_option(parser, is_real=True)
-    parser.add_argument("--one-host", action="store_true", help=t("cli.doctor.one_host"))
+    deployments.add_options(parser, t("cli.import.namesrv"))
 
 
 def main(options: argparse.Namespace) -> int:
@@ -92,10 +86,8 @@ def _of_files(options: argparse.Namespace) -> tuple[Deployment, list[str]]:
     if broken := [item for item in read.snapshot.unreadable if item.file not in others]:
         reasons = [f"{file}: {file_problem_text(problem)}" for file, problem in broken]
         raise Problem(t("importing.unreadable", reasons=listed(reasons)))
-    return Deployment(read.snapshot, examine(read.snapshot), read.stores, found.acls), [
-        *deployments.what_was_read(found, read),
-        *left_out,
-    ]
+    lines = [*deployments.what_was_read(found, read), *left_out]
+    return Deployment(read.snapshot, examine(read.snapshot), read.stores, found.acls), lines
 
 
 def _of_cluster(options: argparse.Namespace) -> tuple[Deployment, list[str]]:
@@ -114,7 +106,7 @@ def _of_cluster(options: argparse.Namespace) -> tuple[Deployment, list[str]]:
 
 
 def _trial(deployment: Deployment) -> list[str]:
-    """Traffic for the topic and group that the worst finding is about."""
+    """Commands that make traffic for the topic and group that the worst finding is about."""
     snapshot = deployment.snapshot
     topics = [topic for topic in queues.user_topics(snapshot) if not topic.startswith("%")]
     names = [name for finding in deployment.findings if finding.severity != "info" for name in finding.about]

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from engine.store.files import write_atomically
 from playground.cli.options import add_appearance_options, apply_appearance
 from playground.cli.running import run_until_signalled
-from playground.cli.sessions import opened
+from playground.cli.sessions import opened, result_text
 from playground.history import swapping
 from playground.history.export import script_of
 from playground.history.journal import Journal
@@ -22,7 +22,7 @@ from playground.session import visitors
 from playground.session.homes import default_home
 from playground.session.session import Session
 from playground.text.problems import Problem
-from playground.text.words import listed, plain, plain_lines, t
+from playground.text.words import plain, plain_lines, t
 
 FIRST_DRAFT = "my-lab"
 
@@ -53,13 +53,15 @@ def main(options: argparse.Namespace) -> int:
         case [] if options.start:
             if track is None:
                 raise Problem(t("labs.errors.start_needs_track"))
-            return _play(_place_on(track, home), track, home, options)
+            return _play(_next_on(track, home), track, home, options)
         case [] | ["list"]:
             return _list(library.library(), home, track, "")
         case [name] if name != "report":
             if (collection := _folder_of_labs(name)) is not None:
                 return _list(collection, home, track, name)
-            return _play(_named(name, track), track, home, options)
+            paths = not visitors.is_visitor()
+            lab = library.on_track(track, name, paths=paths) if track else library.find(name, paths=paths)
+            return _play(lab, track, home, options)
     raise Problem(t("labs.errors.usage") + "\n" + t("cli.lab.usage"))
 
 
@@ -72,7 +74,7 @@ def _folder_of_labs(word: str) -> library.LabCollection | None:
     return None
 
 
-def _complain(problems: list[str]) -> None:
+def _print_problems(problems: list[str]) -> None:
     for problem in problems:
         print(f"mqplay: {plain_lines(problem)}", file=sys.stderr)
 
@@ -85,35 +87,26 @@ def _list(collection: library.LabCollection, home: Path, track: Track | None, fo
         example = ["--track", track.source, "--start"] if track and not folder else [str(Path(folder, labs[0].name))]
         listing = page.listing(labs, progress.read_or_empty(home), track)
         print(listing, t("cli.lab.how", name=shlex.join(example)), sep="\n\n")
-    _complain(collection.problems)
+    _print_problems(collection.problems)
     return 1 if collection.problems else 0
 
 
-def _place_on(track: Track, home: Path) -> Lab:
+def _next_on(track: Track, home: Path) -> Lab:
     """The lab that is half done, or else the first that is not finished."""
     kept = progress.read_or_empty(home)
     unfinished = [lab for lab in track.labs if page.standing_text(lab, kept) != "✓"]
     return next((lab for lab in unfinished if lab.name == kept.current), (unfinished or track.labs)[0])
 
 
-def _named(name: str, track: Track | None) -> Lab:
-    if track is None:
-        return library.find(name, paths=not visitors.is_visitor())
-    names = [lab.name for lab in track.labs]
-    if name not in names and (name := _named(name, None).name) not in names:
-        raise Problem(t("labs.errors.not_on_track", name=name, track=track.title, labs=listed(names)))
-    return track.labs[names.index(name)]
-
-
 def _play(lab: Lab, track: Track | None, home: Path, options: argparse.Namespace) -> int:
-    safety.vet(lab)
+    safety.validate(lab)
     if not visitors.has_screen():
         raise Problem(t("errors.no_terminal"))
     return run_until_signalled(_open(lab, track, home, options))
 
 
 async def enter(session: Session, lab: Lab, track: Track | None, *, restart: bool = False) -> str:
-    """A lab that was left half done is taken up where it was. Returns the greeting."""
+    """A lab that was left half done continues where it was. Returns the greeting."""
     runner = session.listener(LabRunner)
     play = runner.play
     if track is not None or visitors.is_visitor():
@@ -126,10 +119,7 @@ async def enter(session: Session, lab: Lab, track: Track | None, *, restart: boo
             return t("labs.own_cluster_kept", title=lab.title, verb=resuming.verb_for(session, lab.name), name=lab.name)
     runner.follow(track)
     is_anew = restart or (play is not None and play.lab.name == lab.name)  # it is finished, or its author has edited it
-    outcome = await session.execute(opening(lab, "open" if is_anew else resuming.verb_for(session, lab.name)))
-    if outcome.result is None:
-        raise Problem(outcome.error.message if outcome.error else "")
-    return outcome.result.text
+    return await result_text(session, opening(lab, "open" if is_anew else resuming.verb_for(session, lab.name)))
 
 
 async def _open(lab: Lab, track: Track | None, home: Path, options: argparse.Namespace) -> int:
@@ -179,7 +169,7 @@ async def _new(folder: Path, home: Path) -> int:
         raise Problem(t("labs.errors.nothing_done"))
     problem = await draft(folder, script_of(journal, begin=False), journal.header.rocketmq)
     print(t("cli.lab.drafted", path=str(folder)))
-    _complain([t("labs.errors.draft_fails", problem=problem)] if problem else [])
+    _print_problems([t("labs.errors.draft_fails", problem=problem)] if problem else [])
     return 1 if problem else 0
 
 
@@ -189,7 +179,7 @@ def _report(folder: Path, csv: str | None) -> int:
     people = report.participants(folder)
     if csv == "-":
         sys.stdout.buffer.write(report.as_csv(people))
-        _complain([f"{person.folder}: {person.problem}" for person in people if person.problem])
+        _print_problems([f"{person.folder}: {person.problem}" for person in people if person.problem])
         return 0
     print(report.as_table(people) if people else t("labs.report.nobody", path=str(folder)))
     if csv is not None:

@@ -10,6 +10,7 @@ import sys
 from contextlib import suppress
 
 from engine.gateway import grpc
+from engine.home.folder import PLAN
 from engine.protocol.codes import Version
 from engine.runtime.node import LOOPBACK
 from engine.runtime.tcp import wall_time
@@ -17,17 +18,14 @@ from playground.cli.options import add_version_option
 from playground.cli.reporting import FeedPrinter, Reporter
 from playground.cli.running import run_until_signalled
 from playground.cli.sessions import opened, print_notices
-from playground.cli.standard_input import obey
-from playground.language.parser import parse
+from playground.cli.standard_input import run_input
+from playground.language.parser import parse_words
 from playground.session import garbage
 from playground.session.homes import default_home
 from playground.session.housekeeping import background_jobs
 from playground.session.ports import listening
 from playground.text.problems import Problem
 from playground.text.words import t
-
-FIRST_BROKER = "broker add broker-a"
-FIRST_PROXY = "proxy add proxy"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -66,18 +64,17 @@ def _local_address(host: str) -> str:
 
 async def _serve(options: argparse.Namespace) -> None:
     path = options.home or default_home()
-    is_new = not (path / "playground.toml").exists()
+    is_new = not (path / PLAN).exists()
     async with opened(path, wall_clock=True, not_before=wall_time(), rocketmq=options.rocketmq) as session:
         cluster, session.runner.paused = session.cluster, False  # clients need a clock, however the home was left
         print_notices(session)
         reporter = FeedPrinter(session, as_json=options.json) if options.feed else Reporter(session)
-        if is_new and not cluster.hosts and (call := parse(FIRST_BROKER)):
-            await session.execute(call)
-            if cluster.plan.rocketmq is Version.V5_3 and (call := parse(FIRST_PROXY)):
-                await session.execute(call)
-        for failure in filter(
-            None, [*(host.failure for host in cluster.hosts.values()), *cluster.proxies.failures.values()]
-        ):
+        if is_new and not cluster.hosts:
+            await session.execute(parse_words("broker", "add", "broker-a"))
+            if cluster.plan.rocketmq is Version.V5_3:
+                await session.execute(parse_words("proxy", "add", "proxy"))
+        failures = [*(host.failure for host in cluster.hosts.values()), *cluster.proxies.failures.values()]
+        for failure in filter(None, [*failures, cluster.controllers.failure]):
             reporter.report(failure)
         if cluster.proxies.plans and not grpc.is_installed():
             print(f"mqplay: {t('proxy.needs_extra')}", file=sys.stderr, flush=True)
@@ -92,7 +89,7 @@ async def _serve(options: argparse.Namespace) -> None:
 
             async def take_commands() -> None:
                 with suppress(BrokenPipeError):  # whoever read the answers has gone; the clients have not
-                    await obey(session, json_lines=options.json)
+                    await run_input(session, json_lines=options.json)
                 if options.until_eof:
                     raise asyncio.CancelledError
 
@@ -100,7 +97,7 @@ async def _serve(options: argparse.Namespace) -> None:
                 await session.reload()
                 print_notices(session)
 
-            jobs = [*background_jobs(session, reload=reload), take_commands, *[reporter.keep_looking] * options.feed]
+            jobs = [*background_jobs(session, reload=reload), take_commands, *[reporter.keep_examining] * options.feed]
             tasks = [asyncio.ensure_future(job()) for job in jobs]
             try:
                 await asyncio.gather(*tasks)

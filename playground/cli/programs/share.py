@@ -5,7 +5,7 @@ from pathlib import Path
 
 from engine.home.folder import PLAN
 from playground.cli.running import run_until_signalled
-from playground.cli.sessions import opened
+from playground.cli.sessions import opened, result_text
 from playground.language.catalogue import Call
 from playground.language.parser import parse_words
 from playground.session.homes import default_home
@@ -28,7 +28,4 @@ def main(options: argparse.Namespace) -> int:
 
 async def _share(home: Path, call: Call) -> str:
     async with opened(home) as session:
-        outcome = await session.execute(call)
-    if outcome.result is None:
-        raise Problem(outcome.error.message if outcome.error else "")
-    return outcome.result.text
+        return await result_text(session, call)

@@ -15,7 +15,7 @@ from playground.labs import library, safety
 from playground.labs.format import Track
 from playground.session.homes import default_home
 from playground.text.problems import Problem
-from playground.text.words import listed, t
+from playground.text.words import t
 
 SMALLEST_DISK = 1 << 20
 
@@ -58,11 +58,8 @@ def _program(word: str | None, track: Track | None) -> tuple[str, ...]:
     if track is None:
         return ("lab", library.find(word, paths=False).name) if word else ()
     for lab in track.labs:
-        safety.vet(lab)
-    names = [lab.name for lab in track.labs]
-    if word and word not in names and (word := library.find(word, paths=False).name) not in names:
-        raise Problem(t("labs.errors.not_on_track", name=word, track=track.title, labs=listed(names)))
-    return "lab", word or "--start", "--track", track.source
+        safety.validate(lab)
+    return "lab", library.on_track(track, word, paths=False).name if word else "--start", "--track", track.source
 
 
 def _shown_host(host: str) -> str:
@@ -108,7 +105,7 @@ async def _serve(
             print(t("web.seats", taken=len(seats.taken), most=seats.most, disk=disk, path=str(folder)))
             print(t("web.class_page", url=f"{url}class?key={classroom.teacher.key}"), flush=True)
             try:
-                await room.patrol()
+                await room.keep_checking()
             finally:
                 await site.stop()
                 await room.stop_all()

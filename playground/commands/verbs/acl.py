@@ -1,4 +1,4 @@
-"""Editing plain_acl.yml from the command line, and choosing who mqadmin signs as."""
+"""Editing plain_acl.yml from the command line, and choosing who signs with which account."""
 
 import io
 import re
@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from engine.conf.acl import FILE_NAME, load_yaml, parse_acl
+from engine.conf.acl_lint import with_replaced
 from engine.home.watched import EMPTY, MISSING
 from engine.protocol.errors import Malformed
 from playground.language import kinds
 from playground.language.catalogue import Kind, Needs, Result, arg, command, opt
+from playground.language.parser import parse_words
 from playground.session.session import Session
 from playground.text.problems import Problem, unknown
 from playground.text.words import listed, t
@@ -132,3 +134,42 @@ async def acl_whitelist(session: Session, patterns: list[str]) -> Result:
 async def acl_login(session: Session, access_key: str | None, secret: str | None) -> Result:
     await session.backend.log_in(access_key, secret)
     return Result({"accessKey": access_key}, t("results.login", name=access_key) if access_key else t("results.logout"))
+
+
+@command(
+    "acl replace",
+    arg("line", kinds.integer(1, 10**6, "LINE")),
+    arg("old", Kind("OLD")),
+    arg("new", Kind("NEW")),
+    in_labs=True,
+)
+async def acl_replace(session: Session, line: int, old: str, new: str) -> Result:
+    file = session.cluster.acl
+    file.reload()
+    data = with_replaced(file.data, line, old, new)
+    parse_acl(data)  # it raises if RocketMQ could not read the result
+    file.write(data)
+    session.cluster.reload()
+    return _saved(session)
+
+
+@command(
+    "acl sign",
+    arg("client", Kind("CLIENT", str, lambda s: [*kinds.PRODUCER.options(s), *kinds.CONSUMER.options(s)])),
+    in_labs=True,
+)
+async def acl_sign(session: Session, client: str) -> Result:
+    """The secret goes from the file to the client, and is on no command line."""
+    cluster = session.cluster
+    settings = {
+        name: plan.spec.settings.access_key
+        for registry in (cluster.producers, cluster.consumers)
+        for name, plan in registry.plans.items()
+    }
+    if client not in settings:
+        raise unknown("doctor.no_such_client", client, settings)
+    if (account := cluster.acl.content.accounts.get(settings[client])) is None:
+        raise unknown("errors.no_such.account", settings[client], cluster.acl.content.accounts)
+    kind = "producer" if client in cluster.producers.plans else "consumer"
+    await session.perform(parse_words(kind, "set", client, f"secretKey={account.secret_key}"))
+    return Result({"accessKey": account.access_key}, t("doctor.signed", node=client, account=account.access_key))

@@ -57,7 +57,7 @@ async def explain(session: Session, text: str) -> Result:
 async def answer_question(session: Session, question: str) -> Result | None:
     """For `why` with words that name no event. None if they are only a name, to which nothing has happened.
 
-    An error in the words comes first, then trouble that stands in this cluster with a name in them, then the catalogue.
+    It looks for a known error, then for current trouble with a name in the words, then for a known symptom or term.
     """
     from playground.explaining import matching, questions
     from playground.explaining.answer import answer

@@ -119,7 +119,7 @@ async def remove(kind: NodeKind, session: Session, name: str) -> Result:
 
 
 async def _on_process(run: Run, kind: NodeKind, session: Session, name: str) -> Result:
-    """With enableControllerInNamesrv, whatever befalls the name server or the controller befalls both."""
+    """With enableControllerInNamesrv, the name server and the controller are one process, so the verb acts on both."""
     process = {NodeKind.NAMESRV: session.cluster.controllers.name_server(), NodeKind.CONTROLLER: CONTROLLER}
     result = await run(kind, session, name)
     if process[NodeKind.NAMESRV] and process.pop(kind, None) == name and run is not remove:

@@ -5,16 +5,16 @@ from typing import Any
 
 from engine.client.admin import Admin
 from engine.protocol import fastjson, headers
-from engine.protocol.bodies import Connections, ConsumeStats, GroupConfig, MessageQueue, NewOffsets, RetryPolicy
+from engine.protocol.bodies import Connections, ConsumeStats, GroupConfig, MessageQueue, RetryPolicy
 from engine.protocol.codes import VERSION, Request, Response
 from engine.protocol.errors import Malformed, MqError
 from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX
+from engine.protocol.pop import POP, PULL, ConsumeMode
 from engine.protocol.texts import group_text
 from engine.runtime.tasks import Steps
-from playground.commands.mqadmin import BROKER, CLUSTER, TOPIC, columns, masters, printed, subcommand
-from playground.commands.verbs.mqadmin_topics import deletion_lines
+from playground.commands.mqadmin import BROKER, CLUSTER, TOPIC, columns, deletion_lines, masters, printed, subcommand
 from playground.language import kinds
-from playground.language.catalogue import REQUIRED, Kind, Result, opt, switch
+from playground.language.catalogue import REQUIRED, Kind, Result, opt
 from playground.text.formats import date
 from playground.text.problems import Problem
 from playground.text.words import t
@@ -189,66 +189,24 @@ def producer_connection(admin: Admin, group: str, topic: str) -> Steps[Result]:
     )
 
 
-def _timestamp(text: str) -> tuple[str, int | kinds.When]:
-    is_number = text.removeprefix("-").isdecimal() and len(text) < 19
-    return text, -1 if text == "now" else int(text) if is_number else kinds.parse_when(text)
-
-
 @subcommand(
-    "resetOffsetByTime",
-    opt("-g --group", kinds.GROUP, REQUIRED),
-    TOPIC,
-    opt("-s --timestamp", Kind("TIME", _timestamp, lambda _: ["now"]), REQUIRED),
-    opt("-f --force", kinds.BOOLEAN, True),
-    switch("-c --cplus"),
-    destructive=True,
+    "setConsumeMode",
+    BROKER,
+    CLUSTER,
+    opt("-t --topicName", kinds.TOPIC, REQUIRED, name="topic"),
+    opt("-g --groupName", kinds.GROUP, REQUIRED, name="group"),
+    opt("-m --mode", kinds.choice(PULL, POP), REQUIRED, name="consume_mode"),
+    opt("-q --popShareQueueNum", kinds.integer(-1, 1024), 0, name="pop_share"),
 )
-def reset_offset_by_time(
-    admin: Admin, group: str, topic: str, timestamp: tuple[str, int | kinds.When], force: bool, cplus: bool
+def set_consume_mode(
+    admin: Admin, address: str | None, cluster: str | None, topic: str, group: str, consume_mode: str, pop_share: int
 ) -> Steps[Result]:
-    typed, when = timestamp
-    time = when if isinstance(when, int) else when.on(admin.clock.now, admin.clock.zone)
-    asked = (
-        f"[{group}], topic[{topic}], force[{str(force).lower()}], timestamp(string)[{typed}], timestamp(long)[{time}]"
+    lines = []
+    for target in (yield from masters(admin, address, cluster)):
+        mode = ConsumeMode(topic, group, consume_mode, pop_share)
+        yield from admin.do(target, Request.SET_MESSAGE_REQUEST_MODE, body=mode)
+        lines.append(f"set consume mode to {target} success.")
+    result = printed(
+        [*lines, f"topic[{topic}] group[{group}] consume mode[{consume_mode}] popShareQueueNum[{pop_share}]"]
     )
-    offsets: dict[MessageQueue, int] = {}
-    try:
-        for address in (yield from admin.addresses_with(topic)):
-            header = headers.ResetOffset(topic, group, time, force)
-            offsets |= (
-                yield from admin.get(address, Request.INVOKE_BROKER_TO_RESET_OFFSET, header, NewOffsets)
-            ).offset_table
-    except MqError as error:
-        if error.code != Response.CONSUMER_NOT_ONLINE:
-            raise
-        lines = yield from _reset_offline(admin, group, topic, time, force)
-        return printed([f"rollback consumer offset by specified consumerGroup{asked}", *lines])
-    layout = "%-40s  %-40s  %-40s"
-    lines = [
-        f"rollback consumer offset by specified group{asked}",
-        columns(layout, "#brokerName", "#queueId", "#offset"),
-    ]
-    return printed(
-        lines + [columns(layout, queue.broker_name, queue.queue_id, offset) for queue, offset in offsets.items()]
-    )
-
-
-def _reset_offline(admin: Admin, group: str, topic: str, time: int, force: bool) -> Steps[list[str]]:
-    layout = "  ".join(["%-20s"] * 6)
-    lines = [
-        columns(
-            layout, "#brokerName", "#queueId", "#brokerOffset", "#consumerOffset", "#timestampOffset", "#rollbackOffset"
-        )
-    ]
-    for address in (yield from admin.addresses_with(topic)):
-        stats = yield from admin.get(address, Request.GET_CONSUME_STATS, headers.Group(group, topic), ConsumeStats)
-        for queue, row in stats.offset_table.items():
-            wanted = yield from admin.offset_at(address, queue, time)
-            offset = wanted if force else min(wanted, row.consumer_offset)
-            yield from admin.store_offset(group, queue, offset)
-            lines.append(
-                columns(
-                    layout, queue.broker_name, queue.queue_id, row.broker_offset, row.consumer_offset, wanted, offset
-                )
-            )
-    return lines
+    return Result(result.data, f"{result.text}\n{t('pop.mode_set')}") if consume_mode == POP else result

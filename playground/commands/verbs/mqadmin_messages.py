@@ -9,8 +9,7 @@ from engine.protocol.errors import MqError
 from engine.protocol.record import Record, host_text
 from engine.runtime.tasks import Steps, wait
 from playground.commands.journey import body_text
-from playground.commands.mqadmin import TOPIC, columns, printed, subcommand
-from playground.commands.verbs.mqadmin_topics import stamp
+from playground.commands.mqadmin import TOPIC, columns, printed, stamp, subcommand
 from playground.language import kinds
 from playground.language.catalogue import REQUIRED, Kind, Result, opt, switch
 

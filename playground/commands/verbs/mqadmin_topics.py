@@ -10,10 +10,19 @@ from engine.protocol.errors import MqError
 from engine.protocol.names import DLQ_PREFIX, MASTER_ID, RETRY_PREFIX
 from engine.protocol.texts import topic_text
 from engine.runtime.tasks import Steps
-from playground.commands.mqadmin import BROKER, CLUSTER, TOPIC, columns, masters, printed, subcommand
+from playground.commands.mqadmin import (
+    BROKER,
+    CLUSTER,
+    TOPIC,
+    columns,
+    deletion_lines,
+    masters,
+    printed,
+    stamp,
+    subcommand,
+)
 from playground.language import kinds
 from playground.language.catalogue import REQUIRED, Kind, Result, opt, switch
-from playground.text.formats import date
 
 
 @subcommand(
@@ -49,13 +58,6 @@ def update_topic(
         yield from admin.update_topic(target, config, attributes)
         lines.append(f"create topic to {target} success.")
     return printed([*lines, topic_text(config)])
-
-
-def deletion_lines(topic: str, cluster: str) -> list[str]:
-    return [
-        f"delete topic [{topic}] from cluster [{cluster}] success.",
-        f"delete topic [{topic}] from NameServer success.",
-    ]
 
 
 @subcommand("deleteTopic", TOPIC, opt("-c --clusterName", kinds.CLUSTER, REQUIRED, name="cluster"), destructive=True)
@@ -131,10 +133,6 @@ def topic_route(admin: Admin, topic: str, as_list: bool) -> Steps[Result]:
         )
     reads, writes = sum(d.read_queue_nums for d in queues.values()), sum(d.write_queue_nums for d in queues.values())
     return printed([*lines, "-" * 158, columns(layout, "Total:", len(queues), "", reads, writes, "")])
-
-
-def stamp(admin: Admin, time: int) -> str:
-    return f"{date(time, admin.clock.zone)},{time % 1000:03d}"
 
 
 @subcommand("topicStatus", TOPIC, changes=False)

@@ -1,35 +1,21 @@
-"""save, load and export, and the commands that an exported script needs."""
+"""save, load, discard, saves and export."""
 
 import asyncio
-import re
 import time
 
-from engine.cluster.image import capture, queue_files
-from engine.conf.document import MAX_BYTES
 from engine.home.folder import Home
-from engine.home.names import EDITABLE
-from engine.home.plan import LAST_DATE
-from engine.home.replacing import links_in
-from engine.home.watched import save_edited
-from engine.protocol.codes import Version
 from engine.store.files import write_atomically
-from playground.history import archive, library, replay, saving, shipped, swapping
-from playground.history.checkpoints import State
+from playground.history import archive, library, replay, saving, shipped
 from playground.history.export import script_of
-from playground.history.journal import JournalHeader
 from playground.history.timeline import Timeline
 from playground.language import kinds
-from playground.language.catalogue import REQUIRED, Journalled, Kind, Needs, Result, arg, command, opt, switch
+from playground.language.catalogue import Journalled, Kind, Result, arg, command, opt
 from playground.session.session import Session
 from playground.text.formats import moment, size
-from playground.text.problems import Problem
 from playground.text.tables import table
 from playground.text.words import listed, t
 
 NAME = Kind("NAME", library.checked_name)
-CLOCK = kinds.integer(0, LAST_DATE, "MILLIS")
-_ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|[nrt\\])")
-_MEANINGS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"\\": b"\\"}
 
 
 def kept_note(name: str) -> list[str]:
@@ -140,76 +126,3 @@ async def export(session: Session, name: str | None) -> Result:
     write_atomically(path, script.encode(), sync=True)
     lines = [t("saves.exported", file=str(path), lines=script.count("\n")), *older]
     return Result(data | {"file": str(path)}, "\n".join(lines + [f"⚠ {t(f'saves.gap.{gap}')}" for gap in gaps]))
-
-
-@command(
-    "begin",
-    opt("--clock", CLOCK, JournalHeader().clock),
-    opt("--utc-offset", kinds.integer(-1440, 1440, "MINUTES"), 0),
-    opt("--seed", kinds.SEED, 0),
-    opt("--rocketmq", kinds.VERSION),
-    takes_a_moment=False,
-    needs=Needs.CLOCK,
-    journalled=Journalled.NEVER,
-)
-async def begin(session: Session, clock: int, utc_offset: int, seed: int, rocketmq: str | None) -> Result:
-    if not swapping.is_empty(session):
-        raise Problem(t("saves.not_empty"))
-    version = Version(rocketmq or session.cluster.plan.rocketmq)
-    header = JournalHeader(seed=seed, clock=clock, utc_offset_minutes=utc_offset, rocketmq=version)
-    async with swapping.afresh(session, header):
-        return Result({"clock": clock, "seed": seed}, t("saves.begun", seed=seed))
-
-
-@command(
-    "reopen",
-    opt("--seed", kinds.SEED),
-    opt("--clock", CLOCK, 0),
-    opt("--rocketmq", kinds.VERSION),
-    switch("--as-saved"),
-    switch("--from-checkpoint"),
-    takes_a_moment=False,
-)
-async def reopen(
-    session: Session, seed: int | None, clock: int, rocketmq: str | None, as_saved: bool, from_checkpoint: bool
-) -> Result:
-    if as_saved or from_checkpoint:
-        async with swapping.transaction(session):
-            session.flush()
-            cluster, traffic = session.cluster, session.cluster.events.traffic
-            image = capture(cluster, running=from_checkpoint) | queue_files(cluster)
-            swapping.stage(session, state := State(image, links_in(session.home.path)))
-            await swapping.take_staged(session, state, seed=seed, not_before=clock)
-            session.cluster.events.traffic = traffic
-    else:
-        await session.reopen(seed=seed, not_before=clock, rocketmq=Version(rocketmq) if rocketmq else None)
-    return Result({}, t("saves.reopened"))
-
-
-def _editable(text: str) -> str:
-    if not EDITABLE.fullmatch(text):
-        raise Problem(t("saves.not_editable", word=text))
-    return text
-
-
-def _content(text: str) -> bytes:
-    data = _ESCAPE.sub(lambda m: _MEANINGS.get(m[1]) or bytes([int(m[1][1:], 16)]), text.encode("utf-8", "replace"))
-    if len(data) > 2 * MAX_BYTES:
-        raise Problem(t("errors.not_size", word=len(data), limit=2 * MAX_BYTES))
-    return data
-
-
-FILE = arg("file", Kind("FILE", _editable, lambda s: [f"conf/{broker.name}.conf" for broker in s.brokers]))
-
-
-@command("file write", FILE, opt("--text", Kind("TEXT", _content), REQUIRED), takes_a_moment=False, in_labs=True)
-async def write_file(session: Session, file: str, text: bytes) -> Result:
-    save_edited(session.home.path / file, text)
-    return Result({"file": file}, t("saves.file_written", file=file))
-
-
-@command("file remove", FILE, takes_a_moment=False, destructive=True, in_labs=True)
-async def remove_file(session: Session, file: str) -> Result:
-    home = session.home
-    folder = home.set_aside("file", [home.path / file])
-    return Result({"file": file}, t("saves.file_removed", file=file, folder=folder))

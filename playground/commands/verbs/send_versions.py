@@ -1,4 +1,4 @@
-"""What a broker ignores or refuses of RocketMQ 5, told as the same events that an outside client would cause."""
+"""What a broker ignores or refuses of RocketMQ 5, reported as the same events that an outside client would cause."""
 
 from collections.abc import Collection, Iterable, Mapping
 
@@ -12,7 +12,7 @@ from playground.doctor.headlines import headline
 from playground.session.session import Session
 
 
-def _told(session: Session, events: Iterable[RequestIgnored]) -> list[str]:
+def _emitted(session: Session, events: Iterable[RequestIgnored]) -> list[str]:
     lines = []
     for event in events:
         session.backend.events.emit(event)
@@ -29,7 +29,7 @@ def ignored_timers(
         return []
     snapshot, value, unit = session.snapshot(), properties[name], TIMER_UNITS[name]
     span = min(number_in(value) * unit if unit else max(number_in(value) - snapshot.now, 0), 2**62)
-    return _told(
+    return _emitted(
         session,
         (
             RequestIgnored(broker.name, producer, IgnoreCause.TIMER, topic, name=name, value=value, span=span)
@@ -43,7 +43,7 @@ def ignored_attributes(session: Session, topic: str, attributes: str | None, bro
     """A line for each of those brokers that has no topic attributes."""
     if not attributes:
         return []
-    return _told(
+    return _emitted(
         session,
         (
             RequestIgnored(broker.name, "mqadmin", IgnoreCause.TOPIC_ATTRIBUTES, topic, "", "attributes", attributes)
@@ -53,7 +53,7 @@ def ignored_attributes(session: Session, topic: str, attributes: str | None, bro
     )
 
 
-def tell_refused_recall(session: Session, producer: str, text: str, error: MqError) -> None:
+def emit_refused_recall(session: Session, producer: str, text: str, error: MqError) -> None:
     handle = RecallHandle.decode(text)
     if broker := session.snapshot().serving.get(handle.broker_name):
         refusal = Request.RECALL_MESSAGE, error.code, error.message, error.reason, handle.topic

@@ -79,8 +79,8 @@ async def test_a_visitor_keeps_a_cluster_and_reaches_nothing_else(tmp_path):
         assert school.room.terminals[seat] is terminal
 
         await ada.socket.close()
-        terminal.page, terminal.left_at = None, -rooms.LINGER
-        await school.room.look_round()
+        terminal.page, terminal.left_at = None, -rooms.IDLE_SECONDS
+        await school.room.stop_idle_and_overfull()
         assert not school.room.terminals and not (seat.home / "store" / "broker-a" / "abort").exists()
 
 
@@ -91,7 +91,7 @@ async def test_a_visitor_who_takes_too_much_disk_is_stopped_and_can_start_over(t
         await ada.connect()
         (seat,) = school.room.terminals
         (seat.home / "bulk").write_bytes(b"x" * (5 << 20))
-        await school.room.look_round()
+        await school.room.stop_idle_and_overfull()
         assert await ada.is_cut_off()
         assert (await ada.http.get("/")).status == 507
         assert await ada.join(clear="on") == 200
