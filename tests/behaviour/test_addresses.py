@@ -112,3 +112,8 @@ def test_a_vip_consumer_is_a_member_that_never_rebalances(play):
 def test_an_entry_that_is_no_address_is_reported_and_skipped(play):
     add(play, "playground.reachableAt=192.0.2.0/24")
     assert (play.codes("send T"), play.rules()) == ([], ["misread_line"])
+
+
+@pytest.mark.parametrize("address", ["9877", ":9877", "127.0.0.1:0", "127.0.0.1:99999", "a;b:9877", "a b:9877"])
+def test_a_name_server_needs_a_host_and_a_port(play, address):
+    assert "is not an address" in play.refused(f"namesrv add ns2 --address '{address}'").message

@@ -97,7 +97,7 @@ def test_what_is_in_flight_is_no_lag_but_is_still_missing(play):
         ({"hung": 1}, 50_000)
     ]
     play("message trace bad")
-    assert "hung of g holds it" in play.text
+    assert "hung of g has received it" in play.text
     play("advance 53s")
     assert (play("show topic T")["returned"], play("show delivery T")["groups"]["g"]["missing"]) == (1, 1)
     assert [(e.holder, e.cause, e.attempt) for e in play.events(MessagesReturned)] == [("hung", "ran_out", 2)]

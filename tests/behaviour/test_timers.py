@@ -107,3 +107,9 @@ def test_an_update_keeps_the_attributes_that_it_does_not_name(five):
 def test_updates_that_are_refused(five, flags, code, words):
     refusal = five.refused(f"mqadmin updateTopic -b a {flags}")
     assert refusal.code == code and words in refusal.message
+
+
+@pytest.mark.parametrize("version", ["4.9", "5.3"])
+def test_a_time_given_as_a_level_is_pointed_to_timers_where_they_exist(play, version):
+    play(f"broker add a playground.rocketmq={version}")
+    assert ("--timer 90s" in play.refused("send T --delay 90s").message) == (version == "5.3")

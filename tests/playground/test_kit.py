@@ -42,6 +42,7 @@ def test_the_manuals_example_in_a_project_with_its_own_engine_and_themes(tmp_pat
 
 
 def test_whole_messages_in_order(rocketmq):
+    rocketmq.do("\ufeff# as read from a script that has a byte-order mark")
     rocketmq.do(f"topic create T -b broker-a\n\n# a comment\nsend T --body {'长' * 3000} --tag A\nsend T -n 30 --tag B")
     first, *rest = rocketmq.messages("T")
     assert first.body == "长".encode() * 3000 and first.properties["TAGS"] == "A"
@@ -58,8 +59,9 @@ def test_a_mistake_is_refused_and_the_cluster_goes_on(rocketmq):
 
 
 def test_a_group_that_does_not_catch_up_says_why(rocketmq):
-    with pytest.raises(mqplay.NotCaughtUp, match="has not subscribed"):
-        rocketmq.wait_until_caught_up("g", timeout=0)
+    for group in ("g", "retry"):  # the second is also a term that `why` knows
+        with pytest.raises(mqplay.NotCaughtUp, match="has not subscribed"):
+            rocketmq.wait_until_caught_up(group, timeout=0)
     rocketmq.do("topic create T -b broker-a -r 1 -w 2\nconsumer add c -g g -t T --rate 0\nsend T -n 4")
     with pytest.raises(mqplay.NotCaughtUp, match="is 4 behind"):
         rocketmq.wait_until_caught_up("g", timeout=0)

@@ -1,6 +1,7 @@
-"""Adding name servers and brokers, and what can only befall a broker."""
+"""Adding name servers and brokers, and the faults that only a broker can have."""
 
 import itertools
+import re
 import string
 
 from engine.cluster.cluster import Cluster
@@ -9,7 +10,7 @@ from engine.conf.controller import DEFAULTS
 from engine.conf.document import ConfDocument
 from engine.conf.keys import KEYS, VERSION_KEY
 from engine.events.nodes import NodeChange, NodeChanged, NodeKind
-from engine.home.plan import NAME_SERVER_ADDRESS, NameServerPlan
+from engine.home.plan import NameServerPlan
 from engine.protocol.codes import Version
 from engine.runtime.loading import on_first_use
 from engine.runtime.network import canonical
@@ -28,6 +29,7 @@ from playground.text.words import listed, t
 with on_first_use():
     from playground.commands.verbs import controllers
 
+_ADDRESS = re.compile(r"[^\s;,]+:([0-9]{1,5})")
 BROKER_SETTINGS = Settings(tuple(KEYS))
 CONTROLLER_KEYS = tuple(key for key in DEFAULTS if key not in KEYS)
 
@@ -45,7 +47,7 @@ async def namesrv_add(session: Session, name: str, address: str | None) -> Resul
     address = canonical(
         address or next(at for port in itertools.count(9876) if (at := f"{LOOPBACK}:{port}") not in taken)
     )
-    if not NAME_SERVER_ADDRESS.fullmatch(address):
+    if not (written := _ADDRESS.fullmatch(address)) or not 0 < int(written[1]) < 65536:
         raise Problem(t("errors.not_address", word=address))
     if address in taken:
         raise Problem(t("errors.address_taken", address=address))

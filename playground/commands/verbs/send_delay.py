@@ -31,13 +31,16 @@ DELAY = Kind(_LEVEL.placeholder, _parse)
 def not_a_level(given: TimeGiven, topic: str, snapshot: Snapshot) -> Problem:
     """With the levels of the masters that have the topic, or of all masters when none has it yet."""
     masters = [broker for broker in snapshot.brokers if broker.is_master]
+    masters = [broker for broker in masters if topic in broker.topics] or masters
     tables: dict[str, list[str]] = {}
-    for broker in [broker for broker in masters if topic in broker.topics] or masters:
+    for broker in masters:
         if parse_delay_levels(levels := broker.conf.in_force.get("messageDelayLevel", "")):
             tables.setdefault(levels, []).append(broker.name)
     lines = [_describe(given, levels, names) for levels, names in tables.items()]
     lines = lines or [_describe(given, KEYS["messageDelayLevel"].default or "", ())]
-    return Problem("\n".join([t("errors.delay.not_a_level", word=given.word), *lines]))
+    has_timers = bool(masters) and all("timers" in broker.conf.profile.parts for broker in masters)
+    advice = t("errors.delay.use_timer" if has_timers else "errors.delay.not_a_level", word=given.word)
+    return Problem("\n".join([advice, *lines]))
 
 
 def _describe(given: TimeGiven, levels: str, brokers: Sequence[str]) -> str:

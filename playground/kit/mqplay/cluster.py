@@ -117,7 +117,8 @@ class RocketMQ:
     def do(self, line: str) -> Any:
         """Runs a command, or several on a line each. Returns the last one's result, or raises `Refused`."""
         result = None
-        for command in filter(None, map(str.strip, line.split("\n"))):
+        # The server drops a byte-order mark too, and does not answer a line that is blank without it.
+        for command in filter(None, (text.strip().lstrip("\ufeff").strip() for text in line.split("\n"))):
             if not command.startswith("#"):
                 answer = self._ask(command)
                 if error := answer.get("error"):
@@ -178,6 +179,8 @@ class RocketMQ:
         try:
             why = self.do(shlex.join(["why", str(about)]))
         except Refused:
+            return []
+        if "title" not in why:  # nothing has that name, and it was explained as a term
             return []
         fixes = [f"  fix: {'; '.join(fix['commands'])}" for fix in why["fixes"][:1]]
         return [why["title"], *(f"  - {cause['text']}" for cause in why["causes"]), *fixes]

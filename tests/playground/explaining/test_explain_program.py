@@ -165,8 +165,8 @@ def test_standard_input_a_folder_and_the_error_itself(tmp_path, monkeypatch, cap
 
 def test_an_error_that_it_does_not_know_is_not_passed_over_in_silence(explain):
     text = FULL_DISK + "2026-03-02 10:00:02 MQBrokerException: CODE: 1  DESC: words that nobody has seen"
-    assert "does not know every" in explain(text) and "line 6: " in explain(text)
-    assert explain.ids(text) == ["not_writable"] and "does not know every" not in explain(FULL_DISK)
+    assert "errors that mqplay does not know" in explain(text) and "line 6: " in explain(text)
+    assert explain.ids(text) == ["not_writable"] and "errors that mqplay does not know" not in explain(FULL_DISK)
 
 
 def test_a_time_before_every_line_does_not_break_a_chain(explain):

@@ -168,7 +168,7 @@ def test_a_kill_leaves_the_old_state_or_the_new(play, tmp_path, line):
         with Play(copy) as after:
             seen.append(([old, contents(play.session)].index(contents(after.session)), after.session.take_notices()))
     assert {state for state, _ in seen} == {0, 1}
-    assert any("back as it was" in notice for state, notices in seen if state == 0 for notice in notices)
+    assert any("was restored" in notice for state, notices in seen if state == 0 for notice in notices)
 
 
 def test_what_outside_clients_sent_survives_undo_and_redo(tmp_path):

@@ -194,7 +194,7 @@ def test_outside_clients_are_owned_up_to(play):
     play("broker add broker-a")
     play.session.listener(Timeline).journal.note_outsiders()
     play("send Orders")
-    assert "# ⚠ Outside clients took part" in play("export")["script"]
+    assert "# ⚠ Outside clients were connected" in play("export")["script"]
     assert play("undo") == {"mark": 2, "label": "send Orders", "kept": "before-rewind-1", "gaps": []}
     play("send Orders")
     shutil.rmtree(play.session.home.checkpoints)

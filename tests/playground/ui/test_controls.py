@@ -41,7 +41,7 @@ async def test_a_form_validates_and_creates_on_the_union(tmp_path):
         await person.press("n")
         await person.type("bad.name")
         await person.press("enter")
-        assert "cannot name a topic" in person.sees
+        assert "is not a valid topic" in person.sees
         await person.press("ctrl+u", "T", "down", "down", "down", "down", "space", "enter")
         assert [data.broker_name for data in person.app.snapshot.route("T").queue_datas] == ["a", "x"]
 
@@ -86,7 +86,7 @@ async def test_a_long_skip_can_be_stopped(tmp_path):
         while person.app.running_call is None:
             await person.pilot.pause(0.01)
         await person.press("escape")
-        assert "Stopped before the end" in person.sees
+        assert "The command was interrupted" in person.sees
 
 
 async def test_the_mouse_turns_tabs_and_opens_a_menu(tmp_path):
