@@ -150,7 +150,7 @@ def test_names_from_files_cannot_leave_the_home(real, home, capsys, tmp_path):
 def test_nothing_is_written_over_and_nothing_into_the_originals(real, home, capsys):
     shutil.copytree(DATA / "store", real)
     write(home, {"notes.txt": "mine"})
-    for target, cause in ((home, "is not empty"), (real / "play", "originals are only read")):
+    for target, cause in ((home, "is not empty"), (real / "play", "never writes to the original")):
         with pytest.raises(Problem, match=cause):
             mqplay(capsys, "import", real, "--home", target)
     assert [path.name for path in home.iterdir()] == ["notes.txt"] and not (real / "play").exists()
