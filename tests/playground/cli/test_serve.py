@@ -145,3 +145,13 @@ def test_serve_runs_a_home_that_was_left_paused_and_says_when_a_load_pauses_it(p
         print("show clock\nload still", file=process.stdin, flush=True)
         clock, loaded = (json.loads(process.stdout.readline()) for _ in range(2))
     assert not clock["result"]["paused"] and "clock resume" in loaded["notices"][0]
+
+
+def test_a_controller_that_does_not_start_is_reported(play):
+    play("controller add")
+    play.quit()
+    with (play.home / "conf" / "controller.properties").open("a") as file:
+        file.write("controllerDLegerSelfId=n9\n")
+    command = [*MQPLAY, "serve", "--home", play.home, "--port", "0", "--until-eof"]
+    done = subprocess.run(command, cwd=ROOT, input="", capture_output=True, encoding="utf-8", check=True)
+    assert "n9 is not in controllerDLegerPeers" in done.stderr

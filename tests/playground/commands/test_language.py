@@ -78,3 +78,7 @@ def test_completion(play, line, words):
 def test_expect(play, check, holds):
     play("broker add broker-a\nsend T\nconsumer add c1 -g g -t T\nsend T -n 2")
     assert play.attempt(f"expect {check}").expectation_failed is not holds
+
+
+def test_a_path_may_end_at_a_subject_whose_name_is_optional(play):
+    assert play("controller add\nexpect controller contains brokers")["ok"]

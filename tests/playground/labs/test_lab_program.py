@@ -41,7 +41,7 @@ FAULTS = {
     "heals": ({"setup.mqp": lambda text: text + "mqadmin updateTopic -b b -t T\n"}, "solves itself"),
     "no solution": ({"solution.mqp": "advance 1m"}, "solution.mqp leaves step 3 unsolved: All delivered"),
     "refused solution": ({"solution.mqp": "mqadmin updateTopic -b b -t TBW102"}, "solution.mqp: line 1"),
-    "wrong passes": ({"wrong.mqp": "mqadmin updateTopic -b b -t T"}, "wrong.mqp is meant to fail"),
+    "wrong passes": ({"wrong.mqp": "mqadmin updateTopic -b b -t T"}, "wrong.mqp should fail"),
     "reads": ({"lab.toml": lambda text: text.replace('"8"]', '"8"]\nreads = ["route.T.b.read"]')}, "which is 4"),
     "hint": ({"lab.toml": lambda text: text.replace(', zh = "提示二"', "")}, 'no "zh" for: Second hint'),
     "empty": ({"lesson.zh.md": lambda text: text.replace("Go.", "")}, '"Fix" is empty'),

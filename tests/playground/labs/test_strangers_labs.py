@@ -25,7 +25,7 @@ REFUSALS = {
     "opens a lab": ({"setup.mqp": "lab open 1"}, 'may not run "lab open"'),
     "leaves the home": ({"setup.mqp": "file write ../elsewhere --text x"}, "setup.mqp: line 1"),
     "queues": ({"setup.mqp": "broker add b\ntopic create T -b b -r 2000000000"}, "limit of 1024"),
-    "flood": ({"setup.mqp": "producer add p -t T --rate 150\nproducer add q -t T --rate 150"}, "taken together"),
+    "flood": ({"setup.mqp": "producer add p -t T --rate 150\nproducer add q -t T --rate 150"}, "total rate"),
     "fills the disk": ({"setup.mqp": "broker add b\nproducer add p -t T --rate 99 --size 4000\nadvance 9d"}, "bytes"),
 }
 
