@@ -77,14 +77,14 @@ async def showing(session, steps=(), *, size=(140, 40), **options):
     """The app survives a bug, and only tells the feed. Here a bug fails the test."""
     app, bugs = await prepare(session, steps, **options), []
     with mock.patch.object(crash, "report", lambda error: bugs.append(error) or repr(error)):
-        try:
-            async with app.run_test(size=size) as pilot:
+        async with app.run_test(size=size) as pilot:
+            try:
                 person = Person(app, pilot)
                 await person.settle()
                 yield person
-        finally:
-            if bugs:
-                raise bugs[0]
+            finally:  # before run_test ends: unlike a real quit, it removes the widgets while workers still run
+                if bugs:
+                    raise bugs[0]
 
 
 @asynccontextmanager
