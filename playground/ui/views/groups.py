@@ -22,7 +22,7 @@ from playground.ui.tabs import View
 from playground.ui.widgets.clicks import clickable
 from playground.ui.widgets.lines import Listing, Page
 from playground.ui.widgets.spans import Row, Span, compact, paragraph, sparkline, state_mark, width_of
-from playground.ui.widgets.table import Column, Table
+from playground.ui.widgets.table import Column, TableLayout
 
 MARKS: dict[GroupState, Span] = {
     GroupState.STUCK: ("✗", "error"),
@@ -43,7 +43,7 @@ def _lag_text(behind: GroupLag | TopicLag) -> str:
     return "?" if behind.state is GroupState.UNKNOWN and not behind.lag else compact(behind.lag)
 
 
-def _table(longest_name: int, width: int) -> Table:
+def _table(longest_name: int, width: int) -> TableLayout:
     longest = min(longest_name, LONGEST_NAME)
     sizes = {
         "group": Column("", min(longest, SHORTEST_NAME), longest, is_name=True),
@@ -55,7 +55,7 @@ def _table(longest_name: int, width: int) -> Table:
         "history": Column("", 20, HISTORY),
     }
     columns = {name: column._replace(heading=t(f"lag.column.{name}")) for name, column in sizes.items()}
-    return Table(columns, width - len(" ✓ "), optional=("history", "members", "oldest", "trend"))
+    return TableLayout(columns, width - len(" ✓ "), optional=("history", "members", "oldest", "trend"))
 
 
 class GroupTable(Listing):

@@ -18,7 +18,7 @@ class Column(NamedTuple):
     is_name: bool = False  # a name that is too long loses its middle, and any other text its end
 
 
-class Table:
+class TableLayout:
     def __init__(self, columns: Mapping[str, Column], width: int, optional: Sequence[str] = ()) -> None:
         """`optional` names the columns that are left out, one by one, until the others fit."""
         self._columns = columns

@@ -9,7 +9,7 @@ from playground.text import words
 from playground.text.words import t
 from playground.ui.launch import prepare
 from playground.ui.widgets.spans import width_of
-from playground.ui.widgets.table import Column, Table
+from playground.ui.widgets.table import Column, TableLayout
 from tests.screen import Person, at_the_screen
 from tests.wire import served
 
@@ -25,7 +25,9 @@ def test_a_table_shares_its_spare_cells_and_drops_its_optional_columns_in_order(
     columns = {"name": Column("名字", 6, 12, is_name=True), "lag": Column("lag", right=True), "note": Column("", 5, 8)}
 
     def row(width):
-        cells = Table(columns, width, ("note", "lag")).row(name=("consumer-12", ""), lag=("7", ""), note=("so far", ""))
+        cells = TableLayout(columns, width, ("note", "lag")).row(
+            name=("consumer-12", ""), lag=("7", ""), note=("so far", "")
+        )
         assert width_of(cells) <= width
         return "".join(text for text, _ in cells)
 

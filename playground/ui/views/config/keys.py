@@ -12,7 +12,7 @@ from playground.text.words import t
 from playground.ui.views.config.notes import EFFECT_MARKS
 from playground.ui.widgets.lines import Listing
 from playground.ui.widgets.spans import Row, fit, fit_name
-from playground.ui.widgets.table import Column, Table
+from playground.ui.widgets.table import Column, TableLayout
 
 TEMPLATE_KEYS = ("autoCreateTopicEnable", "defaultTopicQueueNums")
 ROOMY, SLIM = 90, 57
@@ -122,7 +122,7 @@ class KeyTable(Listing):
     def _real_row(self, broker: BrokerView, key: str, width: int) -> Row:
         names = Column(t("ui.config.column.key"), 24, 44, is_name=True)
         value, default = Column(t("ui.config.column.in_force"), 12, 40), Column(t("ui.config.column.default"), 8, 20)
-        table = Table({"key": names, "value": value, "default": default}, width)
+        table = TableLayout({"key": names, "value": value, "default": default}, width)
         if (spec := self._profile.keys.get(key)) is None:
             return [] if key else table.headings()
         is_changed = self._is_changed(key)

@@ -17,20 +17,20 @@ from playground.text.words import t
 from playground.ui.widgets.clicks import OnClick, clickable
 from playground.ui.widgets.lines import Listing
 from playground.ui.widgets.spans import Row, paragraph
-from playground.ui.widgets.table import Column, Table
+from playground.ui.widgets.table import Column, TableLayout
 
 PAGE = 500
 LIVE_COUNT_UP_TO = 50_000  # a larger filtered count is too slow to repeat each second
 
 
-def _table(longest: Mapping[str, int], width: int) -> Table:
+def _table(longest: Mapping[str, int], width: int) -> TableLayout:
     def column(name: str, **traits: bool) -> Column:
         return Column(t(f"ui.messages.column.{name}"), min(longest[name], 10), min(longest[name], 32), **traits)
 
     columns = {"time": column("time"), "topic": column("topic", is_name=True), "queue": column("queue", is_name=True)}
     columns |= {"offset": column("offset", right=True), **{n: column(n, is_name=True) for n in ("tag", "key")}}
     columns["body"] = Column(t("ui.messages.column.body"), 6, width)
-    return Table(columns, width - 1, optional=("tag", "offset", "queue", "body"))
+    return TableLayout(columns, width - 1, optional=("tag", "offset", "queue", "body"))
 
 
 class MessageList(Listing):

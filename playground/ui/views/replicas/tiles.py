@@ -2,7 +2,7 @@
 
     ▐1 ×212▌▐1▌▐1▌▐2▌┃2▌▐2▌     a bar for many entries, a tile for one, each with its epoch; dim after the mark ┃
 
-The scale is cut wherever any log begins, ends, changes epoch or is committed to. Each piece gets some room, however
+The scale is cut wherever any log begins, ends, changes epoch or is committed to. Each part gets some room, however
 small it is beside the others, so a difference of one entry shows in a log of millions.
 """
 
@@ -19,7 +19,7 @@ BYTES_IN_A_TILE = 100
 MARK, CUT, STALE = "┃", "╳", "!"
 
 
-class Column(NamedTuple):
+class Piece(NamedTuple):
     start: int
     end: int
     width: int
@@ -40,22 +40,22 @@ class Scale:
         self.tile = 2 + len(str(max((run.epoch for run in runs), default=0)))
         room = max((width - 2) // self.tile, 1)
         places = sorted({*marks, *(run.start for run in runs), *(run.end for run in runs)})
-        pieces = [(a, b) for a, b in pairwise(places) if any(run.start <= a < run.end for run in runs)]
-        self.is_partial, pieces = len(pieces) > room, pieces[-room:]
+        parts = [(a, b) for a, b in pairwise(places) if any(run.start <= a < run.end for run in runs)]
+        self.is_partial, parts = len(parts) > room, parts[-room:]
         unit = 1 if counts_entries else BYTES_IN_A_TILE
-        shares = _shared_out([-(-(end - start) // unit) for start, end in pieces], room)
-        self.columns = [one for piece, tiles in zip(pieces, shares, strict=True) for one in self._split(*piece, tiles)]
+        shares = _shared_out([-(-(end - start) // unit) for start, end in parts], room)
+        self.pieces = [one for part, tiles in zip(parts, shares, strict=True) for one in self._split(*part, tiles)]
 
-    def _split(self, start: int, end: int, tiles: int) -> Iterator[Column]:
+    def _split(self, start: int, end: int, tiles: int) -> Iterator[Piece]:
         """The latest entries get a tile each, and those before them one bar."""
         barred = tiles if not self.counts_entries else 0 if end - start == tiles else min(tiles, 3)
         first = end - (tiles - barred)
         if barred:
-            yield Column(start, first, barred * self.tile)
-        yield from (Column(at, at + 1, self.tile) for at in range(first, end))
+            yield Piece(start, first, barred * self.tile)
+        yield from (Piece(at, at + 1, self.tile) for at in range(first, end))
 
-    def _label(self, column: Column, epoch: int) -> str:
-        count, name, room = column.end - column.start, str(epoch or ""), column.width - 2
+    def _label(self, piece: Piece, epoch: int) -> str:
+        count, name, room = piece.end - piece.start, str(epoch or ""), piece.width - 2
         amount = size(count) if not self.counts_entries else f"×{compact(count)}" * (count > 1)
         labels = [f"{name} · {amount}" if name else amount, name]
         if self.counts_entries:
@@ -63,7 +63,7 @@ class Scale:
         return next(label for label in labels if len(label) <= room).center(room)
 
     def _epochs(self, runs: Sequence[Run]) -> list[int | None]:
-        epochs = [next((run.epoch for run in runs if run.start <= one.start < run.end), None) for one in self.columns]
+        epochs = [next((run.epoch for run in runs if run.start <= one.start < run.end), None) for one in self.pieces]
         while epochs and epochs[-1] is None:
             epochs.pop()
         return epochs
@@ -71,15 +71,15 @@ class Scale:
     def log(self, runs: Sequence[Run], committed: int | None, stale_from: int | None) -> Row:
         row: Row = [("…" if self.is_partial else " ", "muted")]
         mark: Row = [] if committed is None else [(MARK, "bold")]
-        for column, epoch in zip(self.columns, self._epochs(runs), strict=False):
+        for piece, epoch in zip(self.pieces, self._epochs(runs), strict=False):
             if epoch is None:
-                row.append((" " * column.width, ""))
+                row.append((" " * piece.width, ""))
                 continue
-            ink, label = epoch_ink(epoch), self._label(column, epoch)
+            ink, label = epoch_ink(epoch), self._label(piece, epoch)
             tile = [("▐", ink), (label, f"bold reverse {ink}"), ("▌", ink)]
-            if is_pending := committed is not None and column.start >= committed:
+            if is_pending := committed is not None and piece.start >= committed:
                 tile = [("▐", "selection"), (label, f"bold on_selection {ink}"), ("▌", "selection")]
-            if stale_from is not None and column.start >= stale_from:
+            if stale_from is not None and piece.start >= stale_from:
                 tile[2] = STALE, "bold error"
             if is_pending and mark:
                 tile[0] = mark.pop()
@@ -88,22 +88,22 @@ class Scale:
 
     def cut(self, runs: Sequence[Run]) -> Row:
         row: Row = [(" ", "")]
-        for column, epoch in zip(self.columns, self._epochs(runs), strict=False):
+        for piece, epoch in zip(self.pieces, self._epochs(runs), strict=False):
             if epoch is None:
-                row.append((" " * column.width, ""))
+                row.append((" " * piece.width, ""))
             else:
-                row += [(CUT, "error"), (self._label(column, epoch), "strike error"), (" ", "")]
+                row += [(CUT, "error"), (self._label(piece, epoch), "strike error"), (" ", "")]
         return row
 
     def ruler(self, width: int) -> str:
         """An entry's index stands over its tile, and an offset over the edge that it is at."""
         places: list[tuple[int, int]] = []
         x = 1 + self.counts_entries
-        for column in self.columns:
-            if column.end - column.start > 1 or column.start % 5 == 0 or not places:
-                places.append((x, column.start))
-            x += column.width
-        places += [(x, column.end) for column in self.columns[-1:] if not self.counts_entries]
+        for piece in self.pieces:
+            if piece.end - piece.start > 1 or piece.start % 5 == 0 or not places:
+                places.append((x, piece.start))
+            x += piece.width
+        places += [(x, piece.end) for piece in self.pieces[-1:] if not self.counts_entries]
         text = ""
         for x, position in places:
             if len(text) < x <= width - len(str(position)):

@@ -13,7 +13,7 @@ from playground.ui.views.store.hexdump import hex_rows
 from playground.ui.widgets.clicks import clickable
 from playground.ui.widgets.lines import Item, ItemListing, Listing, Page
 from playground.ui.widgets.spans import Row, compact, paragraph, shorten
-from playground.ui.widgets.table import Column, Table
+from playground.ui.widgets.table import Column, TableLayout
 
 ENTRY_SIZE = 20
 MOST_SHOWN = 64 << 10
@@ -69,7 +69,7 @@ class SegmentTable(ItemListing):
             "deleted": Column("", 10),
         }
         columns = {name: column._replace(heading=t(f"ui.store.column.{name}")) for name, column in sizes.items()}
-        table = Table(columns, width, optional=("age", "messages"))
+        table = TableLayout(columns, width, optional=("age", "messages"))
         bar = table.widths["fill"] - len(" 100%")
         items = [Item(table.headings())]
         for segment in self.segments:
@@ -121,7 +121,7 @@ class Entries(Listing):
         timed, offset = self.queue[1] == SCHEDULE_TOPIC, self.bounds.min + index - 1
         headings = {"offset": "offset", "position": "position", "size": "size", "code": "due" if timed else "tag_hash"}
         columns = {name: Column(t(f"ui.store.column.{key}"), most=12) for name, key in headings.items()}
-        table = Table(columns, width, optional=("size",))
+        table = TableLayout(columns, width, optional=("size",))
         if index == 0:
             return table.headings()
         if (entry := self.app.session.stores.entry(*self.queue, offset)) is None:
