@@ -2,8 +2,6 @@
 
 import pytest
 
-from tests.playground.doctor.test_bad_outcomes import causes
-
 READY = """
     begin --rocketmq 5.3
     broker add a recallMessageEnable=true
@@ -39,15 +37,15 @@ def test_timers_come_in_the_order_of_their_times(five):
 
 
 def test_four_days_are_refused_and_the_past_is_now(five):
-    assert five.codes("send T --timer 4d") == [13] and "timerMaxDelaySec" in causes(five)
+    assert five.codes("send T --timer 4d") == [13] and "timerMaxDelaySec" in five.causes()
     assert "maxMessageSize" not in five.text
     five("send T --property TIMER_DELIVER_MS=1735725600")
-    assert five.received("c") == 1 and "1970" in causes(five)
+    assert five.received("c") == 1 and "1970" in five.causes()
 
 
 def test_a_delay_level_overrides_a_timer(five):
     five("send T --timer 1h --delay 1")
-    assert "overrides" in causes(five) and received_after(five, "2s", "2h") == [1, 1]
+    assert "overrides" in five.causes() and received_after(five, "2s", "2h") == [1, 1]
 
 
 def test_a_far_timer_is_stored_again_and_so_outlives_its_segment(five):

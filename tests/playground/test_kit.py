@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import mqplay
+from tests.outcomes import ROOT
 
-ROOT = Path(__file__).parents[2]
 FAILING = """
 def test_that_fails(rocketmq):
     rocketmq.do("conf set broker-a autoCreateTopicEnable=false\\ntopic create T -b broker-a -r 1 -w 2")

@@ -1,10 +1,10 @@
 """`mqplay run`, as a process."""
 
 import json
-import subprocess
-import sys
 
 import pytest
+
+from tests.outcomes import ENVIRONMENT, mqplay
 
 SCRIPT = """\
 broker add broker-a defaultTopicQueueNums=4
@@ -14,11 +14,6 @@ send Orders -n 8   # trailing
 mqadmin updateTopic -b broker-a -t TBW102
 show route Orders
 """
-
-
-def mqplay(*arguments, script="", flags=()):
-    command = [sys.executable, *flags, "-m", "playground", *map(str, arguments)]
-    return subprocess.run(command, input=script, capture_output=True, encoding="utf-8", check=False)
 
 
 def test_json_has_one_object_for_each_command_and_a_refusal_is_an_outcome():
@@ -65,7 +60,7 @@ def test_misuse_gets_a_sentence(arguments, said):
 
 
 def test_a_headless_run_does_not_import_textual():
-    imports = mqplay("run", "-", script=SCRIPT + "why", flags=["-X", "importtime"]).stderr
+    imports = mqplay("run", "-", script=SCRIPT + "why", env=ENVIRONMENT | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "playground.session" in imports
     assert "textual" not in imports
 

@@ -5,7 +5,6 @@ import random
 import pytest
 
 from playground.labs.audit import Audit, AuditState
-from playground.language.parser import parse
 from playground.text import words
 from tests.playground.doctor.test_rules import C1, C2, A, T, tell
 
@@ -91,10 +90,6 @@ STORIES = {
 }
 
 
-def causes(play, line="why"):
-    return " ".join(cause["text"] for cause in play(line)["causes"])
-
-
 def of_group(play, group="g"):
     return play("show delivery T")["groups"][group]
 
@@ -103,11 +98,11 @@ def of_group(play, group="g"):
 def test_it_is_counted_and_a_bare_why_explains_it(play, name):
     story, fact, count, cause = STORIES[name]
     tell(play, story)
-    assert cause in causes(play), play.text
+    assert cause in play.causes(), play.text
     assert of_group(play)[fact] == count, play.text
     words.set_language("zh")
     for outcome in play("show delivery T")["outcomes"]:
-        assert not causes(play, f"why {outcome['event']}").isascii()
+        assert not play.causes(f"why {outcome['event']}").isascii()
 
 
 @pytest.mark.parametrize(
@@ -184,7 +179,7 @@ def test_an_offset_that_was_edited_by_hand_is_noticed(play):
 )
 def test_a_send_that_is_accepted_against_its_intent_is_explained(play, send, cause):
     tell(play, ONE, send, C1)
-    assert cause in causes(play, "why T"), play.text
+    assert cause in play.causes("why T"), play.text
     assert play("show delivery T")["outcomes"][0]["outcome"] == "unintended"
 
 
@@ -227,19 +222,19 @@ def test_no_loss_repeat_or_disorder_goes_unnoticed(play, seed):
     script = "; ".join(rng.choices(STEPS, k=25))
     ending = f"{T} -r 4 -w 4; consumer thaw c1; consumer thaw c2; consumer start c1; consumer start c2; advance 10m"
     for line in f"{script}; {ending}".split("; "):
-        play.wait(play.session.execute(parse(line)))
+        play.attempt(line)
     truth, noticed = audit.report(play.session.snapshot(), "T")["groups"]["g"], of_group(play)
     assert (noticed["handled"], noticed["duplicates"]) == (truth["handled"], truth["duplicates"]), script
     assert noticed["reordered"] == truth["reordered"], script
     assert bool(noticed["lost"]) >= bool(truth["missing"]), script
-    assert all(causes(play, f"why {outcome['event']}") for outcome in play("show delivery T")["outcomes"])
+    assert all(play.causes(f"why {outcome['event']}") for outcome in play("show delivery T")["outcomes"])
 
 
 def test_a_slave_that_acl_locks_out_is_let_in_and_nobody_else_is(play):
     tell(
         play, "acl set operator --secret a-long-secret --admin true; cluster add --masters 1 --slaves 1 aclEnable=true"
     )
-    assert "A slave does not sign" in causes(play, "topic create T -c DefaultCluster\nadvance 1m\nwhy")
+    assert "A slave does not sign" in play.causes("topic create T -c DefaultCluster\nadvance 1m\nwhy")
     assert play("fix")["symptom"] == "gone"
     play("advance 40s")
     assert "T" in play.session.snapshot().broker("broker-a-s").topics

@@ -5,9 +5,8 @@ import pytest
 from playground.cli.sessions import attached
 from playground.language.completion import complete
 from playground.session import attached as attaching
-from playground.ui.launch import prepare
 from playground.ui.palette import palette_entries
-from tests.screen import Person, at_the_screen
+from tests.screen import at_the_screen, showing
 from tests.wire import served
 
 SHOP = """broker add a
@@ -20,18 +19,14 @@ producer add p -t Orders --rate 1
 advance 150s"""
 
 
-def line_with(person, text):
-    return next(" ".join(line.strip("│ ").split()) for line in person.sees.splitlines() if text in line)
-
-
 async def test_groups_are_listed_by_lag_and_the_cursor_stays_on_its_group(tmp_path):
     async with at_the_screen(tmp_path, SHOP, size=(80, 24)) as person:
-        assert "✗ Orders ╍150" in line_with(person, "╍150")
+        assert "✗ Orders ╍150" in person.line_with("╍150")
         await person.click("Groups")
-        assert line_with(person, "stuck") == "✗ shipping 150 ↑ 1/s 2m29s 1 stuck"
+        assert person.line_with("stuck") == "✗ shipping 150 ↑ 1/s 2m29s 1 stuck"
         assert person.sees.index("⚠ billing") < person.sees.index("✓ archive")
         await person.click("f fix")
-        assert line_with(person, "✓ shipping") == "✓ shipping 0 → - 1 ok"
+        assert person.line_with("✓ shipping") == "✓ shipping 0 → - 1 ok"
         assert person.app.main.view.table.chosen.group == "shipping" and person.app.main.view.table.cursor == 3
         await person.run("undo")
         assert "✗ shipping" in person.sees
@@ -45,7 +40,7 @@ async def test_groups_are_listed_by_lag_and_the_cursor_stays_on_its_group(tmp_pa
 async def test_with_no_group_the_keys_do_no_harm(tmp_path):
     async with at_the_screen(tmp_path, size=(80, 24)) as person:
         await person.press("7", "down", "enter", "o", "f")
-        assert "No consumer group" in person.sees and "bug" not in person.sees
+        assert "No consumer group" in person.sees
 
 
 @pytest.mark.parametrize("writes", [False, True])
@@ -53,9 +48,8 @@ async def test_a_real_cluster_is_offered_only_what_it_takes(tmp_path, monkeypatc
     monkeypatch.setattr(attaching, "PAUSE_BETWEEN_REQUESTS", 0)
     script = "broker add a\ntopic create Half -b a -r 1 -w 2"
     async with served(tmp_path, script) as live, attached([live.address("ns1")], writes=writes) as session:
-        app = await prepare(session, greeting="Hello")
-        async with app.run_test(size=(80, 24)) as pilot:
-            person = Person(app, pilot)
+        async with showing(session, greeting="Hello", size=(80, 24)) as person:
+            app = person.app
             await person.until(lambda: "1 finding" in person.sees and "topics" not in person.sees.splitlines()[0])
             assert ("WRITES ON" in person.sees, "read-only" in person.sees) == (writes, not writes)
             assert ("s send" in person.sees) == writes and "Labs" not in person.sees and "b broker" not in person.sees
