@@ -25,8 +25,13 @@ from playground.ui.widgets.clicks import OnClick, clickable
 from playground.ui.widgets.lines import Lines, Page
 from playground.ui.widgets.spans import Row, fit, paragraph, shorten
 
+SETTINGS_LABEL = "key=value"
 TICKED_FROM_A_LIST = ("BROKER", "CLUSTER")
-WIDEST, BESIDE_FIELDS, ROWS_BELOW = 100, 22, 8  # cells, as the stylesheets have them
+WIDEST, FRAME, ROWS_BELOW = 100, 5, 8  # cells, as the stylesheets have them
+
+
+def _label(param: Param) -> str:
+    return param.flags[-1] if param.flags else param.name
 
 
 class Tick(Checkbox):
@@ -55,7 +60,7 @@ class Form(Dialog):
     Form {
         VerticalScroll { height: auto; scrollbar-size-vertical: 1; }
         .field { height: auto; }
-        .field > Label { width: 17; color: $muted; text-wrap: nowrap; text-overflow: ellipsis; }
+        .field > Label { color: $muted; }
         .field > Label.required { color: $foreground; text-style: bold; }
         .field:focus-within > Label { color: $primary; }
         .field > Input { width: 1fr; }
@@ -78,6 +83,7 @@ class Form(Dialog):
         super().__init__()
         self.command = commands()[tuple(name.split())]
         self.given = values or {}
+        self._label_width = max(map(len, [SETTINGS_LABEL, *map(_label, self.command.params)])) + 2
         self.fields: dict[str, list[Input | Checkbox]] = {}
         self.options: dict[str, list[str]] = {}  # by field
         self.status = Page(self._status_rows, id="status")
@@ -97,7 +103,7 @@ class Form(Dialog):
                 select_on_focus=False,
             )
             self.fields["settings"] = [entry]
-            rows.append(self._row("settings", "key=value", settings.required, entry))
+            rows.append(self._row("settings", SETTINGS_LABEL, settings.required, entry))
         title = f"{self.command.name} · {self.command.summary}"
         if cell_len(title) > self._width - len("╭─  ─╮"):
             title, rows = self.command.name, [Label(Content(self.command.summary), classes="summary"), *rows]
@@ -112,7 +118,9 @@ class Form(Dialog):
 
     def _row(self, name: str, label: str, required: bool, entry: Widget) -> Widget:
         buttons = [PickButton(partial(self._pick, name))] if self.options.get(name) else []
-        return Horizontal(Label(label, classes="required" * required), entry, *buttons, classes="field")
+        return Horizontal(
+            Label(label.ljust(self._label_width), classes="required" * required), entry, *buttons, classes="field"
+        )
 
     def _field(self, param: Param, value: str) -> Widget:
         meaning = self.command.describe(param.name)
@@ -130,8 +138,8 @@ class Form(Dialog):
         entry: Widget = entries[0]
         if len(entries) > 1:
             entry, each = Horizontal(*entries, classes="ticks"), max(map(cell_len, options)) + len("[x]   ")
-            entry.styles.grid_size_columns = max((self._width - BESIDE_FIELDS) // each, 1)
-        return self._row(param.name, param.flags[-1] if param.flags else param.name, param.required, entry)
+            entry.styles.grid_size_columns = max((self._width - FRAME - self._label_width) // each, 1)
+        return self._row(param.name, _label(param), param.required, entry)
 
     @property
     def _focused_field(self) -> str | None:
@@ -189,7 +197,7 @@ class Form(Dialog):
 
     def _status_rows(self, width: int) -> list[Row]:
         focused = self._focused_field
-        rows: list[Row] = [[], [(self.command.describe(focused) if focused else "", "muted")]]
+        rows: list[Row] = [[], *paragraph(("", ""), self.command.describe(focused) if focused else "", "muted", width)]
         try:
             call = parse(self.line())
         except Problem as problem:

@@ -60,7 +60,8 @@ class Output(Dialog):
     def compose(self) -> ComposeResult:
         lines = [part for line in self.lines for part in folded(line, self.app.size.width - FRAME)]
         box = self.box(ScrollableContainer(Static(Content("\n".join(lines)))), self.heading)
-        box.styles.width = max(cell_len(self.heading) + 8, *(cell_len(line) + FRAME for line in lines), 40)
+        width = max(cell_len(self.heading) + 8, *(cell_len(line) + FRAME for line in lines), 40)
+        box.styles.width = width if width < self.app.size.width - 8 else "100%"  # no slivers beside it
         yield box
 
     def action_slide(self, by: int) -> None:

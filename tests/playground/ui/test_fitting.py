@@ -66,6 +66,10 @@ async def test_a_form_shows_its_whole_summary_and_tells_long_names_apart(tmp_pat
         assert t("commands.topic.create") in person.sees
         await person.click("[ ] broker-hangzhou-zone-a-master-2")
         assert "[✓] broker-hangzhou-zone-a-master-2" in person.sees and "[ ] broker-hangzhou" in person.sees
+        await person.press("escape")
+        person.app.main.action_form("mqadmin updateSubGroup")
+        await person.settle()
+        assert "--whichBrokerWhenConsumeSlowly  " in person.sees
 
 
 async def test_a_column_of_messages_widens_for_a_row_that_comes_into_view(tmp_path):
