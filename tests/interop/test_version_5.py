@@ -39,9 +39,10 @@ def test_recall_attributes_and_an_offline_reset(kind, tmp_path):
 
 
 def test_the_real_one_boots_from_an_export_and_the_doctor_knows_it(tmp_path):
+    port = free_port()
     with Play(tmp_path / "home") as play:
         play(f"""begin --rocketmq 5.3 --clock {int(time.time() - 120) * 1000}
-            broker add broker-a listenPort={free_port()} recallMessageEnable=true
+            broker add broker-a listenPort={port} recallMessageEnable=true
             topic create T -b broker-a -r 1 -w 1 --type DELAY
             consumer add c1 -g g -t T
             send T --timer 2s --body came
@@ -50,6 +51,7 @@ def test_the_real_one_boots_from_an_export_and_the_doctor_knows_it(tmp_path):
             send T --timer 1m --body waits""")
     printed("export", tmp_path / "real", "--home", tmp_path / "home")
     with RocketMq5(tmp_path / "real") as real, closing(BuiltIn(tmp_path / "c", real.namesrv)) as ours:
+        real.ports["broker-a"] = port
         real.start("broker-a")
         t = Teller(ours, real, ours, None)
         t.soon(lambda: bool(t.route("T")), True)
