@@ -88,7 +88,11 @@ class Driver:
     async def keep_time(self, span: int, seconds: float | None = None) -> int:
         """Lets `span` pass, or as much of it as so many seconds of work allow. Returns how much that was."""
         began, deadline = self.scheduler.now, time.monotonic() + (seconds or 0)
-        await self.run(began + span, None if seconds is None else lambda: time.monotonic() > deadline)
+
+        def must_stop() -> bool:
+            return not self.rest_until < time.monotonic() < deadline
+
+        await self.run(began + span, None if seconds is None else must_stop)
         return self.scheduler.now - began
 
     async def settle(self) -> None:

@@ -30,7 +30,10 @@ class ClockRunner:
         self._window = (0.0, 0)  # since when the speed is measured, and how far the clock has moved since
 
     def give_way(self) -> None:
-        """A key's effect is painted before more work is done. A key that is held down does not stop the clock."""
+        """A key's effect is painted before more work is done. A key that is held down does not stop the clock.
+
+        Called from the thread that reads the terminal, so that the work under way stops too.
+        """
         driver = self._backend.driver
         driver.rest = REST_FOR_THE_SCREEN
         if (now := time.monotonic()) > self.key_at + WAY_FOR_A_KEY + BETWEEN_KEYS:

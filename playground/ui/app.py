@@ -30,6 +30,7 @@ from playground.ui.key_order import KeyOrder
 from playground.ui.listener import ScreenListener
 from playground.ui.main_screen import MainScreen
 from playground.ui.tabs import TABS, Selection
+from playground.ui.terminal import with_early_notice
 
 WORK_PER_TICK = 0.012
 WHILE_PAUSED = 0.3
@@ -42,7 +43,7 @@ class Mqplay(App[None]):
     ENABLE_COMMAND_PALETTE = False  # mqplay has its own
 
     def __init__(self, session: Session, *, tab: str = "cluster") -> None:
-        super().__init__()
+        super().__init__(with_early_notice(self.get_driver_class(), session.runner.give_way))
         self.session = session
         self.snapshot = session.snapshot()
         self.selection = Selection()
@@ -95,8 +96,6 @@ class Mqplay(App[None]):
         self.session.listeners.remove(self._listener)
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key | events.MouseDown):
-            self.session.runner.give_way()
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded or self._key_order.admits(event):
             await super().on_event(event)
 

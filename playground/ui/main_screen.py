@@ -30,8 +30,9 @@ from playground.ui.widgets.lesson import LessonPanel
 if TYPE_CHECKING:
     from playground.ui.app import Mqplay
 
-FRAME, CALM_FRAME = 1 / 35, 1 / 5
-SNAPSHOT_EVERY = 0.09
+QUICK_FRAME, FRAME, CALM_FRAME = 1 / 35, 1 / 24, 1 / 5  # for a stream of messages, for a few, and for none
+STREAM, STREAM_LASTS = 12, 1.0  # events in one frame; seconds
+SNAPSHOT_EVERY, TRAFFIC_EVERY = 0.09, 0.24
 SHARE_OF_TIME = 0.025
 WORK_PER_FRAME = 0.004
 EXAMINE_EVERY = 1.0
@@ -72,9 +73,9 @@ class MainScreen(Screen[None]):
         self._changing_views = asyncio.Lock()
         self._shown: tuple[object, int] = None, 0
         self._events_seen = 0
-        self._is_lively = False  # quick frames are running
+        self._pace = CALM_FRAME
         self._chores: list[Callable[[], None]] = []
-        self._next_snapshot = self._next_examination = 0.0
+        self._next_snapshot = self._next_traffic = self._next_examination = self._stream_until = 0.0
 
     @property
     def view(self) -> View:
@@ -90,42 +91,52 @@ class MainScreen(Screen[None]):
         yield Frame(self.feed, self.bar, self.chrome[2], id="bottom")  # or a repaint above would ask for them too
 
     def on_mount(self) -> None:
-        self._quick_frames = self.set_interval(FRAME, self._frame)
+        paces = QUICK_FRAME, FRAME, CALM_FRAME
+        self._frames = {pace: self.set_interval(pace, self._frame, pause=pace != self._pace) for pace in paces}
         self.update()
         self.view.enter()
         for text, kind in self.app.greetings:
             self.feed.say(text, kind)
         self.app.drafts.remind()
-        self.set_interval(CALM_FRAME, self._calm_frame)
 
     # Drawing
 
     def _frame(self) -> None:
-        """Quick frames run only while something happens, so that a quiet cluster costs next to nothing."""
+        """Frames come only as fast as things happen, so that a quiet cluster costs next to nothing."""
         session, now = self.app.session, time.monotonic()
         if session.runner.giving_way:
-            return self._quick_frames.resume()
-        log, runner = session.backend.events, session.runner
-        events = log.last_number
-        state = (session.backend.clock.now // self.view.RESOLUTION, log.revision, runner.paused, runner.speed)
+            return self._set_pace(min(self._pace, FRAME))
+        events = session.backend.events.last_number
         if self._chores:
             self._chores.pop(0)()
-        elif (state, events) != self._shown and now >= self._next_snapshot:
-            is_only_traffic = state == self._shown[0] and not runner.paused  # the rest is drawn at the next second
-            self._shown = state, events
-            self._chores = [self._take_snapshot, self._examine, self._show_traffic if is_only_traffic else self.show]
-            while self._chores and time.monotonic() - now < WORK_PER_FRAME:  # a large cluster's take several frames
-                self._chores.pop(0)()
-        self._is_lively = (not self._held and self.view.animate_frame()) or events != self._events_seen
-        if self._is_lively or self._chores:
-            self._quick_frames.resume()
-        else:
-            self._quick_frames.pause()
+        elif now >= self._next_snapshot:
+            self._catch_up(events, now)
+        is_moving = (not self._held and self.view.animate_frame()) or events != self._events_seen
+        if events - self._events_seen >= STREAM:
+            self._stream_until = now + STREAM_LASTS
         self._events_seen = events
+        if is_moving or self._chores:
+            self._set_pace(QUICK_FRAME if now < self._stream_until else FRAME)
+        else:
+            self._set_pace(CALM_FRAME)
 
-    def _calm_frame(self) -> None:
-        if not self._is_lively:
-            self._frame()
+    def _catch_up(self, events: int, now: float) -> None:
+        """Begins to draw the cluster anew, if it has changed. A large cluster's chores take several frames."""
+        backend, runner = self.app.session.backend, self.app.session.runner
+        state = (backend.clock.now // self.view.RESOLUTION, backend.events.revision, runner.paused, runner.speed)
+        is_only_traffic = state == self._shown[0] and not runner.paused  # the rest is drawn at the next second
+        if (state, events) == self._shown or (is_only_traffic and now < self._next_traffic):
+            return
+        self._shown, self._next_traffic = (state, events), now + TRAFFIC_EVERY
+        self._chores = [self._take_snapshot, self._examine, self._show_traffic if is_only_traffic else self.show]
+        while self._chores and time.monotonic() - now < WORK_PER_FRAME:
+            self._chores.pop(0)()
+
+    def _set_pace(self, pace: float) -> None:
+        if pace != self._pace:
+            self._frames[self._pace].pause()
+            self._frames[pace].resume()
+            self._pace = pace
 
     def update(self) -> None:
         self._chores = []
@@ -175,7 +186,7 @@ class MainScreen(Screen[None]):
 
     def report(self, outcome: Outcome) -> None:
         self.update()
-        self._quick_frames.resume()
+        self._set_pace(min(self._pace, FRAME))
         command, lines = outcome.call.command, outcome.result.text.splitlines() if outcome.result else []
         if outcome.error is not None:
             self.feed.say(error_text(outcome), "error")

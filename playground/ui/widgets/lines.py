@@ -39,7 +39,7 @@ class Lines(ScrollView, can_focus=False):
         self._title = ""
         self._caption: Row = []
         self._hovered: tuple[int, range] | None = None  # a line of the view, and the spans under the pointer
-        self._base: Style | None = None  # slow to work out, and the same for every line
+        self._inks: dict[str, Style] = {}  # each on the widget's own style, which is slow to work out
         self._painted: PaintedLines | None = None
 
     def count(self, width: int) -> int:
@@ -58,48 +58,69 @@ class Lines(ScrollView, can_focus=False):
         if not self.is_attached:
             return
         self._row_width, self._rows_in_view = self.scrollable_content_region.size
-        size = Size(0, self.count(self._row_width))
-        if size != self.virtual_size:
-            self.virtual_size = size
+        if (rows := self.count(self._row_width)) != self.virtual_size.height:
+            self._set_row_count(rows)
         self.redraw_rows(None)
+
+    def _set_row_count(self, rows: int) -> None:
+        """Left alone, Textual lays the whole screen out for each new row, and again if a scrollbar comes of it."""
+        if self.styles.auto_dimensions or not self._rows_in_view:
+            self.virtual_size = Size(0, rows)
+            return
+        has_bar = self.styles.overflow_y == "auto" and rows > self._rows_in_view
+        if has_bar != self.show_vertical_scrollbar:
+            self.show_vertical_scrollbar = self.vertical_scrollbar.display = has_bar
+            self._row_width = self.scrollable_content_region.width
+            rows = self.count(self._row_width)
+        self.set_reactive(Lines.virtual_size, Size(0, rows))
+        if has_bar:
+            self.vertical_scrollbar.window_virtual_size = rows
+        self.scroll_y = min(self.scroll_y, self.max_scroll_y)
 
     def redraw_rows(self, indexes: Container[int] | None) -> None:
         """Enough when it is known that nothing else has changed. None stands for all."""
-        self._drawn = {index: self._drawn.get(index) for index in map(self._index_at, range(self._rows_in_view))}
+        top, headings = round(self.scroll_y), int(self.HAS_HEADINGS)
+        in_view = (*range(headings), *range(top + headings, top + self._rows_in_view))
+        self._drawn = {index: self._drawn.get(index) for index in in_view}
         changed = []
         for y, (index, before) in enumerate(self._drawn.items()):
             if (indexes is None or index in indexes) and (row := self._row(index, self._row_width)) != before:
                 self._drawn[index] = row
                 changed.append(y)
         if changed:
-            left, width = self.content_offset.x, self.outer_size.width  # with the border, so that none need be cut
+            left = self._painted.content.x if self._painted else self.content_offset.x
+            width = self.outer_size.width  # with the border, so that none need be cut
             self.refresh(*(Region(-left, y, width, 1) for y in changed))
 
     def refresh(self, *regions: Region, repaint: bool = True, layout: bool = False, recompose: bool = False) -> Self:
         if not regions:
-            self._painted = self._base = None
+            self._painted, self._inks = None, {}
         elif self._painted:
             self._painted.changed.update(y for region in regions for y in region.line_range)
         return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
 
     def notify_style_update(self) -> None:
-        self._painted = self._base = None
+        self._painted, self._inks = None, {}
         super().notify_style_update()
 
     def render_lines(self, crop: Region) -> list[Strip]:
+        if not crop:  # a neighbour is being painted
+            return []
         if self._painted is None or self._painted.size != self.outer_size:
             self._row_width = self.scrollable_content_region.width
             self._painted = PaintedLines(self, super().render_lines(self.region.size.region))
         return self._painted.lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        width, index, ink = self._row_width, self._index_at(y), self.app.ink
+        width, index, inks = self._row_width, self._index_at(y), self._inks
         row = self._drawn.get(index)
         row = clip([(plain(text), name) for text, name in (self._row(index, width) if row is None else row)], width)
         if self._hovered and self._hovered[0] == y:
             row = [(text, f"underline {n}" if at in self._hovered[1] else n) for at, (text, n) in enumerate(row)]
-        base = self._base = self._base or self.rich_style
-        return Strip([Segment(text, base + ink[name]) for text, name in row if text], width)
+        if new := {name for _, name in row if name not in inks}:
+            base = self.rich_style
+            inks.update({name: base + self.app.ink[name] for name in new})
+        return Strip([Segment(text, inks[name]) for text, name in row if text], width)
 
     def on_resize(self) -> None:
         self.redraw()

@@ -32,7 +32,7 @@ def owner_mark(index: int) -> Span:
 
 
 def width_of(row: Iterable[Span]) -> int:
-    return sum(cell_len(text) for text, _ in row)
+    return sum([len(text) if text.isascii() else cell_len(text) for text, _ in row])
 
 
 def fit(text: str, width: int, *, right: bool = False) -> str:

@@ -61,3 +61,11 @@ def test_a_step_goes_to_the_next_thing_that_happens(play):
     began = play("broker add broker-a\nproducer add p1 -t T --rate 2\nshow clock")["now"]
     assert play("clock step")["now"] == began + 500
     assert play("show producer p1")["sent"] == 1
+
+
+def test_the_cluster_stops_working_while_a_screen_answers_a_key(play):
+    play("broker add broker-a\nproducer add p1 -t T --rate 100")
+    driver = play.cluster.driver
+    assert play.wait(driver.keep_time(1000, seconds=3600)) == 1000
+    driver.rest_until = float("inf")
+    assert play.wait(driver.keep_time(1000, seconds=3600)) == 0

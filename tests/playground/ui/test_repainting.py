@@ -4,8 +4,11 @@ import re
 from types import SimpleNamespace
 
 import pytest
+from textual import events
 
+from playground.language.parser import parse
 from playground.ui import main_screen
+from playground.ui.terminal import with_early_notice
 from playground.ui.views.cluster import motion
 from playground.ui.widgets.lines import Lines
 from tests.screen import at_the_screen
@@ -87,3 +90,53 @@ async def test_with_traffic_alone_the_queues_follow_at_once_and_the_rest_at_the_
         stored, age, left = await shown_at(0)
         assert await shown_at(900) == [stored + 9, age, left]
         assert await shown_at(1900) == [stored + 19, age + 2, left - 2]
+
+
+async def test_new_rows_lay_the_screen_out_only_when_a_scrollbar_comes_or_goes(tmp_path):
+    async with at_the_screen(tmp_path, SCRIPT) as person:
+        feed, layouts = person.app.main.feed, []
+        person.app.main.screen_layout_refresh_signal.subscribe(person.app, layouts.append, immediate=True)
+        seen = []
+        for number in range(12):
+            layouts.clear()
+            feed.say(f"remark {number}", "result")
+            await person.settle()
+            seen.append((feed.show_vertical_scrollbar, bool(layouts)))
+            assert f"remark {number}" in person.sees
+        first = seen.index((True, True))
+        assert seen == [(False, False)] * first + [(True, True)] + [(True, False)] * (11 - first)
+        bar = feed.vertical_scrollbar
+        assert (bar.window_virtual_size, bar.position) == (len(feed.items), feed.max_scroll_y)
+        feed.forget_cluster()
+        feed.follow()
+        await person.settle()
+        assert (feed.show_vertical_scrollbar, feed.scroll_y) == (False, 0)
+
+
+async def test_frames_come_as_fast_as_things_happen(tmp_path, monkeypatch):
+    now = 1000.0
+    for module in (main_screen, motion):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now))
+    async with at_the_screen(tmp_path, SCRIPT) as person:
+        main, paces = person.app.main, []
+        for line in ("show clock", "send T", "send T --count 50", "show clock"):
+            for _ in range(8):  # whatever moved comes to rest
+                now += 10
+                main._frame()
+            await person.session.execute(parse(line))
+            main._frame()
+            paces.append(round(1 / main._pace))
+        assert paces == [5, 24, 35, 5]
+
+
+def test_a_key_is_noticed_before_the_app_gets_it():
+    heard = []
+
+    class Terminal:
+        def send_message(self, message):
+            heard.append(type(message))
+
+    driver = with_early_notice(Terminal, lambda: heard.append("notice"))()
+    for message in (events.AppFocus(), events.Key("y", "y")):
+        driver.send_message(message)
+    assert heard == [events.AppFocus, "notice", events.Key]
