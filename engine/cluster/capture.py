@@ -17,7 +17,7 @@ from engine.cluster.effects import effect_of
 from engine.cluster.host import Host
 from engine.cluster.parked import ParkedCounter
 from engine.cluster.popping import pop_views
-from engine.cluster.progress import ProgressReader, Reading, built_in_listener
+from engine.cluster.progress import BuiltInConsumers, ProgressReader, built_in_listener
 from engine.conf import retention
 from engine.conf.acl import FILE_NAME as ACL_FILE
 from engine.conf.acl import Acl
@@ -29,7 +29,7 @@ from engine.events.nodes import StartCause, StartFailed
 from engine.events.settings import Effect
 from engine.home.watched import MISSING
 from engine.namesrv.server import EXPIRY
-from engine.protocol.bodies import BROADCASTING, MessageQueue, Route
+from engine.protocol.bodies import MessageQueue, Route
 from engine.protocol.errors import MqError
 from engine.protocol.names import HALF_TOPIC, SCHEDULE_TOPIC, TEMPLATE_TOPIC, TIMER_TOPIC, TRANSACTION_GROUP
 from engine.runtime.network import canonical
@@ -51,12 +51,12 @@ class SnapshotBuilder:
     def capture(self) -> views.Snapshot:
         cluster, clock = self.cluster, self.cluster.clock
         consumers = tuple(map(self._consumer, cluster.consumers.plans))
-        reading = Reading(consumers)
+        built_in = BuiltInConsumers(consumers)
         return views.Snapshot(
             clock.now,
             clock.zone,
             tuple(map(self._name_server, cluster.name_servers.plans)),
-            tuple(self._broker(host, reading) for _, host in sorted(cluster.hosts.items())),
+            self._brokers(built_in),
             tuple(map(self._producer, cluster.producers.plans)),
             consumers,
             tuple(cluster.network.links.values()),
@@ -65,7 +65,7 @@ class SnapshotBuilder:
                 for left, timer in clock.upcoming()
                 if timer.owner.running
             ),
-            {key: account.line for key, account in cluster.acl.content.accounts.items()},
+            self._acl_lines(),
             "" if cluster.acl.problem == MISSING else cluster.acl.problem,
             acls=self._acls(),
             proxies=tuple(map(cluster.proxies.view, cluster.proxies.plans)),
@@ -74,6 +74,17 @@ class SnapshotBuilder:
             rocketmq=cluster.plan.rocketmq,
             skipped=cluster.deliveries.skipped(),
         )
+
+    def capture_brokers(self) -> views.Snapshot:
+        """Enough to cite a line of their files, and much quicker where there are many clients."""
+        brokers = self._brokers(BuiltInConsumers(()))
+        return views.Snapshot(self.cluster.clock.now, brokers=brokers, acl_lines=self._acl_lines())
+
+    def _brokers(self, built_in: BuiltInConsumers) -> tuple[views.BrokerView, ...]:
+        return tuple(self._broker(host, built_in) for _, host in sorted(self.cluster.hosts.items()))
+
+    def _acl_lines(self) -> dict[str, int]:
+        return {key: account.line for key, account in self.cluster.acl.content.accounts.items()}
 
     def _acls(self) -> tuple[views.AclView, ...]:
         data = self.cluster.acl.data
@@ -194,7 +205,7 @@ class SnapshotBuilder:
             self._progress[host.name] = ProgressReader(host.broker)
         return self._progress.get(host.name)
 
-    def _broker(self, host: Host, reading: Reading) -> views.BrokerView:
+    def _broker(self, host: Host, built_in: BuiltInConsumers) -> views.BrokerView:
         broker, conf, tables, now = host.broker, host.conf(), host.tables, self.cluster.clock.now
         topics, template_from = (
             (dict(broker.topics.table), broker.topics.template_from)
@@ -246,7 +257,7 @@ class SnapshotBuilder:
             )
             if access and (access.whitelist_only_grows or access.acl is self.cluster.acl.content)
             else (),
-            progress=reader.progress(reading) if reader else {},
+            progress=reader.progress(built_in) if reader else {},
             failures=reader.failures() if reader else {},
         )
 
@@ -279,7 +290,7 @@ class SnapshotBuilder:
             spec.group,
             f"127.0.0.1@{spec.settings.instance_name or name}",
             dict.fromkeys(spec.topics, spec.sql or spec.tags),
-            spec.settings.message_model == BROADCASTING,
+            spec.broadcasting,
             spec,
             _holdings(node) if node else {},
             dict(node.rebalance.members) if node else {},

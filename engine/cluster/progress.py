@@ -46,7 +46,7 @@ def built_in_listener(consumer: Consumer) -> ListenerView:
     return with_rates(listener, {topic: consumer.consuming.stats.status(topic, now, 0) for topic in spec.topics})
 
 
-class Reading:
+class BuiltInConsumers:
     """What the built-in consumers know before any broker does."""
 
     def __init__(self, consumers: Sequence[ConsumerView]) -> None:
@@ -66,14 +66,14 @@ class ProgressReader:
         self.broker = broker
         self._messages: dict[tuple[str, int], tuple[object, int, str]] = {}
 
-    def progress(self, reading: Reading) -> dict[str, GroupProgress]:
+    def progress(self, built_in: BuiltInConsumers) -> dict[str, GroupProgress]:
         """By topic@group, where something waits."""
         broker, progress = self.broker, {}
-        now, pairs = broker.clock.now, (*broker.offsets.pairs(), *reading.subscribed)
+        now, pairs = broker.clock.now, (*broker.offsets.pairs(), *built_in.subscribed)
         for topic, group in sorted({pair for pair in pairs if pair[0] in broker.store.queues}):
             key, online = f"{topic}@{group}", broker.members.groups.get(group)
             since = max(broker.started_at, online.since if online else 0)
-            held = reading.offsets.get(group, {})
+            held = built_in.offsets.get(group, {})
             if is_reader(group) and (oldest := dict(self._oldest(topic, group, held, since))):
                 puts, passed = broker.stats.puts.get(topic, NEVER_USED), broker.offsets.log.passed.get(key, NEVER_USED)
                 arriving = rate_since(puts, now, broker.started_at, without_bursts=True)

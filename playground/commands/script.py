@@ -4,6 +4,7 @@ from typing import TextIO
 
 from playground.commands.progress import showing_progress
 from playground.language.script import ScriptLine
+from playground.session.bulk import with_examinations
 from playground.session.session import Outcome, Session
 from playground.text.printing import print_json
 from playground.text.words import plain, plain_lines, t
@@ -29,9 +30,9 @@ def error_text(outcome: Outcome) -> str:
 
 async def run_script(session: Session, steps: list[ScriptLine], out: TextIO, err: TextIO, *, json_lines: bool) -> int:
     """Returns the exit status. Only a failed `expect` ends a script early."""
-    for line, call in steps:
+    for (line, _), (call, examine) in zip(steps, with_examinations(step.call for step in steps), strict=True):
         with showing_progress(session, err):
-            outcome = await session.execute(call)
+            outcome = await session.execute(call, examine=examine)
         notices = session.take_notices()
         if json_lines:
             print_json(_record(line, outcome, notices), out, indent=None)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
-from typing import Any, Literal
+from functools import cache, cached_property
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from engine.snapshot.views import BrokerView, Snapshot
 from playground.doctor.fixes.commands import FixCommand, SetConf, UnsetConf
 from playground.text.words import has, language, speaking, t
 
+T = TypeVar("T")
 Severity = Literal["info", "warning", "error"]
 _PLAIN_EDITS = ("set", "set_and_restart", "unset")  # their own risk says only that the key counts
 _TABLES = {"topics": "topics.json", "groups": "subscriptionGroup.json"}
@@ -45,30 +46,30 @@ class Fix(Struct, frozen=True):
         return [command.line for command in self.commands]
 
 
-class LazyFixes(Sequence[Fix]):
-    """Worked out when somebody looks at them. For a rule that can have thousands of findings with long fixes."""
+class Lazy(Sequence[T]):
+    """Worked out when somebody looks, in the language spoken now. Most findings are only counted, many times over."""
 
-    def __init__(self, make: Callable[[], Iterable[Fix | None]]) -> None:
+    def __init__(self, make: Callable[[], Iterable[T | None]]) -> None:
         self._make, self._language = make, language()
 
     @cached_property
-    def _fixes(self) -> tuple[Fix, ...]:
+    def _items(self) -> tuple[T, ...]:
         with speaking(self._language):
-            return tuple(filter(None, self._make()))
+            return tuple(item for item in self._make() if item is not None)
 
     def __getitem__(self, index: Any) -> Any:
-        return self._fixes[index]
+        return self._items[index]
 
     def __len__(self) -> int:
-        return len(self._fixes)
+        return len(self._items)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and self._fixes == tuple(other)
+        return isinstance(other, Sequence) and self._items == tuple(other)
 
 
 class Explanation(Struct, frozen=True):
     title: str
-    causes: tuple[Cause, ...] = ()
+    causes: Sequence[Cause] = ()
     fixes: Sequence[Fix] = ()
     note: str = ""  # about the present, such as that a finding is gone
 
@@ -179,21 +180,37 @@ def finding(
     The advice's risk is `fixes.advice_risk.RULE[.VARIANT]`, or else the first fix's.
     Outside the playground, `.real_title` and `.real_causes` take their place where they exist.
     """
+    offered = fixes if isinstance(fixes, Lazy) else tuple(filter(None, fixes))
+    keys, more = _keys_of(rule, variant, snapshot.source != "playground"), tuple(also)
+    because = Lazy(lambda: (at, *causes(keys.causes, snapshot, broker, **values), *more))
+    advice = keys.advice or (keys.fallback if keys.fallback and not offered else "")
+    risk = t(keys.risk) if advice and keys.risk else ""
+    explanation = Explanation(t(keys.title, **values), because, offered)
+    return Finding(rule, severity, about, explanation, advice and t(advice, **values), risk, passes)
+
+
+class _Keys(NamedTuple):
+    """Of a finding's entries in the catalogue. Empty for one that it does not have."""
+
+    title: str
+    causes: str
+    advice: str
+    fallback: str
+    risk: str
+
+
+@cache
+def _keys_of(rule: str, variant: str, is_real: bool) -> _Keys:
+    def first(*keys: str) -> str:
+        return next(filter(has, keys), "")
+
     key = ".".join(filter(None, ("findings", rule, variant)))
-
-    def part(name: str) -> str:
-        real = f"{key}.real_{name}"
-        return real if snapshot.source != "playground" and has(real) else f"{key}.{name}"
-
-    because = (*causes(part("causes"), snapshot, broker, **values), *also)
-    offered = fixes if isinstance(fixes, LazyFixes) else tuple(filter(None, fixes))
-    explanation = Explanation(t(part("title"), **values), (*filter(None, [at]), *because), offered)
-    names = [f"{key}.advice", f"findings.{rule}.advice"]
-    names += [fallback] if has(fallback := f"findings.{rule}.fallback") and not offered else []
-    advice = next((t(name, **values) for name in names if has(name)), "")
-    risks = (f"fixes.advice_risk.{rule}.{variant}", f"fixes.advice_risk.{rule}")
-    risk = next((t(name) for name in risks if advice and has(name)), "")
-    return Finding(rule, severity, about, explanation, advice, risk, passes)
+    title, causes = (
+        (first(f"{key}.real_{part}") if is_real else "") or f"{key}.{part}" for part in ("title", "causes")
+    )
+    advice, fallback = first(f"{key}.advice", f"findings.{rule}.advice"), first(f"findings.{rule}.fallback")
+    risk = first(f"fixes.advice_risk.{rule}.{variant}", f"fixes.advice_risk.{rule}")
+    return _Keys(title, causes, advice, fallback, risk)
 
 
 def fix(key: str, commands: Iterable[FixCommand], /, **values: object) -> Fix:

@@ -12,16 +12,25 @@ from playground.text.words import language
 
 class Moment:
     def __init__(
-        self, events: EventLog, take_snapshot: Callable[[], Snapshot], findings: list[Finding] | None = None
+        self,
+        events: EventLog,
+        take_snapshot: Callable[[], Snapshot],
+        findings: list[Finding] | None = None,
+        take_brokers: Callable[[], Snapshot] | None = None,
     ) -> None:
         self.events = events
-        self._take_snapshot = take_snapshot
+        self._take_snapshot, self._take_brokers = take_snapshot, take_brokers
         self._findings = {} if findings is None else {language(): findings}
         self._by_identity: dict[str, dict[tuple[str, tuple[str, ...]], Finding]] = {}
 
     @cached_property
     def snapshot(self) -> Snapshot:
         return self._take_snapshot()
+
+    @cached_property
+    def brokers(self) -> Snapshot:
+        """A snapshot that may have nothing but them."""
+        return self._take_brokers() if self._take_brokers else self.snapshot
 
     def findings(self, wanted: Callable[[Finding], bool]) -> list[Finding]:
         """In the language now spoken. The rules run again for another language only if they found such a thing."""

@@ -1,6 +1,7 @@
 """Keeps the findings up to date, and decides what "why" means when nothing is named."""
 
 from collections.abc import Callable
+from functools import partial
 
 from msgspec import Struct
 
@@ -60,9 +61,11 @@ class Monitor:
         failing = self.failing_producers
         return t("health.only_sends", names=listed(failing), name=failing[0]) if failing else t("results.no_findings")
 
-    def record_causes(self, take_snapshot: Callable[[], Snapshot]) -> None:
+    def record_causes(self, take_snapshot: Callable[[], Snapshot], take_brokers: Callable[[], Snapshot]) -> None:
         """Of every event from now on."""
-        self._recorder = CauseRecorder(self.events, take_snapshot)
+        self._recorder = CauseRecorder(
+            self.events, partial(Moment, self.events, take_snapshot, take_brokers=take_brokers)
+        )
 
     def close_moment(self) -> None:
         """Before anything but the clock changes or copies the cluster."""

@@ -10,7 +10,6 @@ from msgspec.structs import astuple
 
 from engine.events.base import Event
 from engine.runtime.event_log import EventLog, LogEntry, RecordedCause, RecordedCauses
-from engine.snapshot.views import Snapshot
 from playground.doctor.explain import find_causes
 from playground.doctor.headlines import Noticed
 from playground.doctor.model import Cause
@@ -21,9 +20,9 @@ MOST_SHARED = 1000
 
 
 class CauseRecorder:
-    def __init__(self, events: EventLog, take_snapshot: Callable[[], Snapshot]) -> None:
+    def __init__(self, events: EventLog, new_moment: Callable[[], Moment]) -> None:
         self._events = events
-        self._take_snapshot = take_snapshot
+        self._new_moment = new_moment
         self._waiting: list[LogEntry] = []
         self._shared: dict[object, RecordedCauses] = {}  # for repeats, as long as the cluster stays the same
         events.decision_listeners.append(self._hear)
@@ -37,7 +36,7 @@ class CauseRecorder:
         self._shared.clear()
 
     def record(self, moment: Moment | None = None) -> None:
-        waiting, self._waiting, moment = self._waiting, [], moment or Moment(self._events, self._take_snapshot)
+        waiting, self._waiting, moment = self._waiting, [], moment or self._new_moment()
         if len(self._shared) > MOST_SHARED or any(entry.event.essence() is None for entry in waiting):
             self._shared.clear()
         for entry in waiting:

@@ -24,6 +24,7 @@ from playground.history.summary import summarise
 from playground.history.timeline import Timeline
 from playground.language.script import load_script
 from playground.session import visitors
+from playground.session.bulk import with_examinations
 from playground.session.session import Session
 from playground.text.problems import Problem
 from playground.text.words import t
@@ -110,8 +111,8 @@ async def _load_script(session: Session, path: Path) -> str:
         raise Problem(t("errors.at_line", line=barred.line, problem=problem))
     header = JournalHeader(rocketmq=version_for(path) or session.cluster.plan.rocketmq)
     async with swapping.afresh(session, header) as kept:
-        for step in steps:
-            if (await session.attempt(step.call)).interrupted:
+        for call, examine in with_examinations(step.call for step in steps):
+            if (await session.attempt(call, examine=examine)).interrupted:
                 raise Interrupted
     return kept
 

@@ -59,6 +59,10 @@ class Backend(ABC):
         """The cluster as it is, even while screens are shown the one before it."""
         return self.snapshot()
 
+    def capture_brokers(self) -> Snapshot:
+        """It may lack everything else."""
+        return self.capture()
+
     @abstractmethod
     def address_of(self, broker: str) -> str:
         """mqadmin wants a broker's address. Here its name will do too."""

@@ -67,6 +67,9 @@ class EmbeddedBackend(Backend):
     def capture(self) -> Snapshot:
         return self._builder.capture()
 
+    def capture_brokers(self) -> Snapshot:
+        return self._builder.capture_brokers()
+
     def address_of(self, broker: str) -> str:
         if ":" in broker:
             return broker

@@ -20,6 +20,7 @@ from engine.snapshot.views import Snapshot
 from playground.doctor.monitor import Monitor
 from playground.language.catalogue import Call, Needs, Result
 from playground.session.backend import Backend
+from playground.session.bulk import with_examinations
 from playground.session.clock_runner import ClockRunner
 from playground.session.embedded import EmbeddedBackend
 from playground.text.problems import ExpectationFailed, Problem
@@ -95,7 +96,7 @@ class Session:
         self.listeners: Final[list[SessionListener]] = []
         for make in self.makers:
             self.listeners.append(make(self))
-        self.monitor.record_causes(self._capture)
+        self.monitor.record_causes(self._capture, self.backend.capture_brokers)
 
     def find(self, kind: type[L]) -> L | None:
         return next((listener for listener in self.listeners if isinstance(listener, kind)), None)
@@ -229,7 +230,7 @@ class Session:
             rest = backend.driver.rest
             backend.build(_adjusted(backend.home.read_plan(), seed, not_before, rocketmq))
             backend.driver.rest = rest
-            self.monitor.record_causes(self._capture)
+            self.monitor.record_causes(self._capture, self.backend.capture_brokers)
             await self._start(quietly=True)
 
     # Looking and doing
@@ -245,14 +246,14 @@ class Session:
             snapshot = listener.overlay(snapshot)
         return snapshot
 
-    async def execute(self, call: Call) -> Outcome:
+    async def execute(self, call: Call, *, examine: bool = True) -> Outcome:
         async with self.busy:
-            return await self.attempt(call)
+            return await self.attempt(call, examine=examine)
 
     async def execute_all(self, calls: Sequence[Call]) -> list[Outcome]:
         """Saves once, at the end."""
         with self._saving_later():
-            outcomes = [await self.execute(call) for call in calls]
+            outcomes = [await self.execute(call, examine=examine) for call, examine in with_examinations(calls)]
         if calls:
             self.save()
         return outcomes
@@ -265,7 +266,7 @@ class Session:
         finally:
             self.autosave = autosave
 
-    async def attempt(self, call: Call) -> Outcome:
+    async def attempt(self, call: Call, *, examine: bool = True) -> Outcome:
         """`execute`, for whoever already holds `busy`."""
         command, self.backend.driver.interrupted = call.command, False
         self.monitor.close_moment()
@@ -290,7 +291,8 @@ class Session:
             error_data = outcome.error and {"error": {"code": outcome.error.code, "message": outcome.error.message}}
             self._last_result = outcome.result.data if outcome.result else error_data
         if command.changes:
-            self.monitor.look(self.snapshot())
+            if examine:
+                self.monitor.look(self.snapshot())
             self.save()
         await self.tell_executed()
         return outcome

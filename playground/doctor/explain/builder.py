@@ -47,7 +47,10 @@ class ExplanationBuilder:
     @property
     def broker(self) -> BrokerView | None:
         """The one whose files the evidence is in."""
-        snapshot, event = self.snapshot, self.event
+        return self._broker_in(self.snapshot)
+
+    def _broker_in(self, snapshot: Snapshot) -> BrokerView | None:
+        event = self.event
         return snapshot.broker(getattr(event, "node", "")) or snapshot.serving.get(getattr(event, "broker", ""))
 
     def because(self, key: str, /, broker: BrokerView | None = None, **more: object) -> None:
@@ -56,8 +59,9 @@ class ExplanationBuilder:
             if not line.startswith("@"):
                 self.causes.append(Cause(line))
                 continue
-            broker = broker or self.broker
-            cause = cause_of(line, self.snapshot, broker)
+            self.has_looked, snapshot = True, self._moment.brokers
+            broker = broker or self._broker_in(snapshot)
+            cause = cause_of(line, snapshot, broker)
             self.causes += _overridden(cause, broker) if broker and line.startswith("@conf:") else [cause]
 
     def earlier(self, span: int | None = None) -> list[LogEntry]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from engine.snapshot.views import Snapshot
 from playground.doctor.fixes.review import reviewed
-from playground.doctor.model import Finding, LazyFixes
+from playground.doctor.model import Finding, Lazy
 
 Rule = Callable[[Snapshot], Iterable[Finding]]
 _SEVERITIES = ("error", "warning", "info")
@@ -33,10 +33,8 @@ def examine(snapshot: Snapshot) -> list[Finding]:
     """Worst first."""
     findings, seen = [], Counter[tuple[str, ...]]()
     for finding in (finding for check in _rules() for finding in check(snapshot)):
-        if (is_lazy := isinstance(finding.explanation.fixes, LazyFixes)) or finding.explanation.fixes:
-            review = partial(reviewed, finding.explanation.fixes, snapshot)
-            fixes = LazyFixes(review) if is_lazy else review()
-            finding = replace(finding, explanation=replace(finding.explanation, fixes=fixes))
+        fixes = Lazy(partial(reviewed, finding.explanation.fixes, snapshot))
+        finding = replace(finding, explanation=replace(finding.explanation, fixes=fixes))
         seen[identity := (finding.rule, *finding.about)] += 1
         is_repeat = seen[identity] > 1  # such as one wrong key on two lines
         findings.append(replace(finding, about=(*finding.about, f"#{seen[identity]}")) if is_repeat else finding)

@@ -27,7 +27,7 @@ def idle_consumers(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _more_queues(snapshot: Snapshot, topic: str, members: int) -> Fix | None:
     """The least growth of the readable brokers that gives every member a queue which is written to."""
-    hosts = (broker for broker in snapshot.serving.values() if topic in broker.topics)
+    hosts = common.hosts_of(snapshot, topic)
     serving = [b for b in hosts if b.is_up and b.is_master and b.topics[topic].perm & READ and _may_read(b)]
     if not serving:
         return None
@@ -67,7 +67,7 @@ def _is_draining(snapshot: Snapshot, member: ConsumerView, topic: str) -> bool:
 def _idleness(
     snapshot: Snapshot, member: ConsumerView, topic: str, members: int, more_queues: Callable[[str, int], Fix | None]
 ) -> Finding | None:
-    hosts = [broker for broker in snapshot.serving.values() if topic in broker.topics]
+    hosts = common.hosts_of(snapshot, topic)
     writes = {broker.broker_name: broker.topics[topic].write_queue_nums for broker in hosts}
     for queue in member.owned:
         if queue.topic == topic and queue.queue_id < writes.get(queue.broker_name, queue.queue_id + 1):
@@ -77,7 +77,7 @@ def _idleness(
         return None
     server = asked_by(snapshot, member)
     route = server.routes.get(topic) if server else None
-    readable = len(route.readable(topic)) if route else 0
+    readable = sum(data.read_queue_nums for data in route.queue_datas if data.perm & READ) if route else 0
     if member.spec is None and readable and not owned:
         # A client from outside may not say what it owns. Its place among the sorted ids still tells a surplus one.
         ids = sorted(other.client_id for other in queues.members_of(snapshot, member.group))

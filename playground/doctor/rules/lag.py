@@ -23,9 +23,10 @@ from engine.snapshot.stalls import LATE, Stall, StallCause, Unread
 from engine.snapshot.views import BrokerView, ConsumerView, Snapshot
 from playground.doctor.fixes import addresses, common
 from playground.doctor.fixes import lag as fixes
+from playground.doctor.fixes.listener import stop_failing
 from playground.doctor.fixes.real_cluster import name_server_list
 from playground.doctor.headlines import queues_text
-from playground.doctor.model import Cause, Finding, Fix, Severity, causes, finding, fix
+from playground.doctor.model import Cause, Finding, Fix, Severity, causes, finding
 from playground.doctor.rules import rule
 from playground.doctor.rules.clients import wrong_name_server
 from playground.doctor.rules.groups import subscription_of
@@ -178,7 +179,7 @@ def _stall_details(snapshot: Snapshot, stall: Stall, member: ConsumerView) -> It
     broker, listener = snapshot.serving[stall.queue.broker_name], member.listener
     if broker.state is NodeState.FROZEN:
         yield Cause(t("lag.broker_frozen", node=broker.name))
-    if any({*link.between} == {broker.name, member.name} and link.cut for link in snapshot.links):
+    if common.link_between(snapshot, broker.name, member.name).cut:
         yield Cause(t("lag.link_cut", node=broker.name, member=member.name))
     if _is_denied(broker, member):
         yield Cause(t("lag.denied", node=broker.name, member=member.name))
@@ -206,7 +207,7 @@ def _stall_fixes(
         case StallCause.HUNG | StallCause.PINNED:
             return [fixes.free_listeners(snapshot, group.group, owners)]
         case StallCause.RETRYING:
-            return [_stop_failing(snapshot, group.group)]
+            return [stop_failing(snapshot, group.group)]
         case StallCause.UNKNOWN:
             return []
     frozen = [member for member in group.members if member.state is NodeState.FROZEN]
@@ -218,11 +219,6 @@ def _stall_fixes(
     ]
 
 
-def _stop_failing(snapshot: Snapshot, group: str) -> Fix | None:
-    commands = common.stop_failing(snapshot, group)
-    return fix("stop_failing", commands, group=group) if commands else None
-
-
 # Failing, offline and slow
 
 
@@ -230,7 +226,7 @@ def _failing(snapshot: Snapshot, group: GroupLag) -> Finding:
     assert group.failures
     span, failed, delivered, tries, key = group.failures
     members = group.members
-    stop = _stop_failing(snapshot, group.group) or fixes.free_listeners(snapshot, group.group, members)
+    stop = stop_failing(snapshot, group.group) or fixes.free_listeners(snapshot, group.group, members)
     is_mended = stop is None and all(member.spec for member in members)
     orderly = any((m.spec and m.spec.orderly) or (m.listener and m.listener.orderly) for m in members)
     variant = "dropped" if any(m.broadcasting for m in members) else "orderly" if orderly else "retried"

@@ -9,7 +9,7 @@ from engine.protocol.names import INHERIT, TEMPLATE_TOPIC
 from engine.snapshot import queues
 from engine.snapshot.views import BrokerView, Snapshot
 from playground.doctor.fixes import common, topics
-from playground.doctor.model import Cause, Finding, Fix, LazyFixes, Severity, finding, fix
+from playground.doctor.model import Cause, Finding, Fix, Lazy, Severity, finding, fix
 from playground.doctor.rules import rule
 from playground.text.words import listed, t
 
@@ -85,7 +85,7 @@ def topic_on_some_brokers(snapshot: Snapshot) -> Iterator[Finding]:
                 (topic,),
                 snapshot,
                 having[0],
-                LazyFixes(partial(fixes, topic, lacking)),
+                Lazy(partial(fixes, topic, lacking)),
                 also=obstacles,
                 topic=topic,
                 having=listed([b.name for b in having]),
