@@ -7,9 +7,9 @@ from playground.cli import program_names
 from playground.history.shipped import save_names
 from playground.language.catalogue import commands, next_words
 from playground.text.words import LOCALES
+from tests.outcomes import ROOT
 from tests.sentences import catalogue
 
-ROOT = LOCALES.parents[2]
 SOURCE = "\n".join(path.read_text("utf-8") for top in ("playground", "engine") for path in (ROOT / top).rglob("*.py"))
 KEYS = [key for area in {path.name.partition(".")[0] for path in LOCALES.glob("*.toml")} for key in catalogue(area)]
 WHOLE = set(re.findall(r"""["']([\w.-]+)(?=["'])""", SOURCE))

@@ -7,10 +7,9 @@ import pytest
 from playground.cli.sessions import attached
 from playground.text import words
 from playground.text.words import t
-from playground.ui.launch import prepare
 from playground.ui.widgets.spans import width_of
 from playground.ui.widgets.table import Column, TableLayout
-from tests.screen import Person, at_the_screen
+from tests.screen import at_the_screen, showing
 from tests.wire import served
 
 SMALL = (80, 24)
@@ -102,11 +101,12 @@ async def test_the_editor_marks_a_line_that_goes_on_and_a_trailing_space_as_it_i
 
 async def test_a_real_cluster_has_no_room_taken_by_what_only_a_playground_knows(tmp_path):
     script = "broker add broker-a waitTimeMillsInSendQueue=900"
-    async with served(tmp_path, script) as live, attached([live.address("ns1")]) as session:
-        app = await prepare(session, tab="config")
-        async with app.run_test(size=SMALL) as pilot:
-            person = Person(app, pilot)
-            await person.until(lambda: "900" in person.sees)
-            assert re.search("waitTimeMillsInSendQueue +900 +200", person.sees) and "modelled" not in person.sees
-            await person.press("3")
-            assert "enter bytes" not in person.sees
+    async with (
+        served(tmp_path, script) as live,
+        attached([live.address("ns1")]) as session,
+        showing(session, tab="config", size=SMALL) as person,
+    ):
+        await person.until(lambda: "900" in person.sees)
+        assert re.search("waitTimeMillsInSendQueue +900 +200", person.sees) and "modelled" not in person.sees
+        await person.press("3")
+        assert "enter bytes" not in person.sees
