@@ -39,7 +39,7 @@ class AdminRequests:
             Request.CONSUME_MESSAGE_DIRECTLY: self.on_consume_directly,
             Request.CLONE_GROUP_OFFSET: self.on_clone_offsets,
             Request.CLEAN_UNUSED_TOPIC: partial(self._clean, broker.topics.clean_unused),
-            Request.CLEAN_EXPIRED_CONSUMEQUEUE: partial(self._clean, broker.store.delete_expired_queues),
+            Request.CLEAN_EXPIRED_CONSUMEQUEUE: partial(self._clean, broker.topics.clean_expired),
             Request.DELETE_EXPIRED_COMMITLOG: partial(self._clean, broker.retention.delete_manually),
         }
 

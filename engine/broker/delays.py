@@ -2,19 +2,19 @@
 
 from typing import TYPE_CHECKING
 
+from engine.broker.writer import RETRY_WHEN_REFUSED
 from engine.events.sending import MessageDelayed
 from engine.protocol.bodies import DelayOffsets
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import success
 from engine.protocol.errors import Refusal
-from engine.protocol.names import RETRY_PREFIX, SCHEDULE_TOPIC
+from engine.protocol.names import RETRY_PREFIX, SCHEDULE_TOPIC, java_int
 from engine.protocol.record import Record
 from engine.runtime.timer import Timer
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
 
-RETRY_WHEN_REFUSED = 10_000
 # RocketMQ looks at an empty level this often. A level of 0s waits as long, or retries could stop the clock.
 LOOK_PERIOD = 100
 
@@ -46,16 +46,16 @@ class Delays:
     def park(self, record: Record) -> Record:
         """The record to store for one that asks for a delay. A level past the last becomes the last."""
         broker, text = self.broker, record.properties["DELAY"]
-        if not text.removeprefix("-").isdecimal() or len(text) > 10:
+        if (asked := java_int(text)) is None:
             raise Refusal(Response.SYSTEM_ERROR, f'java.lang.NumberFormatException: For input string: "{text}"')
-        level = min(int(text), len(broker.store.delays))
+        level = min(asked, len(broker.store.delays))
         if level <= 0:
             return record
         if not record.topic.startswith(RETRY_PREFIX):
             levels = broker.configuration
             is_edited = levels.reported.get("messageDelayLevel") != levels.in_force.get("messageDelayLevel")
             delay = broker.store.delay_of(level)
-            broker.emit(MessageDelayed(broker.name, record.topic, int(text), level, delay, is_edited))
+            broker.emit(MessageDelayed(broker.name, record.topic, asked, level, delay, is_edited))
         return record.moved(
             SCHEDULE_TOPIC,
             level - 1,
@@ -74,18 +74,18 @@ class Delays:
 
     def _deliver(self, queue_id: int) -> None:
         broker, level, now = self.broker, queue_id + 1, self.broker.clock.now
-        queue = broker.store.queues[SCHEDULE_TOPIC][queue_id]
-        offset = min(max(self.delivered.get(level, 0), queue.min), queue.max)
+        queue = broker.store.queue(SCHEDULE_TOPIC, queue_id)  # None if the topic has been deleted
+        offset = min(max(self.delivered.get(level, 0), queue.min), queue.max) if queue else 0
         delay = broker.store.delay_of(level)
         if not broker.role.is_master:  # since the disk stalled
             return None
-        while offset < queue.max:
+        while queue and offset < queue.max:
             due = queue.entry(offset).tag_code + (0 if delay else LOOK_PERIOD)
             # Further off than the level's whole delay means that the level was shortened: deliver now.
             if now < due <= now + (delay or LOOK_PERIOD):
                 return self._set_alarm(queue_id, due)
             parked = broker.store.message(SCHEDULE_TOPIC, queue_id, offset)
-            if parked and (real := parked.unparked()) and not broker.writer.put_due(parked, real):
+            if parked and (real := parked.unparked()) and broker.writer.put_due(parked, real) != Response.SUCCESS:
                 if broker.disk.stall:
                     return broker.disk.recovered.watch(lambda _: self._set_alarm(queue_id, broker.clock.now))
                 return self._set_alarm(queue_id, now + RETRY_WHEN_REFUSED)

@@ -1,4 +1,4 @@
-"""What has become of each topic's messages, group by group. RocketMQ keeps no such books, and no node acts on them."""
+"""What has become of each topic's messages, group by group. RocketMQ does not keep this, and no node acts on it."""
 
 from typing import NamedTuple
 
@@ -84,7 +84,7 @@ class AcknowledgedSends(Struct):
 
 class Deliveries(Struct):
     topics: dict[str, TopicAccount] = field(default_factory=dict)
-    is_whole: bool = True  # False in a home whose consumers are older than these books
+    is_whole: bool = True  # False in a home whose consumers are older than these records
     acknowledged: dict[str, AcknowledgedSends] = field(default_factory=dict)  # by brokerName
 
     def topic(self, name: str) -> TopicAccount:

@@ -45,12 +45,13 @@ _POOL_OF: dict[int, PoolKind] = {
     Request.LITE_PULL_MESSAGE: PoolKind.PULL,
 }
 REJECTED = f"[REJECTREQUEST]system {_FLOW_CONTROL}"  # also by a slave of 5.3, busy or not
+STORE_BUSY = f"[PC_SYNCHRONIZED]broker {_FLOW_CONTROL}"
 
 
 class StoreBusy(Refusal):
     """PutMessageStatus.OS_PAGECACHE_BUSY."""
 
-    def __init__(self, code: int, remark: str = f"[PC_SYNCHRONIZED]broker {_FLOW_CONTROL}") -> None:
+    def __init__(self, code: int, remark: str = STORE_BUSY) -> None:
         super().__init__(code, remark, Reason.PC_SYNCHRONIZED)
 
 

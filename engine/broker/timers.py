@@ -9,35 +9,33 @@ config/timercheck says how far that has got, in RocketMQ's layout:
 """
 
 import heapq
-import re
 import struct
 from collections import Counter
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from engine.broker.writer import RETRY_WHEN_REFUSED
 from engine.events.timers import TimerInThePast, TimerOverridden, TimerRecalled, TimerSet
 from engine.protocol import headers
 from engine.protocol.admin import TimerCount, TimerMetrics
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Malformed, Refusal
-from engine.protocol.names import TIMER_TOPIC, WRITE, is_system_topic
+from engine.protocol.names import TIMER_TOPIC, WRITE, is_system_topic, java_int, java_long
 from engine.protocol.properties import TIMER_UNITS
 from engine.protocol.reasons import Reason
 from engine.protocol.recall import RecallHandle
 from engine.protocol.record import Record
+from engine.runtime.alarm import Alarm
 from engine.runtime.network import Channel
 from engine.runtime.tasks import Steps
-from engine.runtime.timer import Timer
 from engine.store.files import write_atomically
 
 if TYPE_CHECKING:
     from engine.broker.broker import Broker
 
 SLOT, CANCELS = "TIMER_OUT_MS", "TIMER_DEL_UNIQKEY"
-RETRY_WHEN_REFUSED = 10_000
 _CHECKPOINT = struct.Struct(">q8xqq24x")
-_NUMBER = re.compile(r"[-+]?[0-9]{1,18}")
 
 
 class PendingTimer(NamedTuple):
@@ -46,6 +44,10 @@ class PendingTimer(NamedTuple):
     queue_id: int
     key: str  # topic+id, of itself or of the message that it cancels
     cancels: bool
+
+
+def _slot_of(record: Record) -> int:
+    return java_long(record.properties.get(SLOT, "")) or 0
 
 
 class TimerWheel:
@@ -58,7 +60,7 @@ class TimerWheel:
         self.pending: dict[int, PendingTimer] = {}  # by queue offset, in that order; only a master has any
         self._slots: dict[int, list[int]] = {}  # offsets, by due date
         self._dates: list[int] = []
-        self._alarm: Timer | None = None
+        self._alarm = Alarm(broker, self._deliver, "timer")
         broker.handlers |= {
             Request.RECALL_MESSAGE: self.on_recall,
             Request.GET_TIMER_CHECK_POINT: self.on_checkpoint,
@@ -78,17 +80,17 @@ class TimerWheel:
         name = next(filter(properties.__contains__, TIMER_UNITS), None)
         if name is None or SLOT in properties or record.topic == TIMER_TOPIC:
             return record
-        if _NUMBER.fullmatch(level := properties.get("DELAY", "")) and int(level) > 0:
-            broker.emit(TimerOverridden(broker.name, record.topic, name, int(level)))
+        if (level := java_int(properties.get("DELAY", "")) or 0) > 0:
+            broker.emit(TimerOverridden(broker.name, record.topic, name, level))
             record.properties = {key: value for key, value in properties.items() if key not in TIMER_UNITS}
             return record
         if not conf.timer_wheel_enable:
             message = "accurate timer message is not enabled, timerWheelEnable is false"
             raise Refusal(Response.SYSTEM_ERROR, message, Reason.TIMER_OFF)
         now, unit, is_users = broker.clock.now, TIMER_UNITS[name], not is_system_topic(record.topic)
-        if not _NUMBER.fullmatch(properties[name]):
+        if (value := java_long(properties[name])) is None:
             raise self._illegal()
-        date = int(properties[name]) if unit is None else now + int(properties[name]) * unit
+        date = value if unit is None else now + value * unit
         if date - now > conf.timer_max_delay_sec * 1000 or (date <= now and CANCELS in properties):
             raise self._illegal()
         if date <= now:
@@ -142,7 +144,7 @@ class TimerWheel:
             raise Refusal(Response.ILLEGAL_OPERATION, "recall failed, topic not match")
         if handle.broker_name != conf.broker_name:
             raise Refusal(Response.ILLEGAL_OPERATION, unavailable)
-        left = int(handle.timestamp) - broker.clock.now if _NUMBER.fullmatch(handle.timestamp) else 0
+        left = (java_long(handle.timestamp) or 0) - broker.clock.now
         if not 0 < left < conf.timer_max_delay_sec * 1000:
             raise Refusal(Response.ILLEGAL_OPERATION, "recall failed, timestamp invalid", Reason.RECALL_TOO_LATE)
         properties = {"TAGS": "_RECALL_TAG_", "UNIQ_KEY": handle.msg_id, "TIMER_DELIVER_MS": handle.timestamp}
@@ -156,7 +158,10 @@ class TimerWheel:
     def _fit_role(self) -> None:
         self.pending, self._slots, self._dates = {}, {}, []
         low, high = self.broker.store.bounds(TIMER_TOPIC, 0)
-        for offset in range(max(low, min(self.first_offset, high)), high) if self.broker.role.is_master else ():
+        if self.broker.role.is_master and self.first_offset > high:  # the queue has become shorter
+            self.first_offset = high
+            self._save()
+        for offset in range(max(low, self.first_offset), high) if self.broker.role.is_master else ():
             if (record := self.broker.store.message(TIMER_TOPIC, 0, offset)) and self._due(record) > self.read_to:
                 self._add(record)
         self._set_alarm()
@@ -164,8 +169,8 @@ class TimerWheel:
     def _due(self, record: Record) -> int:
         """A message that is too far off for the wheel is stored again on the way, so that it does not expire."""
         step, slots = self.broker.conf.timer_precision_ms, self.broker.conf.timer_roll_window_slot
-        text, stored = record.properties.get(SLOT, ""), record.store_timestamp // step * step
-        slot = max(int(text), stored) if _NUMBER.fullmatch(text) else stored
+        stored = record.store_timestamp // step * step
+        slot = max(_slot_of(record), stored)
         if (beyond := slot - stored - slots * step) >= 0:
             slot = stored + (slots // 2 if beyond < slots // 3 * step else slots) * step
         return slot + step
@@ -180,30 +185,29 @@ class TimerWheel:
         if due not in self._slots:
             heapq.heappush(self._dates, due)
         self._slots.setdefault(due, []).append(record.queue_offset)
-        if self._alarm is None or due < self._alarm.due:
+        if self._alarm.date is None or due < self._alarm.date:
             self._set_alarm()
 
     def _set_alarm(self, not_before: int = 0) -> None:
-        if self._alarm is not None:
-            self._alarm.cancel()
-        date = max(self._dates[0], self.broker.clock.now, not_before) if self._dates else None
-        self._alarm = None if date is None else self.broker.at(date, self._deliver, "timer")
+        self._alarm.set(max(self._dates[0], self.broker.clock.now, not_before) if self._dates else None)
+
+    def _not_recalled(self) -> list[PendingTimer]:
+        cancelled = {timer.key for timer in self.pending.values() if timer.cancels}
+        return [timer for timer in self.pending.values() if timer.key not in cancelled]
 
     def waiting(self) -> Counter[tuple[str, int]]:
-        """By real topic and queue id, without those that have been recalled."""
-        cancelled = {timer.key for timer in self.pending.values() if timer.cancels}
-        return Counter((t.topic, t.queue_id) for t in self.pending.values() if t.key not in cancelled)
+        """By real topic and queue id."""
+        return Counter((timer.topic, timer.queue_id) for timer in self._not_recalled())
 
     def on_metrics(self, channel: Channel, request: Command) -> Command:
-        counts, now = Counter(topic for topic, _ in self.waiting().elements()), self.broker.clock.now
+        counts, now = Counter(timer.topic for timer in self._not_recalled()), self.broker.clock.now
         return success(body=TimerMetrics({topic: TimerCount(count, now) for topic, count in counts.items()}))
 
     def next_dates(self) -> dict[str, int]:
         """When the wheel next comes to a message of each topic."""
-        cancelled, dates = {timer.key for timer in self.pending.values() if timer.cancels}, dict[str, int]()
-        for timer in self.pending.values():
-            if timer.key not in cancelled:
-                dates[timer.topic] = min(timer.due, dates.get(timer.topic, timer.due))
+        dates: dict[str, int] = {}
+        for timer in self._not_recalled():
+            dates[timer.topic] = min(timer.due, dates.get(timer.topic, timer.due))
         return dates
 
     # Delivering
@@ -227,17 +231,21 @@ class TimerWheel:
         self._set_alarm()
 
     def _pass_on(self, offset: int, is_cancelled: bool) -> bool:
+        """Returns False if it has to be tried again."""
         broker, timer = self.broker, self.pending[offset]
         if (record := broker.store.message(TIMER_TOPIC, 0, offset)) is None:
             return True  # it has expired
         stamps = {"TIMER_ENQUEUE_MS": str(record.store_timestamp), "TIMER_DEQUEUE_MS": str(broker.clock.now)}
-        if _NUMBER.fullmatch(slot := record.properties.get(SLOT, "")) and int(slot) >= timer.due:
-            rolls = record.properties.get("TIMER_ROLL_TIMES", "")
-            stamps["TIMER_ROLL_TIMES"] = str(int(rolls) + 1 if _NUMBER.fullmatch(rolls) else 1)
-            return broker.writer.put_due(record, record.moved(TIMER_TOPIC, 0, **stamps))
-        real = record.moved(timer.topic, timer.queue_id, **stamps)
-        del real.properties["REAL_TOPIC"], real.properties["REAL_QID"]
-        return is_cancelled or broker.writer.put_due(record, real)
+        if _slot_of(record) >= timer.due:
+            stamps["TIMER_ROLL_TIMES"] = str((java_int(record.properties.get("TIMER_ROLL_TIMES", "")) or 0) + 1)
+            again = record.moved(TIMER_TOPIC, 0, **stamps)
+        elif is_cancelled:
+            return True
+        else:
+            again = record.moved(timer.topic, timer.queue_id, **stamps)
+            del again.properties["REAL_TOPIC"], again.properties["REAL_QID"]
+        # One that has become too large is dropped, and holds up no other (TimerMessageStore.doPut).
+        return broker.writer.put_due(record, again) in (Response.SUCCESS, Response.MESSAGE_ILLEGAL)
 
     # The checkpoint
 

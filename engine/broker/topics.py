@@ -206,11 +206,17 @@ class TopicTable:
         spared = {*self.table, names.SCHEDULE_TOPIC, names.OP_TOPIC}
         self._delete_queues(sorted({*self.broker.store.queues, *deleted} - spared))
 
+    def clean_expired(self) -> None:
+        self.broker.store.delete_expired_queues()
+        self.broker.replication.fit_parts()
+
     def _delete_queues(self, topics: list[str]) -> None:
         self.broker.watch.note_ends()
         for topic in topics:
             self.broker.store.delete_topic(topic)
         self.broker.watch.check_ends(MissCause.TOPIC_DELETED)
+        if any(map(names.is_system_topic, topics)):
+            self.broker.replication.fit_parts()
 
     def copy(self, master: Topics) -> None:
         if master.data_version != self.version:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from engine.broker.broker import Broker
 
 PAGE = 4096
+RETRY_WHEN_REFUSED = 10_000  # a write of the broker's own
 
 
 class Writer:
@@ -75,19 +76,24 @@ class Writer:
         broker = self.broker
         return Record(topic, 0, body, properties, broker.clock.now, broker.store_host, broker.store_host)
 
-    def put_own(self, record: Record) -> bool:
-        """For the broker's own writes, which have nobody to refuse. Returns whether it was stored."""
+    def _try_put(self, record: Record) -> int:
         try:
             self.put([record])
-        except (Refusal, WaitsForDisk, OSError):
-            return False
-        return True
+        except Refusal as refusal:
+            return refusal.code
+        except (WaitsForDisk, OSError):
+            return Response.SYSTEM_ERROR
+        return Response.SUCCESS
 
-    def put_due(self, parked: Record, record: Record) -> bool:
-        """The same for a delayed or timer message whose time has come."""
-        if is_stored := self.put_own(record):
+    def put_own(self, record: Record) -> bool:
+        """For the broker's own writes, which have nobody to refuse. Returns whether it was stored."""
+        return self._try_put(record) == Response.SUCCESS
+
+    def put_due(self, parked: Record, record: Record) -> int:
+        """For a delayed or timer message whose time has come. Returns the code that a send would get."""
+        if (code := self._try_put(record)) == Response.SUCCESS:
             self.broker.replication.acknowledged.note_delivery(parked, record)
-        return is_stored
+        return code
 
     def wrote(self, records: list[Record]) -> None:
         """Tells everyone who waits for the commitlog to grow. `records` are those that consumers can now read."""

@@ -33,16 +33,13 @@ class Cache(Generic[T]):
         self._refresh_after, self._expiry = refresh_seconds * 1000, expiry_seconds * 1000
         self._refreshing: set[str] = set()
 
-    def _now(self) -> int:
-        return self.node.clock.uptime + self.node.skipped_frozen
-
     def get(self, key: str) -> Steps[T]:
-        entry, now = self.entries.get(key), self._now()
+        entry, now = self.entries.get(key), self.node.time()
         if entry is None or now - entry.read_at > self._expiry:
             value = yield from self._load(key)
             if len(self.entries) >= MOST_ENTRIES:
                 del self.entries[next(iter(self.entries))]
-            self.entries[key] = Cached(value, self._now(), self._now())
+            self.entries[key] = Cached(value, self.node.time(), self.node.time())
             self.node.clock.touch()
             return value
         entry.read_at = now
@@ -56,17 +53,17 @@ class Cache(Generic[T]):
             if (value := (yield from self._load(key))) != entry.value:
                 entry.value = value
                 self.node.clock.touch()
-        entry.period, entry.written_at = self._now() - entry.written_at, self._now()
+        entry.period, entry.written_at = self.node.time() - entry.written_at, self.node.time()
         self._refreshing.discard(key)
 
     def skipped(self, span: int) -> None:
         """An entry that heartbeats keep refreshing is left as far into its period as ticking would leave it."""
         for entry in self.entries.values():
-            if (age := self._now() - entry.written_at) < entry.period:
-                entry.written_at = self._now() - (age + span) % entry.period
+            if (age := self.node.time() - entry.written_at) < entry.period:
+                entry.written_at = self.node.time() - (age + span) % entry.period
 
     def drop_unread(self) -> None:
-        clock, now = self.node.clock, self._now()
+        clock, now = self.node.clock, self.node.time()
         for key in [key for key, entry in self.entries.items() if clock.has_run_out(now - entry.read_at, self._expiry)]:
             del self.entries[key]
             clock.touch()

@@ -62,6 +62,10 @@ class Process:
     def state(self) -> NodeState:
         return NodeState.RUNNING if self.running else NodeState.FROZEN if self.alive else NodeState.STOPPED
 
+    def time(self) -> int:
+        """What its countdowns go by."""
+        return self.clock.uptime + self.skipped_frozen
+
     def skipped(self, span: int) -> None:
         if not self.running:
             self.skipped_frozen += span

@@ -216,3 +216,8 @@ def test_skipped_messages_of_a_tag_are_counted_across_the_files_of_a_queue(play)
 def test_a_check_count_that_is_no_number_counts_as_none(play):
     play(f"{QUICK}send T --property TRAN_MSG=true --property TRANSACTION_CHECK_TIMES={'9' * 5000}\nadvance 61s")
     assert [event.checks for event in play.events(TransactionStep)] == [0, 1]
+
+
+@pytest.mark.parametrize(("level", "codes"), [("+2", []), ("9999999999", [1]), ("2.0", [1])])
+def test_a_delay_level_is_read_as_a_java_int(play, level, codes):
+    assert play.codes(f"{QUICK}send T --property DELAY={level}") == codes

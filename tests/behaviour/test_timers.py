@@ -111,3 +111,25 @@ def test_updates_that_are_refused(five, flags, code, words):
 def test_a_time_given_as_a_level_is_pointed_to_timers_where_they_exist(play, version):
     play(f"broker add a playground.rocketmq={version}")
     assert ("--timer 90s" in play.refused("send T --delay 90s").message) == (version == "5.3")
+
+
+def test_one_that_has_become_too_large_is_dropped_and_holds_up_no_other(five):
+    five("send T --timer 5s --size 2000\nsend T --timer 10s --size 10\nconf set a maxMessageSize=1000")
+    assert received_after(five, "7s", "5s") == [0, 1] and five("show broker a")["delayed"] == 0
+
+
+@pytest.mark.parametrize(("topic", "queue"), [("x" * 300, 0), ("T", 2**31), ("T", "9" * 5000)], ids=range(3))
+def test_a_forged_one_that_cannot_be_stored_holds_up_no_other(five, topic, queue):
+    five(f"send rmq_sys_wheel_timer --property REAL_TOPIC={topic} --property REAL_QID={queue}\nsend T --timer 5s")
+    assert received_after(five, "10s") == [1]
+
+
+@pytest.mark.parametrize("then", ["advance 0s", "broker restart a"])
+@pytest.mark.parametrize(
+    ("topic", "wait"), [("rmq_sys_wheel_timer", "--timer 10s"), ("SCHEDULE_TOPIC_XXXX", "--delay 3")]
+)
+def test_deleting_the_topic_where_messages_wait_loses_only_those(five, topic, wait, then):
+    five("conf set a validateSystemTopicWhenUpdateTopic=false")
+    five(f"send T -n 3 {wait}\nadvance 20s\nsend T {wait}\nadvance 2s")
+    five(f"mqadmin deleteTopic -c DefaultCluster -t {topic}\nadvance 20s\nsend T -n 2 {wait}\n{then}\nadvance 2m")
+    assert five("show topic T")["messages"] == 5

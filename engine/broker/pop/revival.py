@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 from msgspec import Struct, field
 
+from engine.broker.writer import RETRY_WHEN_REFUSED
 from engine.events.delivery import MessagesMissed, MissCause
 from engine.events.pop import MessagesReturned, ReturnCause
 from engine.protocol.errors import Refusal
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 
 # RocketMQ waits this much longer for acknowledgements that are on their way (PopReviveService.mergeAndRevive).
 GRACE = 2000
-RETRY_WHEN_REFUSED = 10_000
 
 
 class PopKey(NamedTuple):

@@ -27,9 +27,9 @@ class AcknowledgedWatch:
         self._checked: AcknowledgedSend | None = None  # the latest that `check_as_master` has seen
 
     @property
-    def _book(self) -> AcknowledgedSends:
-        books = self.broker.environment.deliveries.acknowledged
-        return books.get(name := self.broker.conf.broker_name) or books.setdefault(name, AcknowledgedSends())
+    def _history(self) -> AcknowledgedSends:
+        histories = self.broker.environment.deliveries.acknowledged
+        return histories.get(name := self.broker.conf.broker_name) or histories.setdefault(name, AcknowledgedSends())
 
     def note(self, send: "StoredSend", epoch: int, setting: str = "") -> None:
         """Its producer is being told SEND_OK."""
@@ -37,21 +37,21 @@ class AcknowledgedWatch:
             return
         for offset_id in send.response.header_as(headers.Sent).msg_id.split(","):
             if record := self.broker.store.log.record_at(int(offset_id[-16:], 16)):
-                self._keep(self._book.sends, self._entry(record, epoch, setting))
+                self._keep(self._history.sends, self._entry(record, epoch, setting))
 
     def note_retry(self, record: Record, epoch: int) -> None:
         """Its consumer is being told that it is stored, and no replica was waited for."""
-        self._keep(self._book.sends, self._entry(record, epoch, cause=LossCause.RETRY))
+        self._keep(self._history.sends, self._entry(record, epoch, cause=LossCause.RETRY))
 
     def note_delivery(self, parked: Record, stored: Record) -> None:
         """A delayed or timer message has been stored again."""
         if self.broker.replication.ELECTS:
             entry = self._entry(stored, self.broker.replication.epoch, cause=LossCause.DELIVERY)
-            self._keep(self._book.delivered, (parked.physical_offset, entry))
+            self._keep(self._history.delivered, (parked.physical_offset, entry))
 
     def note_restart(self, epoch: Epoch) -> None:
-        book = self._book
-        book.restarts = list(dict.fromkeys([*book.restarts, EpochRestart(self.broker.name, *epoch)]))[-MOST_RESTARTS:]
+        restarts = dict.fromkeys([*self._history.restarts, EpochRestart(self.broker.name, *epoch)])
+        self._history.restarts = list(restarts)[-MOST_RESTARTS:]
 
     def _entry(
         self, record: Record, epoch: int, setting: str = "", cause: LossCause = LossCause.NOT_COPIED
@@ -64,33 +64,33 @@ class AcknowledgedWatch:
         entries.append(entry)
         if len(entries) > MOST_KEPT:
             del entries[: -MOST_KEPT * 3 // 4]
-            self._book.is_all = False
+            self._history.is_all = False
 
     def forget_expired(self) -> None:
-        books, start = self.broker.environment.deliveries.acknowledged, self.broker.store.log.start
-        if book := books.get(self.broker.conf.broker_name):
-            book.sends = [send for send in book.sends if send.position >= start]
-            book.delivered = [(parked_at, entry) for parked_at, entry in book.delivered if parked_at >= start]
+        histories, start = self.broker.environment.deliveries.acknowledged, self.broker.store.log.start
+        if history := histories.get(self.broker.conf.broker_name):
+            history.sends = [send for send in history.sends if send.position >= start]
+            history.delivered = [(parked_at, entry) for parked_at, entry in history.delivered if parked_at >= start]
 
     def check_new_master(self, epoch: int) -> None:
         """What this broker lacks now, consumers will never get."""
-        self._report(list(takewhile(self._lacks, reversed(self._book.sends)))[::-1], self.broker.name, epoch)
+        self._report(list(takewhile(self._lacks, reversed(self._history.sends)))[::-1], self.broker.name, epoch)
 
     def check_as_master(
         self, epoch: int, settings: tuple[str, ...], epochs: Sequence[Epoch], *, is_new: bool = False
     ) -> None:
         """The same where a replaced master can go on acknowledging, so that what is lost need not be a tail."""
-        sends, name, checked = self._book.sends, self.broker.name, None if is_new else self._checked
+        sends, name, checked = self._history.sends, self.broker.name, None if is_new else self._checked
         unseen = takewhile(lambda send: send is not checked, reversed(sends))
         others = (send for send in unseen if send.epoch <= epoch and (is_new or send.node != name))
         self._report(list(filter(self._lacks, others))[::-1], name, epoch, settings, epochs)
-        self._checked = self._book.sends[-1] if self._book.sends else None
+        self._checked = self._history.sends[-1] if self._history.sends else None
 
     def check_deliveries(self, epoch: int) -> None:
         """For a new master. How far delivery has come is copied apart from the commitlog, and may be ahead of it."""
-        book, log = self._book, self.broker.store.log
-        latest = {(parked_at, entry.msg_id): entry for parked_at, entry in book.delivered}
-        stored = {(parked_at, entry.msg_id) for parked_at, entry in book.delivered if not self._lacks(entry)}
+        history, log = self._history, self.broker.store.log
+        latest = {(parked_at, entry.msg_id): entry for parked_at, entry in history.delivered}
+        stored = {(parked_at, entry.msg_id) for parked_at, entry in history.delivered if not self._lacks(entry)}
         lost = {
             (parked_at, msg_id): entry
             for (parked_at, msg_id), entry in latest.items()
@@ -101,7 +101,7 @@ class AcknowledgedWatch:
             and self.is_delivered[parked.topic](parked)
         }
         self._report(list(lost.values()), self.broker.name, epoch)
-        book.delivered = [(at, entry) for at, entry in book.delivered if (at, entry.msg_id) not in lost]
+        history.delivered = [(at, entry) for at, entry in history.delivered if (at, entry.msg_id) not in lost]
 
     def _lacks(self, send: AcknowledgedSend) -> bool:
         log = self.broker.store.log
@@ -110,16 +110,16 @@ class AcknowledgedWatch:
 
     def count_lost(self, records: Iterable[Record]) -> tuple[int, int]:
         """How many messages a tail has, and how many of them the master has found to be lost."""
-        lost = {(send.position, send.msg_id) for send in self._book.lost}
+        lost = {(send.position, send.msg_id) for send in self._history.lost}
         found = [(record.physical_offset, record.msg_id) in lost for record in records]
         return len(found), sum(found)
 
     def check_cut(self, records: Iterable[Record], master: str, epoch: int) -> tuple[int, int]:
         """Before a tail is cut off. Returns how many messages it has, and how many of them were acknowledged."""
-        book = self._book
-        known = {(send.position, send.msg_id): send for send in (*book.sends, *book.lost)}
+        history = self._history
+        known = {(send.position, send.msg_id): send for send in (*history.sends, *history.lost)}
         found = [known.get((record.physical_offset, record.msg_id)) for record in records]
-        acknowledged, reported = [send for send in found if send], set(book.lost)
+        acknowledged, reported = [send for send in found if send], set(history.lost)
         self._report([send for send in acknowledged if send not in reported], master, epoch)
         return len(found), len(acknowledged)
 
@@ -134,9 +134,10 @@ class AcknowledgedWatch:
         """`settings` let this master be elected, and `epochs` are its own."""
         if not lost:
             return
-        book, gone, name = self._book, set(lost), self.broker.conf.broker_name
-        is_all = book.is_all or gone.isdisjoint([*book.sends[:1], *(entry for _, entry in book.delivered[:1])])
-        book.sends, book.lost = [send for send in book.sends if send not in gone], [*book.lost, *lost][-MOST_KEPT:]
+        history, gone, name = self._history, set(lost), self.broker.conf.broker_name
+        is_all = history.is_all or gone.isdisjoint([*history.sends[:1], *(entry for _, entry in history.delivered[:1])])
+        history.sends = [send for send in history.sends if send not in gone]
+        history.lost = [*history.lost, *lost][-MOST_KEPT:]
         starts = {entry.epoch: entry.start for entry in epochs}
         alike: dict[tuple[str, LossCause], list[AcknowledgedSend]] = {}
         for send in lost:

@@ -96,9 +96,6 @@ class Replication(ABC):
     def start(self) -> None:
         """The broker is listening. It has not registered."""
 
-    def stop(self) -> None:  # noqa: B027
-        """A clean stop."""
-
     @property
     def is_settled(self) -> bool:
         """Whether it has its role, and is not about to give it up."""
@@ -119,6 +116,7 @@ class Replication(ABC):
         self.broker.registrar.register()
 
     def fit_parts(self) -> None:
+        """Each part reads its own queues again, so this also follows a deletion of those."""
         for fit in self.on_role:
             fit()
 

@@ -101,10 +101,6 @@ class Controlled(Replication):
         self.broker.every(TICK, self.tick)
         self.manager.start()
 
-    @property
-    def uptime(self) -> int:
-        return self.broker.clock.uptime + self.broker.skipped_frozen
-
     def tick(self) -> None:
         (self.master if self.role.is_master else self.slave).tick()
 
@@ -230,7 +226,7 @@ class Controlled(Replication):
 
     def check_acknowledged(self, *, is_new: bool = False) -> None:
         """The master before this one may still be taking sends."""
-        settings = ("enableElectUncleanMaster=true",) * self.state.is_unclean
+        settings = ("enableElectUncleanMaster=true",) if self.state.is_unclean else ()
         self.acknowledged.check_as_master(self.state.epoch, settings, self.epochs, is_new=is_new)
 
     def runs(self) -> tuple[Run, ...]:
@@ -273,11 +269,11 @@ class Controlled(Replication):
         for slave in sorted(state.members & state.caught_up_at.keys()):
             connection = connections.get(slave)
             if connection and connection.sent_to == self.store.log.end:
-                span, age = conf.ha_housekeeping_interval, self.uptime - connection.heard_at
+                span, age = conf.ha_housekeeping_interval, self.broker.time() - connection.heard_at
                 if age <= conf.ha_send_heartbeat_interval + TICK and connection.acknowledged == connection.sent_to:
                     continue
             else:
-                span, age = conf.ha_max_time_slave_not_catchup, self.uptime - state.caught_up_at[slave]
+                span, age = conf.ha_max_time_slave_not_catchup, self.broker.time() - state.caught_up_at[slave]
             found.append(Countdown("leaves_set", max(span - age, 0), span, state.names[slave]))
         return found
 

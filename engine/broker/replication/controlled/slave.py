@@ -48,13 +48,13 @@ class Slave:
                 self._connect()
 
     def _connect(self) -> None:
-        self.state.heard_at = self.state.sent_at = self.replica.uptime
+        self.state.heard_at = self.state.sent_at = self.broker.time()
         self.channel = self.broker.channel_to(self.state.master)
         self._report(-1, TransferKind.COMPARE)
 
     def _connection_closed(self, channel: Channel) -> None:
         if channel is self.channel:
-            self.channel, self.state.sent_at = None, self.replica.uptime
+            self.channel, self.state.sent_at = None, self.broker.time()
             self._become(ReplicaState.LOST)
 
     def _become(self, copying: ReplicaState) -> None:
@@ -63,12 +63,12 @@ class Slave:
             self.broker.emit(ReplicaChanged(self.broker.name, self.state.master, copying))
 
     def tick(self) -> None:
-        state, conf, since_sent = self.state, self.broker.conf, self.replica.uptime - self.state.sent_at
+        state, conf, since_sent = self.state, self.broker.conf, self.broker.time() - self.state.sent_at
         if self.channel is None:
             if state.master and since_sent >= RECONNECT_DELAY:
                 self._connect()
         elif self.broker.disk.blocks_appends and state.has_missed:
-            state.heard_at = self.replica.uptime  # its one thread is stuck in the append
+            state.heard_at = self.broker.time()  # its one thread is stuck in the append
         elif self.channel.is_silent(state.heard_at, conf.ha_housekeeping_interval):
             self.channel.close()
         elif state.copying is ReplicaState.DIVERGED and since_sent >= RECONNECT_DELAY:
@@ -84,7 +84,7 @@ class Slave:
             report = HaReport(
                 replica.manager.broker_id, offset, conf.async_learner, conf.sync_from_last_file, state.has_missed
             )
-            state.sent_at, state.has_missed = replica.uptime, False
+            state.sent_at, state.has_missed = self.broker.time(), False
             self.broker.tell(self.channel, Command(Request.AUTO_SWITCH_HA, report))
             if kind is not None:
                 replica.note_transfer(
@@ -94,7 +94,7 @@ class Slave:
     # What the master sends
 
     def on_transfer(self, channel: Channel, transfer: HaTransfer, data: bytes) -> None:
-        self.state.heard_at = self.replica.uptime
+        self.state.heard_at = self.broker.time()
         try:
             if transfer.follows < 0:
                 self._compare(transfer, channel.peer)

@@ -63,7 +63,7 @@ class SyncStateKeeper:
             self.replica.master.settle()
 
     def caught_up(self, slave: int) -> None:
-        self.state.caught_up_at[slave] = self.replica.uptime
+        self.state.caught_up_at[slave] = self.broker.time()
 
     def admit(self, slave: int) -> None:
         if slave not in self.state.members:
@@ -79,7 +79,7 @@ class SyncStateKeeper:
         slaves = state.members - {replica.manager.broker_id}
         unseen = slaves - state.caught_up_at.keys()
         has_run_out = self.broker.clock.has_run_out
-        behind = {id_ for id_ in slaves - unseen if has_run_out(replica.uptime - state.caught_up_at[id_], limit)}
+        behind = {id_ for id_ in slaves - unseen if has_run_out(self.broker.time() - state.caught_up_at[id_], limit)}
         if unseen or behind:
             self._propose(state.members - unseen - behind, SyncCause.BEHIND if behind else SyncCause.UNSEEN)
         replica.check_acknowledged()

@@ -114,7 +114,7 @@ class Elector:
         elif state.standing is Standing.CANDIDATE:
             self._stand()
         else:
-            silence = self.clock.uptime + self.broker.skipped_frozen - state.heard_at
+            silence = self.broker.time() - state.heard_at
             self.broker.emit(LeaderGivenUp(self.broker.name, self.broker.conf.broker_name, state.leader, silence))
             self._become_candidate(self.store.term, ElectionCause.SILENCE)
 
@@ -133,7 +133,7 @@ class Elector:
             answers = self._ballots(state.last_answers) if cause is ElectionCause.NO_MAJORITY else ()
             broker.emit(LeaderSteppedDown(broker.name, broker.conf.broker_name, self.store.term, cause, answers))
         if state.standing is not Standing.CANDIDATE:
-            silence = self.clock.uptime + broker.skipped_frozen - state.heard_at
+            silence = broker.time() - state.heard_at
             state.cause, state.previous, state.lost_at = cause, state.leader, self.clock.now - silence
         state.standing, state.leader, state.is_counting, state.failures = Standing.CANDIDATE, "", False, 0
         state.known_term, state.must_raise_term = max(state.known_term, term), state.must_raise_term or at_once
@@ -235,7 +235,7 @@ class Elector:
         self._vote_in(TURN if outcome is VoteOutcome.ASK_AGAIN_NOW else self._pause() + longer)
 
     def _count_heartbeats(self) -> None:
-        state, now = self.state, self.clock.uptime + self.broker.skipped_frozen
+        state, now = self.state, self.broker.time()
         answers, quorum = list(state.answers.values()), self.member.quorum
         if answers.count(Code.SUCCESS) >= quorum:
             state.heard_at, state.is_confirmed = now, True
@@ -271,7 +271,7 @@ class Elector:
             self._become_follower(message.local_id)
         elif state.leader != message.local_id:
             return Code.INCONSISTENT_LEADER, {}
-        state.heard_at = self.clock.uptime + self.broker.skipped_frozen
+        state.heard_at = self.broker.time()
         self.wake_in(LONGEST_SILENCE + self._draw(1, TURN))
         return Code.SUCCESS, {}
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
+from engine.broker.pools import STORE_BUSY
 from engine.broker.replication.answers import AnswerMemory, remember_answers, restore_answers
 from engine.broker.replication.dledger.elector import Elector, ElectorState
 from engine.broker.replication.dledger.follower import Follower
@@ -39,7 +40,6 @@ UNELECTED_ID = -1
 ACK_TIMEOUT = 2500
 FLUSH_DELAY = 10
 MOST_WAITING = 10_000
-BUSY = "[PC_SYNCHRONIZED]broker busy, start flow control for a while"
 
 
 class DLedgerMemory(Struct):
@@ -136,9 +136,9 @@ class DLedger(Replication):
 
     def admit(self) -> None:
         if not self.elector.is_leader or self.pusher.state.transferee:
-            raise Refusal(self.broker.conf.profile.store_busy_code, BUSY, Reason.NOT_LEADER)
+            raise Refusal(self.broker.conf.profile.store_busy_code, STORE_BUSY, Reason.NOT_LEADER)
         if len(self.waiting) > MOST_WAITING:
-            raise Refusal(self.broker.conf.profile.store_busy_code, BUSY, Reason.NO_QUORUM)
+            raise Refusal(self.broker.conf.profile.store_busy_code, STORE_BUSY, Reason.NO_QUORUM)
 
     def grew(self) -> None:
         if self._flush_timer is None:
