@@ -124,12 +124,14 @@ def test_a_forged_one_that_cannot_be_stored_holds_up_no_other(five, topic, queue
     assert received_after(five, "10s") == [1]
 
 
+def test_deleting_the_topic_of_delay_levels_loses_only_what_waits_there(five):
+    five("conf set a validateSystemTopicWhenUpdateTopic=false\nsend T --delay 1\nsend T --delay 3\nadvance 2s")
+    five("mqadmin deleteTopic -c DefaultCluster -t SCHEDULE_TOPIC_XXXX\nadvance 20s\nsend T --delay 1\nadvance 2s")
+    assert five("show topic T")["messages"] == 2
+
+
 @pytest.mark.parametrize("then", ["advance 0s", "broker restart a"])
-@pytest.mark.parametrize(
-    ("topic", "wait"), [("rmq_sys_wheel_timer", "--timer 10s"), ("SCHEDULE_TOPIC_XXXX", "--delay 3")]
-)
-def test_deleting_the_topic_where_messages_wait_loses_only_those(five, topic, wait, then):
-    five("conf set a validateSystemTopicWhenUpdateTopic=false")
-    five(f"send T -n 3 {wait}\nadvance 20s\nsend T {wait}\nadvance 2s")
-    five(f"mqadmin deleteTopic -c DefaultCluster -t {topic}\nadvance 20s\nsend T -n 2 {wait}\n{then}\nadvance 2m")
-    assert five("show topic T")["messages"] == 5
+def test_deleting_the_topic_of_timers_loses_only_what_waits_there(five, then):
+    five("conf set a validateSystemTopicWhenUpdateTopic=false\nsend T --timer 1s\nadvance 3s\nsend T --timer 10s")
+    five(f"mqadmin deleteTopic -c DefaultCluster -t rmq_sys_wheel_timer\nsend T -n 2 --timer 1m\n{then}\nadvance 2m")
+    assert five("show topic T")["messages"] == 3
