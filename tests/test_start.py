@@ -40,6 +40,7 @@ OTHER_FEATURES = (
     "playground.ui.views.replicas",
     "engine.snapshot.rounds",
     "urllib.request",
+    "xml.etree.",
 )
 DOCTOR = ("playground.doctor.rules.", "playground.doctor.explain.sending")
 
@@ -59,7 +60,7 @@ def serve(folder, lines=""):
 
 def test_serve_loads_no_more_than_it_is_asked_for(tmp_path):
     serve(tmp_path)
-    assert loaded(tmp_path, (*OTHER_FEATURES, "textual", "rich")) == []
+    assert loaded(tmp_path, (*OTHER_FEATURES, *DOCTOR, "textual", "rich")) == []
     serve(tmp_path)  # the home has its broker now, so no command runs
     assert loaded(tmp_path, (*OTHER_FEATURES, *DOCTOR, "playground.commands.verbs.")) == []
     serve(tmp_path, "show findings\n")

@@ -13,7 +13,7 @@ from engine.conf.keys import taken_from
 from engine.protocol.errors import Malformed
 from engine.runtime.loading import on_first_use
 
-with on_first_use("urllib.request"):  # which only its XML format would use
+with on_first_use("urllib.request", "xml.etree"):  # which only its XML format would use
     import javaproperties
 
 MAX_BYTES = 1 << 20

@@ -161,7 +161,7 @@ class Session:
             plan = _adjusted(_new_plan(wall_clock) if is_new else home.read_plan(), seed, not_before, rocketmq)
             session = cls(EmbeddedBackend(home, plan), listeners, autosave=autosave)
             session.runner.paused = plan.paused
-            await session._start(quietly=not is_new)
+            await session._start(quietly=not (is_new and session.cluster.hosts))
         except BaseException as error:
             home.release()
             if isinstance(error, OSError):

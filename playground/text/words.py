@@ -52,8 +52,13 @@ def system_language() -> str:
 
 
 @cache
+def _files() -> list[Path]:
+    return sorted(path for path in LOCALES.iterdir() if path.suffix == ".toml")
+
+
+@cache
 def _source(area: str) -> bytes:
-    return b"".join(b"\n" + path.read_bytes() for path in (LOCALES / f"{area}.toml", *LOCALES.glob(f"{area}.*.toml")))
+    return b"".join(b"\n" + path.read_bytes() for path in _files() if path.name.startswith(f"{area}."))
 
 
 @lru_cache(maxsize=4096)

@@ -70,9 +70,10 @@ async def _serve(options: argparse.Namespace) -> None:
         print_notices(session)
         reporter = FeedPrinter(session, as_json=options.json) if options.feed else Reporter(session)
         if is_new and not cluster.hosts:
-            await session.execute(parse_words("broker", "add", "broker-a"))
+            await session.execute(parse_words("broker", "add", "broker-a"), examine=False)
             if cluster.plan.rocketmq is Version.V5_3:
-                await session.execute(parse_words("proxy", "add", "proxy"))
+                await session.execute(parse_words("proxy", "add", "proxy"), examine=False)
+            session.monitor.start_from(session.snapshot())
         failures = [*(host.failure for host in cluster.hosts.values()), *cluster.proxies.failures.values()]
         for failure in filter(None, [*failures, cluster.controllers.failure]):
             reporter.report(failure)
