@@ -22,7 +22,7 @@ from playground.text.words import t
 from playground.ui import actions
 from playground.ui.actions import Hint
 from playground.ui.tabs import TABS, Frame, View, view_class
-from playground.ui.widgets.chrome import HeaderBar, Hints, TabBar
+from playground.ui.widgets.chrome import HeaderBar, HintBar, TabBar
 from playground.ui.widgets.command_bar import CommandBar
 from playground.ui.widgets.feed import Feed
 from playground.ui.widgets.lesson import LessonPanel
@@ -68,13 +68,13 @@ class MainScreen(Screen[None]):
         self.feed = Feed()
         self.lesson = LessonPanel()
         self.bar = CommandBar()
-        self.chrome = (HeaderBar(), TabBar(), Hints())
+        self.header, self.tab_bar, self.hint_bar = HeaderBar(), TabBar(), HintBar()
         self._held = False  # the views are of a cluster that has gone, or is going
         self._changing_views = asyncio.Lock()
         self._shown: tuple[object, int] = None, 0
         self._events_seen = 0
         self._pace = CALM_FRAME
-        self._chores: list[Callable[[], None]] = []
+        self._steps: list[Callable[[], None]] = []  # what is left of the update that is under way
         self._next_snapshot = self._next_traffic = self._next_examination = self._stream_until = 0.0
 
     @property
@@ -84,11 +84,11 @@ class MainScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         # Now, before there are widgets to restyle.
         self.add_class("-tall" if self.app.size.height >= TALL_SCREEN else "-short")
-        yield from self.chrome[:2]
+        yield from (self.header, self.tab_bar)
         with Frame(id="middle"):
             yield Frame(self.view, id="views")
             yield Frame(self.lesson, id="side")
-        yield Frame(self.feed, self.bar, self.chrome[2], id="bottom")  # or a repaint above would ask for them too
+        yield Frame(self.feed, self.bar, self.hint_bar, id="bottom")  # or a repaint above would ask for them too
 
     def on_mount(self) -> None:
         paces = QUICK_FRAME, FRAME, CALM_FRAME
@@ -107,30 +107,30 @@ class MainScreen(Screen[None]):
         if session.runner.giving_way:
             return self._set_pace(min(self._pace, FRAME))
         events = session.backend.events.last_number
-        if self._chores:
-            self._chores.pop(0)()
+        if self._steps:
+            self._steps.pop(0)()
         elif now >= self._next_snapshot:
             self._catch_up(events, now)
         is_moving = (not self._held and self.view.animate_frame()) or events != self._events_seen
         if events - self._events_seen >= STREAM:
             self._stream_until = now + STREAM_LASTS
         self._events_seen = events
-        if is_moving or self._chores:
+        if is_moving or self._steps:
             self._set_pace(QUICK_FRAME if now < self._stream_until else FRAME)
         else:
             self._set_pace(CALM_FRAME)
 
     def _catch_up(self, events: int, now: float) -> None:
-        """Begins to draw the cluster anew, if it has changed. A large cluster's chores take several frames."""
+        """Begins to draw the cluster anew, if it has changed. For a large cluster that takes several frames."""
         backend, runner = self.app.session.backend, self.app.session.runner
         state = (backend.clock.now // self.view.RESOLUTION, backend.events.revision, runner.paused, runner.speed)
         is_only_traffic = state == self._shown[0] and not runner.paused  # the rest is drawn at the next second
         if (state, events) == self._shown or (is_only_traffic and now < self._next_traffic):
             return
         self._shown, self._next_traffic = (state, events), now + TRAFFIC_EVERY
-        self._chores = [self._take_snapshot, self._examine, self._show_traffic if is_only_traffic else self.show]
-        while self._chores and time.monotonic() - now < WORK_PER_FRAME:
-            self._chores.pop(0)()
+        self._steps = [self._take_snapshot, self._examine, self._show_traffic if is_only_traffic else self.show]
+        while self._steps and time.monotonic() - now < WORK_PER_FRAME:
+            self._steps.pop(0)()
 
     def _set_pace(self, pace: float) -> None:
         if pace != self._pace:
@@ -139,7 +139,7 @@ class MainScreen(Screen[None]):
             self._pace = pace
 
     def update(self) -> None:
-        self._chores = []
+        self._steps = []
         self._take_snapshot()
         self._examine()
         self.show()
@@ -164,7 +164,7 @@ class MainScreen(Screen[None]):
                 if view.is_mounted:
                     view.show(self.app.snapshot)
             self.feed.follow()
-        for line in self.chrome:
+        for line in (self.header, self.tab_bar, self.hint_bar):
             line.redraw()
 
     def _show_traffic(self) -> None:
@@ -188,13 +188,10 @@ class MainScreen(Screen[None]):
         self.update()
         self._set_pace(min(self._pace, FRAME))
         command, lines = outcome.call.command, outcome.result.text.splitlines() if outcome.result else []
+        data = outcome.result and outcome.result.data
         if outcome.error is not None:
             self.feed.say(error_text(outcome), "error")
-        elif (
-            isinstance(data := outcome.result and outcome.result.data, dict)
-            and command.takes_text
-            and "matches" in data
-        ):
+        elif command.takes_text and isinstance(data, dict) and "matches" in data:
             from playground.ui.dialogs.answer import show_answer
 
             show_answer(self.app, outcome)
@@ -302,9 +299,9 @@ class MainScreen(Screen[None]):
 
     def _explanation(self, about: str | None) -> tuple[Explanation, str] | None:
         """With a name for it that stays right while other events arrive."""
-        watch = self.app.session.monitor
-        explanation = watch.explain(self.app.snapshot, about)
-        return (explanation, about or watch.name_in_focus()) if explanation else None
+        monitor = self.app.session.monitor
+        explanation = monitor.explain(self.app.snapshot, about)
+        return (explanation, about or monitor.name_in_focus()) if explanation else None
 
     def _explain(self, about: str | None) -> None:
         from playground.ui.dialogs.why import Why
@@ -397,4 +394,4 @@ class MainScreen(Screen[None]):
         self.app.push_screen(Help())
 
     def on_descendant_focus(self) -> None:
-        self.chrome[2].redraw()
+        self.hint_bar.redraw()

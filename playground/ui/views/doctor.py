@@ -70,7 +70,7 @@ class DoctorTab(View):
         if (finding := self.findings.finding) is None:
             return ("command",)
         keys: list[Hint] = [("↑↓", "choose"), *[("f", "fix")] * bool(offered_fixes(self.app, finding.explanation))]
-        keys += [("enter", "open_file")] * self.app.session.offers(Needs.FILES)
+        keys += [("enter", "open_file")] * (self.app.session.offers(Needs.FILES) and bool(finding.evidence.file))
         return *keys, ("PgDn", "read_on"), *[(LAB_KEY, "its_lab")] * bool(self._lab(finding)), "command"
 
     def compose(self) -> ComposeResult:

@@ -21,7 +21,7 @@ from playground.ui.dialogs.why import Why, apply_fix, cause_rows, fix_rows, offe
 from playground.ui.tabs import View
 from playground.ui.widgets.clicks import clickable
 from playground.ui.widgets.lines import Listing, Page
-from playground.ui.widgets.spans import Row, Span, compact, paragraph, sparkline, state_mark, width_of
+from playground.ui.widgets.spans import SMALL_LAG, Row, Span, compact, paragraph, sparkline, state_mark, width_of
 from playground.ui.widgets.table import Column, TableLayout
 
 MARKS: dict[GroupState, Span] = {
@@ -114,7 +114,7 @@ class GroupTable(Listing):
             members=(str(len(group.members)), "" if group.members else "muted"),
             state=(state_text(group), "muted" if group.state is GroupState.OK else ink),
             history=(
-                sparkline(lags, min(self._table.widths.get("history", 0), len(lags))),
+                sparkline(lags, min(self._table.widths.get("history", 0), len(lags)), SMALL_LAG),
                 "muted" if group.state in (GroupState.OK, GroupState.IDLE) else "warning",
             ),
         )

@@ -126,8 +126,8 @@ class TabBar(Bar):
         return spread(tabs, upcoming, width)
 
 
-class Hints(Bar):
-    DEFAULT_CSS = "Hints { background: $surface; }"
+class HintBar(Bar):
+    DEFAULT_CSS = "HintBar { background: $surface; }"
 
     def __init__(self) -> None:
         super().__init__()

@@ -33,8 +33,7 @@ class CommandBar(Horizontal):
     CommandBar {
         height: 1;
         Static { width: 3; padding: 0 1; color: $primary; text-style: bold; }
-        Input { width: 1fr; background: $background; }
-        Input:focus { background: $background; }
+        Input { width: 1fr; }
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -90,7 +89,7 @@ class CommandBar(Horizontal):
         self.input.value, self.input.cursor_position = text, len(text)
 
     def on_input_changed(self) -> None:
-        self.app.main.chrome[2].redraw()
+        self.app.main.hint_bar.redraw()
 
     def on_input_submitted(self) -> None:
         line = self.input.line

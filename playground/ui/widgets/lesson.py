@@ -150,7 +150,12 @@ class LessonPanel(View):
         yield self.text
 
     def hints(self) -> tuple[Hint, ...]:
-        return ("←→", "lesson_command"), ("enter", "type_it"), "lesson", "hint", ("esc", "back")
+        hint = ["hint"] * self._has_hints
+        return ("←→", "lesson_command"), ("enter", "type_it"), "lesson", *hint, ("esc", "back")
+
+    @property
+    def _has_hints(self) -> bool:
+        return bool(self._play and self._play.step and self._play.step.hints)
 
     def on_mount(self) -> None:
         self.app.labs.on_screen = True
@@ -236,5 +241,7 @@ class LessonPanel(View):
         first, _, second = t(f"labs.ui.{state}", **keys).partition(" · ")
         lesson, hint = partial(self.app.perform, "lesson"), partial(self.app.perform, "hint")
         clicks = (partial(self.text.action_choose, 1), lesson) if state == "focused" else (lesson, hint)
-        caption = [*clickable([(first, "")], clicks[0]), (" · ", ""), *clickable([(second, "")], clicks[1])]
+        caption = clickable([(first, "")], clicks[0])
+        if state == "focused" or self._has_hints:
+            caption += [(" · ", ""), *clickable([(second, "")], clicks[1])]
         self.text.title(f"{title} {marks}".strip(), caption)

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
+from engine.runtime.network import Link
 from engine.runtime.process import NodeState
-from playground.text.words import plain
+from playground.text.formats import span
+from playground.text.words import plain, t
 from playground.text.wrapping import wrap
 
 Span = tuple[str, str]
 Row = list[Span]
+SMALL_LAG = 16  # the least that fills a sparkline, so that a message on its way does not look like trouble
 BLOCKS = "▁▂▃▄▅▆▇█"
 STATE_MARKS: dict[NodeState, Span] = {
     NodeState.RUNNING: ("●", "success"),
@@ -53,6 +56,11 @@ def shorten(name: str, width: int) -> str:
     return f"{head}…{set_cell_size(name[::-1], width - 1 - cell_len(head)).rstrip()[::-1]}"
 
 
+def brief_name(name: str, width: int) -> str:
+    """`shorten`, without the `broker-` that most brokers' names share."""
+    return shorten(name.removeprefix("broker-"), width)
+
+
 def fit_name(name: str, width: int) -> str:
     return fit(shorten(name, width), width)
 
@@ -93,9 +101,9 @@ def paragraph(lead: Span, text: str, ink: str, width: int) -> list[Row]:
     return [[lead if not n else (" " * indent, ""), (line, ink)] for n, line in enumerate(wrap(text, width - indent))]
 
 
-def sparkline(values: Sequence[float], width: int) -> str:
+def sparkline(values: Sequence[float], width: int, least_top: float = 1) -> str:
     shown = list(values)[-width:] if width > 0 else []
-    top = max([*shown, 1]) * 1.25
+    top = max([*shown, least_top]) * 1.25
     return "".join(BLOCKS[min(int(value / top * 8 + 0.5), 7)] for value in shown).rjust(width, BLOCKS[0])
 
 
@@ -105,6 +113,12 @@ def compact(number: float) -> str:
         if number < limit:
             return f"{number / size:.{1 if unit == 'M' and number < 10**8 else 0}f}{unit}"
     return f"{number / 10**9:.0f}G"
+
+
+def fault_text(link: Link) -> str:
+    if link.cut:
+        return t("ui.link_cut")
+    return f"+{span(link.delay)}" if link.delay else t("ui.link_drops", count=link.drops)
 
 
 def per_second(rate: float | None) -> str:

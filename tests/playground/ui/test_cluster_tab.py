@@ -91,3 +91,29 @@ async def test_a_hung_message_is_shown_under_its_queue(tmp_path, size):
         assert re.search(r"c1 (hung|!) ", row(person, "q1"))
         await person.run("consumer set c1 --hang-key none")
         assert "hung at" not in person.sees and "threads hung" not in person.sees
+
+
+async def test_beside_a_lesson_on_a_small_screen_the_arrows_stand_in_for_the_list_of_topics(tmp_path):
+    async with at_the_screen(tmp_path, size=(80, 24)) as person:
+        await person.run("lab open 1", "clock pause", "topic create Zebra -b broker-a")
+        assert "Topics" not in person.sees and "─ Zebra" in person.sees
+        await person.press("left")
+        assert "─ Orders" in person.sees
+        await person.click("→ topics")
+        assert "─ Zebra" in person.sees
+
+
+async def test_long_broker_names_give_way_to_a_routes_numbers_and_to_a_links_ends(tmp_path):
+    script = "".join(f"broker add broker-hangzhou-{zone}\n" for zone in "ab")
+    script += "producer add p1\nsend T --from p1\ncluster add --dledger\nlink cut broker-a-n0 broker-a-n1"
+    async with at_the_screen(tmp_path, script, size=(80, 24)) as person:
+        assert " 4+4 " in row(person, "cached") and "≠ a-n0–a-n1" in person.sees
+        await person.pilot.resize_terminal(140, 40)
+        await person.settle()
+        assert re.search(r"\S+-a:4 \S+-b:4 ", row(person, "cached"))
+
+
+async def test_timers_that_would_read_alike_are_listed_once(tmp_path):
+    async with at_the_screen(tmp_path, "broker add broker-a\nsend T --delay 1\nsend T --delay 2") as person:
+        assert [timer.label for timer in person.app.snapshot.timers].count("delay") == 2
+        assert person.sees.count("delay ends") == 2  # at the top, and in the panel

@@ -62,3 +62,10 @@ async def test_enter_goes_on_with_a_half_done_lab_and_follows_the_track_in_view(
         assert person.app.main.tab == "cluster"
         await person.run("lab next")
         assert person.app.labs.play.lab.name == "first-message"
+
+
+async def test_a_hint_is_offered_only_in_a_step_that_has_one(tmp_path):
+    async with at_the_screen(tmp_path, "lab open 1\nclock pause") as person:
+        assert "h hint" in person.sees
+        await person.run("send Orders")
+        assert "step 2 of" in person.sees and "h hint" not in person.sees

@@ -1,10 +1,14 @@
 """The Cluster tab: nodes and topics, one topic's queues, and the clients."""
 
+from typing import ClassVar
+
 from rich.cells import cell_len
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 
 from engine.snapshot import queues
 from engine.snapshot.views import Snapshot, TimerView
+from playground.language.catalogue import Needs
 from playground.text.formats import countdown
 from playground.text.words import t
 from playground.ui.actions import Hint
@@ -14,6 +18,7 @@ from playground.ui.views.cluster.nodes import Nodes
 from playground.ui.views.cluster.queue_panel import QueuePanel
 from playground.ui.views.cluster.topics import TopicPanel
 from playground.ui.views.cluster.trends import Trends
+from playground.ui.widgets.chrome import next_timers
 from playground.ui.widgets.lines import Page
 from playground.ui.widgets.spans import Row, shorten, spread
 
@@ -27,7 +32,7 @@ class ClusterTab(View):
     ClusterTab {
         layout: horizontal;
         #left { width: 18; }
-        #right { width: 22; }
+        #right { width: 24; }
         Nodes { max-height: 50%; }
         TopicPanel, Clients { height: 1fr; }
         #centre { width: 1fr; }
@@ -41,10 +46,15 @@ class ClusterTab(View):
         &.-slimmest #timers { display: none; }
     }
     """
-    OWN_KEYS = (("enter", "menu"),)
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left", "turn(-1)", show=False),
+        Binding("right", "turn(1)", show=False),
+    ]
+    OWN_KEYS = (("enter", "menu"), ("←", "previous_topic"), ("→", "next_topic"))
 
     def hints(self) -> tuple[Hint, ...]:
-        first = ("add_broker", "send", "add_consumer", "auto_create", "edit_conf", "pause", "skip")
+        turning: list[Hint] = [("←→", "next_topic")] * self.has_class("-slim")  # the list of topics is hidden
+        first = (*turning, "add_broker", "send", "add_consumer", "auto_create", "edit_conf", "pause", "skip")
         return *first, "restart", "add_topic", "add_producer", ("enter", "menu"), "system_topics"
 
     def compose(self) -> ComposeResult:
@@ -56,6 +66,8 @@ class ClusterTab(View):
             panel.can_focus = panel.display = False
         self.timers = Page(self._timer_rows, id="timers", classes="panel")
         self.timers.can_focus = False
+        if not self.app.session.offers(Needs.CLOCK):
+            self.timers.display = False
         self.centre = Frame(*self.panels, id="centre")
         yield Frame(self.nodes, self.topics, id="left")
         yield self.centre
@@ -82,7 +94,16 @@ class ClusterTab(View):
 
     def on_resize(self) -> None:
         self.set_class(self.size.width < SLIMMEST, "-slimmest")
+        if 0 < self.size.width < SLIM and self.screen.focused in (None, self.nodes, self.topics):
+            self.screen.set_focus(self.panels[0])
         self.call_after_refresh(self.show, self.app.snapshot)
+
+    def action_turn(self, by: int) -> None:
+        selection, topics = self.app.selection, queues.user_topics(self.app.snapshot)
+        if topics:
+            at = topics.index(selection.topic) + by if selection.topic in topics else 0
+            selection.topic = topics[at % len(topics)]
+            self.app.main.show()
 
     def _share_centre(self, snapshot: Snapshot) -> None:
         """The chosen topic comes first. A tall terminal shows the ones after it too, as far as they fit whole."""
@@ -110,11 +131,11 @@ class ClusterTab(View):
 
     def _timer_row(self, timer: TimerView, width: int) -> Row:
         label, left = f" {t(f'ui.timer.{timer.label}')}", countdown(timer.left)
-        node = shorten(timer.node, max(width - cell_len(label + left) - 1, width // 3))
+        node = shorten(timer.node, max(width - cell_len(label + left) - 1, width // 2))
         return spread([(node, ""), (label, "muted")], [(left, "accent")], width)
 
     def _timer_rows(self, width: int) -> list[Row]:
-        return [self._timer_row(timer, width) for timer in self.app.snapshot.timers[: self.timers.size.height]]
+        return [self._timer_row(timer, width) for timer in next_timers(self.app.snapshot, self.timers.size.height)]
 
 
 VIEW = ClusterTab

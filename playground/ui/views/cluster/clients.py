@@ -1,5 +1,6 @@
 """Producers with their cached routes, and groups with their members."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
@@ -20,6 +21,7 @@ from playground.ui.widgets.lines import Item, ItemListing
 from playground.ui.widgets.spans import (
     Row,
     Span,
+    brief_name,
     first_fitting,
     fit,
     name_row,
@@ -36,12 +38,17 @@ from playground.ui.widgets.spans import (
 ROOMY = 30
 
 
-def route_summary(route: Route | None, topic: str) -> str:
-    """`a:4 b:4`: the queues that a producer would write to."""
-    counts: dict[str, int] = {}
-    for queue in route.writable(topic) if route else ():
-        counts[queue.broker_name] = counts.get(queue.broker_name, 0) + 1
-    return " ".join(f"{name.removeprefix('broker-')}:{count}" for name, count in counts.items()) or "–"
+def _writable(route: Route | None, topic: str) -> Counter[str]:
+    """How many queues a producer would write to, by brokerName."""
+    return Counter([queue.broker_name for queue in route.writable(topic)] if route else ())
+
+
+def _route_text(counts: Counter[str], width: int) -> str:
+    """`a:4 b:4`; with less room `4+4`, and then `8q`."""
+    each = (width + 1) // max(len(counts), 1) - 1
+    parts = (f"{brief_name(name, max(each - len(f':{count}'), 3))}:{count}" for name, count in counts.items())
+    forms = " ".join(parts) or "–", "+".join(map(str, counts.values()))
+    return next((form for form in forms if cell_len(form) <= width), f"{counts.total()}q")
 
 
 def _trouble(code: int, proxy: str = "") -> Span:
@@ -88,15 +95,16 @@ def _producer(
     if selected is None or selected not in producer.routes:
         return
     cached = producer.routes[selected]
-    believed, actual = route_summary(cached.route, selected), route_summary(snapshot.route(selected), selected)
+    believed, actual = _writable(cached.route, selected), _writable(snapshot.route(selected), selected)
     column = max(width_of([(t(key), "")]) for key in ("ui.route_cached", "ui.route_namesrv")) + 1
     age: Row = [("TBW102 " if cached.borrowed else "", "accent"), (span(cached.age // 1000 * 1000), "muted")]
+    room = width - column - len("  ") - len(" 30s")
     cache: Row = [
         ("  " + fit(t("ui.route_cached"), column), "muted"),
-        (believed, "" if believed == actual else "warning"),
+        (_route_text(believed, room), "" if believed == actual else "warning"),
     ]
     yield Item(spread(cache, first_fitting(width - width_of(cache) - 1, age, age[1:]), width))
-    truth: Row = [("  " + fit(t("ui.route_namesrv"), column), "muted"), (actual, "")]
+    truth: Row = [("  " + fit(t("ui.route_namesrv"), column), "muted"), (_route_text(actual, room), "")]
     yield Item(spread(truth, [("=", "success")] if believed == actual else [("≠", "warning")], width))
 
 

@@ -13,6 +13,7 @@ from engine.runtime.process import NodeState
 from engine.snapshot import queues
 from engine.snapshot.queues import QueueState
 from engine.snapshot.views import BrokerView, Snapshot
+from playground.text.formats import countdown
 from playground.text.words import listed, t
 from playground.ui.views.cluster.in_flight import flight_lines, retry_lines
 from playground.ui.views.cluster.motion import FLIGHT, Motion
@@ -22,6 +23,7 @@ from playground.ui.views.cluster.trends import Trends, rate_in
 from playground.ui.widgets.clicks import all_clickable, clickable
 from playground.ui.widgets.lines import Lines
 from playground.ui.widgets.spans import (
+    SMALL_LAG,
     Row,
     compact,
     first_fitting,
@@ -56,7 +58,7 @@ def _broker_row(broker: BrokerView, topic: str, width: int) -> Row:
     if broker.state is NodeState.UNREACHABLE:
         switch = brief = (t("ui.stale"), "warning")
     chosen = first_fitting(
-        width - 1, [*name, long, switch], [*name, short, switch], [*name, short, brief], [*name, short, ("", "")]
+        width - 2, [*name, long, switch], [*name, short, switch], [*name, short, brief], [*name, short, ("", "")]
     )
     if (excess := width_of(chosen) - width + 1) > 0:
         chosen[1] = (f" {shorten(broker.name, max(cell_len(broker.name) - excess, 8))}  ", "bold")
@@ -199,7 +201,7 @@ class QueuePanel(Lines, can_focus=True):
         lag = sum(state.lag for state in states)
         lags: Row = [
             (f"{t('ui.column.lag')} ", "muted"),
-            (sparkline(self.trends.lags[topic, group], spark), "warning"),
+            (sparkline(self.trends.lags[topic, group], spark, SMALL_LAG), "warning"),
             (f" {compact(lag):<3}", ""),
         ]
         return spread(rate, lags if group else [(t("ui.no_group"), "muted")], width)
@@ -210,7 +212,7 @@ class QueuePanel(Lines, can_focus=True):
         notes: Row = [(f" {t(f'ui.count.{name}', count=count)}", "accent") for name, count in waiting.items() if count]
         stores = [broker.store for broker in snapshot.serving.values() if broker.store]
         if dates := [store.next_timers[topic] for store in stores if topic in store.next_timers]:
-            left = -(-max(min(dates) - snapshot.now, 0) // 1000) * 1000
+            left = countdown(min(dates) - snapshot.now)
             longer = [*notes[:1], (t("ui.next_timer", left=left), "accent"), *notes[1:]]
             notes = first_fitting(width - cell_len(listed(names)) - 1, longer, notes)
         nobody = "" if snapshot.source == "cluster" else t("ui.no_producer")  # a real cluster does not list them

@@ -11,11 +11,22 @@ from engine.snapshot.replicas import Countdown, ReplicaView, Run, Standing
 from playground.language.parser import join
 from playground.text.formats import countdown, size, span
 from playground.text.words import has, t
-from playground.ui.views.replicas.scene import Party, Scene, epoch_ink, fault_text, runs_of
+from playground.ui.views.replicas.scene import Party, Scene, epoch_ink, runs_of
 from playground.ui.views.replicas.tiles import CUT, MARK, STALE, Scale
 from playground.ui.widgets.clicks import clickable
 from playground.ui.widgets.lines import Item, ItemListing, Lines
-from playground.ui.widgets.spans import Row, Span, clip, first_fitting, fit, fit_name, shorten, state_mark, width_of
+from playground.ui.widgets.spans import (
+    Row,
+    Span,
+    clip,
+    fault_text,
+    first_fitting,
+    fit,
+    fit_name,
+    shorten,
+    state_mark,
+    width_of,
+)
 
 NARROW, LONGEST_NAME, ROLE, SHORT_TIMER, LONG_TIMER = 60, 22, 10, 11, 22  # cells
 

@@ -4,12 +4,10 @@ import time
 from typing import NamedTuple
 
 from engine.events.nodes import NodeKind
-from engine.runtime.network import Link
 from engine.runtime.process import NodeState
 from engine.snapshot.replicas import Countdown, ReplicaGroup, ReplicaView, Run
 from engine.snapshot.rounds import Exchange, Round, Stage, rounds_of
 from engine.snapshot.views import Snapshot
-from playground.text.formats import span
 from playground.text.words import t
 from playground.ui.widgets.spans import Span, state_mark
 
@@ -41,10 +39,6 @@ class Flight(NamedTuple):
 
 def epoch_ink(epoch: int) -> str:
     return f"owner{max(epoch - 1, 0)}"
-
-
-def fault_text(link: Link) -> str:
-    return t("ui.link_cut") if link.cut else f"+{span(link.delay)}"
 
 
 def runs_of(replica: ReplicaView) -> tuple[Run, ...] | None:
