@@ -153,7 +153,6 @@ class GroupsTab(View):
 
     def show(self, snapshot: Snapshot) -> None:
         self.table.redraw()
-        self.details.display = self.table.chosen is not None
         self.details.redraw()
         visible = {topic.topic: None for group in self.table.visible_groups() for topic in group.own_topics}
         self.app.session.backend.look_at(self._worst_topic(), list(visible))

@@ -125,23 +125,24 @@ class Feed(Listing):
     def count(self, width: int) -> int:
         return len(self.items)
 
+    def _pinned(self) -> LogEntry | None:
+        """A warning that has scrolled away stays on the top row, since it is what `w` and `f` will act on."""
+        target = self.target
+        if target is None or self.has_focus or target.event.level != Level.WARNING:
+            return None
+        return None if target in self.items[self.scroll_offset.y :] else target
+
     def draw(self, index: int, width: int) -> Row:
         if index >= len(self.items):
             return []
-        item, top, target = self.items[index], self.scroll_offset.y, self.target
-        # A warning that has scrolled away stays in view, since it is what `w` and `f` will act on.
-        if (
-            index == top
-            and not self.has_focus
-            and target
-            and target.event.level == Level.WARNING
-            and target not in self.items[top:]
-        ):
-            item = target
+        top, target = self.scroll_offset.y, self.target
+        item = (self._pinned() if index == top else None) or self.items[index]
         stamp = (f" {moment(item.time, self.app.snapshot.zone)} ", "muted")
         if isinstance(item, Remark):
             mark, ink = _REMARK_MARKS[item.kind]
-            lead: Row = [(" " * _INDENT, "")] if item.continues else [stamp, (mark, ink)]
+            lead: Row = [stamp, (mark, ink)]
+            if item.continues:  # its beginning may be under the pinned warning
+                lead = [(("… " if index == top + 1 and self._pinned() else "").rjust(_INDENT), "muted")]
             return [*lead, (item.text, "" if item.kind == "result" else ink)]
         level = item.event.level
         ink = {Level.WARNING: "warning", Level.NOTE: ""}.get(level, "muted")

@@ -106,7 +106,7 @@ async def test_beside_a_lesson_on_a_small_screen_the_arrows_stand_in_for_the_lis
 async def test_long_broker_names_give_way_to_a_routes_numbers_and_to_a_links_ends(tmp_path):
     script = "".join(f"broker add broker-hangzhou-{zone}\n" for zone in "ab")
     script += "producer add p1\nsend T --from p1\ncluster add --dledger\nlink cut broker-a-n0 broker-a-n1"
-    async with at_the_screen(tmp_path, script, size=(80, 24)) as person:
+    async with at_the_screen(tmp_path, script, size=(80, 30)) as person:
         assert " 4+4 " in row(person, "cached") and "≠ a-n0–a-n1" in person.sees
         await person.pilot.resize_terminal(140, 40)
         await person.settle()

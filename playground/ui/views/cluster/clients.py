@@ -56,7 +56,7 @@ def _trouble(code: int, proxy: str = "") -> Span:
     if proxy and code == ClientError.CONNECT_BROKER:
         return f"✗ {t('ui.trouble.no_proxy')}", "error"
     known = next((member.name for member in (*Response, *ClientError, *Status) if member == code), "")
-    return f"✗ {t(f'ui.trouble.{known}') if has(f'ui.trouble.{known}') else code}", "error"
+    return f"✗ {t(f'ui.trouble.{known}') if has(f'ui.trouble.{known}') else t('ui.trouble.code', code=code)}", "error"
 
 
 def _refused_by_client(producer: ProducerView, events: EventLog) -> bool:

@@ -43,8 +43,9 @@ def _condition(snapshot: Snapshot, broker: BrokerView, port: str) -> tuple[Row, 
     if broker.state is not NodeState.RUNNING:
         return _state(broker.state), []
     if broker.stall and (broker.stall.left or broker.stall.lock_time):
-        text = t("ui.stall.left", left=span(broker.stall.left) if broker.stall.left else "").rstrip()
-        return [(text, "error")], [(t("ui.stall.short"), "error")], [("!", "error")]
+        time, short = span(broker.stall.left) if broker.stall.left else "", t("ui.stall.short")
+        forms = t("ui.stall.left", left=time), f"{short} {time}", short, "!"
+        return tuple([(form.rstrip(), "error")] for form in forms)
     if snapshot.source == "playground" and fault_of(broker):
         return [(t("ui.wrong_address"), "error")], [("!", "error")]
     master = snapshot.serving[broker.broker_name]
