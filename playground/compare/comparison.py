@@ -83,7 +83,7 @@ class Side:
         """To a node that exists. `afresh` wipes a broker's store, which it made under the other settings."""
         cluster, node = self.session.cluster, self.node
         pairs = [f"{key}={value}" for key, value in self.settings.items()]
-        if self.applied or node not in cluster.names():
+        if self.applied or node not in (*cluster.hosts, *cluster.producers.plans, *cluster.consumers.plans):
             return
         if node in cluster.hosts:
             for words in (["broker", "stop"], *[["broker", "wipe"]] * afresh):

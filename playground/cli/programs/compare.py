@@ -21,6 +21,7 @@ from engine.store.sparse import copy_sparse
 from playground.cli.options import add_version_option, version_named
 from playground.cli.running import run_until_signalled
 from playground.cli.sessions import opened
+from playground.commands.verbs.clients import STORED_AS, setting_names
 from playground.compare.comparison import Comparison, Facts, Side, compare, differing
 from playground.doctor.model import Explanation
 from playground.history import shipped
@@ -31,7 +32,7 @@ from playground.text.problems import Problem, unknown
 from playground.text.words import plain, plain_lines, t
 
 MOST_ROWS = 12
-_KEYS = (*KEYS, *ProducerSettings.__struct_encode_fields__, *ConsumerSettings.__struct_encode_fields__)
+_KEYS = (*KEYS, *setting_names(ProducerSettings), *setting_names(ConsumerSettings))
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -56,9 +57,8 @@ def main(options: argparse.Namespace) -> int:
         sides = list(zip((first, second or first), settings, strict=True))
         comparison = run_until_signalled(_run(load_file_or_input(script), node, sides, Path(folder), options))
     if options.json:
-        print_json(
-            _data(comparison, [{"rocketmq": version} for version in comparison.versions] if second else settings)
-        )
+        versions = [{"rocketmq": version.value} for version in comparison.versions]
+        print_json(_data(comparison, versions if second else settings))
     elif second:
         _print(comparison, [f"RocketMQ {version}" for version in comparison.versions])
     else:
@@ -71,7 +71,7 @@ def _settings(words: list[str]) -> dict[str, str]:
     if not pairs or not all(equals for _, equals, _ in pairs):
         raise Problem(t("comparing.usage"))
     for key, _, _ in pairs:
-        if key not in _KEYS:
+        if key not in (*_KEYS, *STORED_AS.values()):
             raise unknown("comparing.unknown_key", key, _KEYS)
     return {key: value for key, _, value in pairs}
 

@@ -168,6 +168,8 @@ async def acl_sign(session: Session, client: str) -> Result:
     }
     if client not in settings:
         raise unknown("doctor.no_such_client", client, settings)
+    if not settings[client]:
+        raise Problem(t("errors.no_access_key", name=client))
     if (account := cluster.acl.content.accounts.get(settings[client])) is None:
         raise unknown("errors.no_such.account", settings[client], cluster.acl.content.accounts)
     kind = "producer" if client in cluster.producers.plans else "consumer"

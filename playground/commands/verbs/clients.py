@@ -27,18 +27,24 @@ from playground.text.words import t
 
 S = TypeVar("S", bound=ClientSettings)
 UNLIMITED = "max"
-_STORED_AS = {"retryAnotherBrokerWhenNotStoreOK": "retryAnotherBrokerWhenNotStoreOk"}  # RocketMQ's name, and the homes'
+STORED_AS = {"retryAnotherBrokerWhenNotStoreOK": "retryAnotherBrokerWhenNotStoreOk"}  # RocketMQ's name, and the homes'
 NO_KEY = "none"
+
+
+def setting_names(kind: type[ClientSettings]) -> tuple[str, ...]:
+    """As RocketMQ spells them."""
+    spellings = {stored: name for name, stored in STORED_AS.items()}
+    return tuple(spellings.get(key, key) for key in kind.__struct_encode_fields__)
 
 
 def merged(settings: S, words: Mapping[str, str]) -> S:
     kind = type(settings)
     for word, value in words.items():
-        key = _STORED_AS.get(word, word)
+        key = STORED_AS.get(word, word)
         if kind is ConsumerSettings and key in ("consumeThreadMin", "consumeThreadMax"):
             raise Problem(t("errors.use_threads", key=key))
         if key not in kind.__struct_encode_fields__:
-            raise unknown("errors.unknown_setting", key, kind.__struct_encode_fields__)
+            raise unknown("errors.unknown_setting", key, setting_names(kind))
         try:
             settings = msgspec.convert(msgspec.to_builtins(settings) | {key: value}, kind, strict=False)
         except msgspec.ValidationError as error:
@@ -46,19 +52,13 @@ def merged(settings: S, words: Mapping[str, str]) -> S:
             choices = [choice for choice in getattr(field.type, "__args__", ()) if isinstance(choice, str)]
             if choices:
                 raise unknown("errors.not_choice", value, choices, choices=", ".join(choices)) from None
-            raise Problem(
-                t(
-                    "errors.bad_setting",
-                    key=key,
-                    word=value,
-                    reason=str(error).partition(" - at")[0].replace(" | null", ""),
-                )
-            ) from None
+            reason = str(error).partition(" - at")[0].replace(" | null", "")
+            raise Problem(t("errors.bad_setting", key=word, word=value, reason=reason)) from None
     return settings
 
 
 def _settings(defaults: ClientSettings) -> Settings:
-    return Settings(defaults.__struct_encode_fields__, lambda words: merged(defaults, words))
+    return Settings(setting_names(type(defaults)), lambda words: merged(defaults, words))
 
 
 def _rate(text: str) -> float:

@@ -47,8 +47,10 @@ def search_for(session: Session, broker: str | None = None, **filters: Any) -> S
     clock = session.backend.clock
     if isinstance(filters.get("queue"), tuple):
         broker, filters["queue"] = filters["queue"]
-    if broker is not None and broker not in (known := list(kinds.BROKER.options(session.snapshot()))):
-        raise unknown("errors.no_such.broker", broker, known)
+    if broker is not None and (snapshot := session.snapshot()).broker(broker) is None:
+        if broker not in snapshot.serving:
+            raise unknown("errors.no_such.broker", broker, kinds.BROKER.options(snapshot))
+        broker = snapshot.serving[broker].name  # a brokerName, as in a queue's label
     given: dict[str, Any] = {
         name: value.on(clock.now, clock.zone) if isinstance(value, kinds.When) else value
         for name, value in filters.items()

@@ -119,6 +119,6 @@ def _change_write_perm(code: Request, verb: str, admin: Admin, name: str) -> Ste
     return printed(lines)
 
 
-_NAME = opt("-b --brokerName", kinds.BROKER, REQUIRED, name="name")
+_NAME = opt("-b --brokerName", kinds.BROKER_NAME, REQUIRED, name="name")
 subcommand("wipeWritePerm", _NAME)(partial(_change_write_perm, Request.WIPE_WRITE_PERM_OF_BROKER, "wipe"))
 subcommand("addWritePerm", _NAME)(partial(_change_write_perm, Request.ADD_WRITE_PERM_OF_BROKER, "add"))

@@ -101,7 +101,7 @@ def query_by_unique_key(admin: Admin, topic: str, msg_id: str, show_all: bool) -
 @subcommand(
     "queryMsgByOffset",
     TOPIC,
-    opt("-b --brokerName", kinds.BROKER, REQUIRED, name="name"),
+    opt("-b --brokerName", kinds.BROKER_NAME, REQUIRED, name="name"),
     opt("-i --queueId", QUEUE_ID, REQUIRED, name="queue_id"),
     opt("-o --offset", kinds.integer(0, 2**63 - 1), REQUIRED),
     changes=False,
@@ -123,7 +123,7 @@ def query_by_offset(admin: Admin, topic: str, name: str, queue_id: int, offset: 
     opt("-p --body", kinds.TEXT, REQUIRED),
     opt("-k --key", Kind("KEY")),
     opt("-c --tags", Kind("TAG"), name="tag"),
-    opt("-b --broker", kinds.BROKER, name="name"),
+    opt("-b --broker", kinds.BROKER_NAME, name="name"),
     opt("-i --qid", QUEUE_ID, name="queue_id"),
 )
 def send_message(

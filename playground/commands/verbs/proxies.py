@@ -24,7 +24,7 @@ def _values(words: Mapping[str, str]) -> dict[str, proxy_conf.Value]:
         if (key := proxy_conf.key_named(name)) is None:
             if name in BROKER_KEYS:
                 raise Problem(t("proxy.misread.broker_key", key=name))
-            raise unknown("errors.unknown_setting", name, proxy_conf.KEY_TYPES)
+            raise unknown("proxy.unknown_setting", name, proxy_conf.KEY_TYPES)
         try:
             value = proxy_conf.taken_as(key, word)
         except Malformed:

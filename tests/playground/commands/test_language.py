@@ -82,3 +82,19 @@ def test_expect(play, check, holds):
 
 def test_a_path_may_end_at_a_subject_whose_name_is_optional(play):
     assert play("controller add\nexpect controller contains brokers")["ok"]
+
+
+@pytest.mark.parametrize("layout", ["--dledger", "--controller"])
+def test_messages_are_found_by_the_queue_that_a_send_names(play, layout):
+    [queue] = play(f"cluster add {layout}\nsend T")["sent"]
+    assert [play(f"message find -t T {where}")["total"] for where in (f"-q {queue}", "-b broker-a")] == [1, 1]
+
+
+def test_a_client_without_an_access_key_cannot_be_given_a_secret(play):
+    play("producer add p")
+    assert "p has no accessKey" in play.refused("acl sign p").message
+
+
+def test_an_unknown_setting_of_a_proxy_is_not_called_a_clients():
+    with pytest.raises(Problem, match="proxy has no setting nonsense"):
+        parse("proxy set nonsense=1")

@@ -56,6 +56,11 @@ def test_the_first_side_has_the_version_of_the_lab_or_of_the_home(compare, capsy
     assert compare("send T", "--vs", "4.9", "--home", play.home, "--json")["settings"] == five_against_four
 
 
+@pytest.mark.parametrize("key", ["retryAnotherBrokerWhenNotStoreOK", "retryAnotherBrokerWhenNotStoreOk"])
+def test_a_setting_may_be_spelt_as_the_commands_take_it(compare, key):
+    assert "same decisions" in compare(SCRIPT, "--set", "p", f"{key}=true", "--vs", f"{key}=false")
+
+
 def test_a_clients_setting_can_be_compared(compare):
     script = "broker add a\nproducer add p\nsend T --from p"
     ends = compare(script, "--set", "p", "defaultTopicQueueNums=1", "--vs", "defaultTopicQueueNums=2", "--json")["end"]
@@ -76,6 +81,7 @@ def test_a_home_is_copied_for_each_side_and_left_alone(compare, play):
     [
         (("--set", "broker-z", "traceOn=true", "--vs", "traceOn=false"), "never adds .* broker-z"),
         (("--set", "broker-a", "traceOnn=true", "--vs", "traceOn=false"), "no setting called traceOnn.*traceOn"),
+        (("--set", "ns1", "traceOn=true", "--vs", "traceOn=false"), "never adds .* ns1"),
         (("--set", "traceOn=true", "--vs", "traceOn=false"), "write it as"),
         (("--set", "broker-a", "traceOn=true", "--vs", "false"), "write it as"),
     ],
