@@ -83,7 +83,9 @@ class MainScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         # Now, before there are widgets to restyle.
-        self.add_class("-tall" if self.app.size.height >= TALL_SCREEN else "-short")
+        is_tall = self.app.size.height >= TALL_SCREEN
+        self.add_class("-tall" if is_tall else "-short")
+        self.view.fit(self.app.size - (0, 12 if is_tall else 8))  # without the two bars and #bottom
         yield from (self.header, self.tab_bar)
         with Frame(id="middle"):
             yield Frame(self.view, id="views")
@@ -248,8 +250,9 @@ class MainScreen(Screen[None]):
                 await self.query_one("#views").remove_children(old)
 
     async def _mounted_view(self, name: str) -> View:
-        view = view_class(name)()
-        await self.query_one("#views").mount(view)
+        view, room = view_class(name)(), self.query_one("#views")
+        view.fit(room.size)
+        await room.mount(view)
         return view
 
     # Keys

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.containers import Container
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 
 from engine.snapshot.views import Snapshot
@@ -72,10 +72,13 @@ class View(Frame):
     app: "Mqplay"
 
     def on_resize(self) -> None:
+        self.fit(self.size)
+
+    def fit(self, size: Size) -> None:
         """Its stylesheet can ask for `&.-wide`, `&.-slim` and `&.-tall`: by its own size, since a lesson takes room."""
-        self.set_class(self.size.width >= WIDE, "-wide")
-        self.set_class(self.size.width < SLIM, "-slim")
-        self.set_class(self.size.height >= TALL, "-tall")
+        self.set_class(size.width >= WIDE, "-wide")
+        self.set_class(size.width < SLIM, "-slim")
+        self.set_class(size.height >= TALL, "-tall")
 
     def hints(self) -> tuple[Hint, ...]:
         """Most useful first."""
