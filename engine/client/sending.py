@@ -267,6 +267,8 @@ class Sender(Client):
             # All tries share one budget, so a try that times out is the last. The queue for the next is chosen
             # all the same, and so loses its turn (sendDefaultImpl).
             left = settings.send_msg_timeout - (self.clock.now - tries.began)
+            if failures and failures[-1].code == ClientError.ACCESS_BROKER_TIMEOUT:
+                left = 0  # an outside broker's timeout runs on wall time, which may be a little ahead
             if (queue := tries.queue) is None:
                 queue = fixed or (
                     self._next_healthy_queue(message.topic, queues, faults)

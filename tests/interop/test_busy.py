@@ -98,7 +98,9 @@ def story(servers, java, admin):
         mqadmin(f"updateTopic -t {topic} -r 1 -w 1", broker)
     wait_for(lambda: admin.do("mqadmin topicRoute -t Both").get("output", "").count("writeQueueNums") == 2)
     java.do("producer add patient sendMsgTimeout=60000")
-    java.do("producer add hasty sendMsgTimeout=5000")
+    java.do(
+        "producer add hasty sendMsgTimeout=5000 retryTimesWhenSendFailed=0"
+    )  # or it may retry in its last millisecond
     assert [java.do(f"send {topic} --from patient")["statuses"] for topic in "AB"] == [{"SEND_OK": 1}] * 2
 
     servers.stall("a")

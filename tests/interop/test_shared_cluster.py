@@ -217,7 +217,9 @@ def broadcasting(t):
 @story
 def retries_and_a_dead_letter(t):
     t.topic()
-    t("consumer add c1 -g $g -t $T --fail-rate 1 maxReconsumeTimes=3\nsend $T")
+    t("consumer add c1 -g $g -t $T --fail-rate 1 maxReconsumeTimes=3")
+    t.owns(c1=[0, 1, 2, 3])  # on 5.3 a new group can skip a first message that is stored while it starts
+    t("send $T")
     t.soon(lambda: t.route("%DLQ%$g"), {"broker-a": "r1 w1 p6"})
     t.gets(c1=4)
     assert (stored(t, "%RETRY%$g"), stored(t, "%DLQ%$g")) == (3, 1)
@@ -235,7 +237,7 @@ def a_delayed_message(t):
 def transactions(t):
     t.topic()
     t("producer add $tx heartbeatBrokerInterval=300\nconsumer add c1 -g $g -t $T")
-    t.owns(c1=[0, 1, 2, 3])  # on 5.3 a new group can skip a first message that is stored while it starts
+    t.owns(c1=[0, 1, 2, 3])
     t("send $T --from $tx --transaction commit\nsend $T --from $tx --transaction rollback")
     t.gets(c1=1)
     t("send $T --from $tx --transaction unknown --on-check commit")
