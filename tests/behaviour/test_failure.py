@@ -2,7 +2,9 @@
 
 import pytest
 
+from engine.client.sending import Sender
 from engine.events.storage import ReplicaChanged
+from engine.protocol.errors import TimedOut
 
 TWO = "cluster add --masters 2\ntopic create T -c DefaultCluster -r 2 -w 2\nsend T\n"
 ONE = "broker add broker-a\ntopic create T -b broker-a -r 1 -w 1\n"
@@ -34,6 +36,18 @@ def test_a_frozen_broker_stays_routed_and_its_timeouts_are_not_retried(play):
     assert list(play.route("T")) == ["broker-b"]
     play("broker thaw broker-a\nadvance 30s")
     assert list(play.route("T")) == ["broker-a", "broker-b"]
+
+
+def test_a_timeout_on_wall_time_is_not_retried_though_the_clock_is_behind(play, monkeypatch):
+    play(TWO)
+    tries = []
+
+    def time_out(self, queue, message, timeout):
+        tries.append(timeout)
+        raise TimedOut("127.0.0.1:10911", timeout)
+
+    monkeypatch.setattr(Sender, "_send_to", time_out)
+    assert (play.codes("send T"), tries) == ([10002], [3000])
 
 
 def test_sync_master(play):

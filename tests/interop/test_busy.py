@@ -98,9 +98,8 @@ def story(servers, java, admin):
         mqadmin(f"updateTopic -t {topic} -r 1 -w 1", broker)
     wait_for(lambda: admin.do("mqadmin topicRoute -t Both").get("output", "").count("writeQueueNums") == 2)
     java.do("producer add patient sendMsgTimeout=60000")
-    java.do(
-        "producer add hasty sendMsgTimeout=5000 retryTimesWhenSendFailed=0"
-    )  # or it may retry in its last millisecond
+    # Java retries a timeout if not a millisecond more than sendMsgTimeout has passed.
+    java.do("producer add hasty sendMsgTimeout=5000 retryTimesWhenSendFailed=0")
     assert [java.do(f"send {topic} --from patient")["statuses"] for topic in "AB"] == [{"SEND_OK": 1}] * 2
 
     servers.stall("a")
