@@ -99,11 +99,12 @@ def story(servers, java, admin):
     wait_for(lambda: admin.do("mqadmin topicRoute -t Both").get("output", "").count("writeQueueNums") == 2)
     java.do("producer add patient sendMsgTimeout=60000")
     # Java retries a timeout if not a millisecond more than sendMsgTimeout has passed.
-    java.do("producer add hasty sendMsgTimeout=5000 retryTimesWhenSendFailed=0")
+    java.do("producer add hasty sendMsgTimeout=3000 retryTimesWhenSendFailed=0")
     assert [java.do(f"send {topic} --from patient")["statuses"] for topic in "AB"] == [{"SEND_OK": 1}] * 2
 
     servers.stall("a")
-    assert failures(java.do("send A -n 2 --threads 2 --from hasty")) == {10002: 2}
+    # One after the other: a timeout closes the connection, which would fail the second send in another way.
+    assert failures(java.do("send A -n 2 --from hasty")) == {10002: 2}
     update("waitTimeMillsInSendQueue", 200)
     assert failures(java.do("send A -n 4 --threads 4 --from patient")) == {f"[TIMEOUT_CLEAN_QUEUE]{DROPPED}": 4}
     update("waitTimeMillsInSendQueue", NEVER)

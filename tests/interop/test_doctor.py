@@ -45,6 +45,7 @@ def test_a_backlog_that_is_about_to_expire(servers, tmp_path, capsys):
         wait_for(lambda: clients.do("show consumer c")["received"])
         clients.do("consumer stop c")
         clients.do("send T -n 100")
-    assert serious(findings(capsys, "--namesrv", servers.namesrv)) == ["expiring_unconsumed"]
+    # A real broker fills its queues a moment after it has answered the sends.
+    assert wait_for(lambda: serious(findings(capsys, "--namesrv", servers.namesrv))) == ["expiring_unconsumed"]
     servers.stop("broker-a")
     assert serious(findings(capsys, servers.conf("broker-a"), servers.store("broker-a"))) == ["expiring_unconsumed"]

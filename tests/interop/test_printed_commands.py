@@ -2,7 +2,9 @@
 
 import re
 import shlex
+import tomllib
 from contextlib import closing
+from itertools import zip_longest
 from typing import NamedTuple
 
 import pytest
@@ -11,11 +13,13 @@ from msgspec.structs import replace
 from engine.protocol import bodies
 from engine.protocol.codes import Request
 from tests.deployments import findings
+from tests.interop import toolchain
 from tests.interop.clients import BuiltIn, Program, java_clients
-from tests.interop.servers import RocketMq, wait_for
+from tests.interop.servers import RocketMq, RocketMq5, wait_for
 from tests.outcomes import ROOT
 
 BROKERS = ("broker-a", "broker-b")
+NEED_A_CONTROLLER = ("getSyncStateSet", "getBrokerEpoch")  # test_controller.py runs them
 
 
 class RealCluster(NamedTuple):
@@ -45,6 +49,9 @@ class RealCluster(NamedTuple):
     def topic(self, broker, name):
         return self.table(broker, Request.GET_ALL_TOPIC_CONFIG, bodies.Topics).topic_config_table.get(name)
 
+    def attributes(self, broker, name):
+        return ",".join(f"{key}={value}" for key, value in self.topic(broker, name).attributes.items())
+
     def group(self, broker, name):
         groups = self.table(broker, Request.GET_ALL_SUBSCRIPTIONGROUP_CONFIG, bodies.Groups)
         return groups.subscription_group_table.get(name)
@@ -62,8 +69,9 @@ class RealCluster(NamedTuple):
 
 
 @pytest.fixture
-def real(tmp_path):
-    with RocketMq(tmp_path / "servers") as servers, closing(java_clients(tmp_path / "java")) as java:
+def real(tmp_path, version):
+    kind, client = (RocketMq5, toolchain.SERVER_5) if version == "5.3" else (RocketMq, toolchain.CLIENT)
+    with kind(tmp_path / "servers") as servers, closing(java_clients(tmp_path / "java", client)) as java:
         checks = {"transactionCheckMax": 1, "transactionCheckInterval": 500, "transactionTimeOut": 100}
         servers.write_conf("broker-a", fileReservedTime=999, **checks)
         servers.write_conf("broker-b", fileReservedTime=999, autoCreateSubscriptionGroup="false", **checks)
@@ -73,6 +81,7 @@ def real(tmp_path):
             yield RealCluster(servers, java, ours)
 
 
+@pytest.mark.parametrize("version", ["4.9"])
 def test_the_doctors_commands_mend_the_fault_and_keep_the_rest(real, capsys):
     def about(rule, name):
         found = findings(capsys, "--namesrv", real.servers.namesrv)
@@ -129,22 +138,29 @@ def test_the_doctors_commands_mend_the_fault_and_keep_the_rest(real, capsys):
     assert re.search(r"maxMessageSize\s*=\s*4194304", real.admin("broker-a", "getBrokerConfig"))
 
 
-def lesson_lines():
-    """Those in a shell block, in either language, each once."""
-    texts = [path.read_text("utf-8") for path in sorted(ROOT.glob("saves/*/lesson.*.md"))]
+def lesson_lines(version):
+    """Those in a shell block of that version's labs, in either language, each once."""
+    manifests = {path.parent: tomllib.loads(path.read_text("utf-8")) for path in sorted(ROOT.glob("saves/*/lab.toml"))}
+    labs = [folder for folder, manifest in manifests.items() if manifest.get("rocketmq", "4.9") == version]
+    texts = [path.read_text("utf-8") for folder in labs for path in sorted(folder.glob("lesson.*.md"))]
     blocks = (block for text in texts for block in re.findall(r"^```sh\n(.*?)^```", text, re.S | re.M))
-    return list(dict.fromkeys(line for block in blocks for line in block.splitlines() if line.startswith("mqadmin ")))
+    lines = dict.fromkeys(line for block in blocks for line in block.splitlines() if line.startswith("mqadmin "))
+    return [line for line in lines if line.split()[1] not in NEED_A_CONTROLLER]
 
 
 def check_effect(real, name, flags, output):
     topic, group = flags.get("-t"), flags.get("-g")
-    if name == "updateTopic":
+    if name == "updateTopic" and "-a" in flags:
+        assert all(real.attributes(broker, topic) == flags["-a"].removeprefix("+") for broker in BROKERS)
+    elif name == "updateTopic":
         counts = {(c.read_queue_nums, c.write_queue_nums) for c in (real.topic(b, topic) for b in BROKERS)}
         assert counts == {(int(flags["-r"]), int(flags["-w"]))}
     elif name == "updateTopicPerm":
         assert {real.topic(broker, topic).perm for broker in BROKERS} == {int(flags["-p"])}
     elif name == "updateSubGroup":
-        assert all(real.group(broker, group) for broker in BROKERS)
+        assert all(bool(real.group(broker, group).consume_message_orderly) == ("-o" in flags) for broker in BROKERS)
+    elif name == "setConsumeMode":
+        assert output.count("set consume mode to") == len(BROKERS), output
     elif name in ("wipeWritePerm", "addWritePerm"):
         assert real.route("Orders")[flags["-b"]].perm == (4 if name == "wipeWritePerm" else 6)
     elif name == "updateBrokerConfig":
@@ -157,19 +173,22 @@ def check_effect(real, name, flags, output):
         assert "SEND_OK" in output
     elif name == "producerConnection":
         assert "@shop" in output
+    elif name == "consumerStatus" and "-i" in flags:
+        assert "cachedMsgMinOffset" in output and "ConsumeMessageThread" in output, output
     elif name == "consumerStatus":
         assert "Same subscription" in output
     else:
         assert len(output.strip().splitlines()) > 1, output  # more than a table's heading
 
 
-def test_the_lessons_commands_do_what_the_lessons_say(real):
-    lines = [(line, shlex.split(line.partition(" | ")[0])) for line in lesson_lines()]
-    calls = [(line, words[1], dict(zip(words[2::2], words[3::2], strict=True))) for line, words in lines]
-    assert len(calls) > 20
+@pytest.mark.parametrize("version", ["4.9", "5.3"])
+def test_the_lessons_commands_do_what_the_lessons_say(real, version):
+    lines = [(line, shlex.split(line.partition(" | ")[0])) for line in lesson_lines(version)]
+    calls = [(line, words[1], dict(zip_longest(words[2::2], words[3::2]))) for line, words in lines]
+    assert len(calls) > 4
     named = {flags["-t"] for *_, flags in calls if "-t" in flags} | {"Orders"}
     topics = sorted(named - {"TBW102", "TRANS_CHECK_MAX_TIME_TOPIC"} - {t for t in named if t.startswith("%RETRY%")})
-    readers = {flags["-g"] for _, name, flags in calls if name.startswith("consumer") and "-g" in flags}
+    readers = {flags["-g"] for _, name, flags in calls if name.startswith(("consumer", "setConsume")) and "-g" in flags}
     readers |= {flags["-s"] for _, name, flags in calls if name == "cloneGroupOffset"}
     for topic in topics:
         real.paste(f"mqadmin updateTopic -n $NS -c DefaultCluster -t {topic} -r 2 -w 2")
@@ -181,11 +200,15 @@ def test_the_lessons_commands_do_what_the_lessons_say(real):
         real.paste(f"mqadmin updateSubGroup -n $NS -c DefaultCluster -g {group}")
         real.java.do(f"consumer add {group} -g {group} -t Orders")
     wait_for(lambda: all(real.offsets("broker-a", "Orders", group).get(0) for group in readers))
-    real.route("TRANS_CHECK_MAX_TIME_TOPIC")
+    if "TRANS_CHECK_MAX_TIME_TOPIC" in named:
+        real.route("TRANS_CHECK_MAX_TIME_TOPIC")
     failures = {}
     # Resizes come late, and what stops writes last, so that they spoil no other lesson's line.
     for line, name, flags in sorted(calls, key=lambda call: (call[1].endswith("Perm"), call[1] == "updateTopic")):
         try:
+            if "$CLIENT_ID" in line:
+                members = real.paste(f"mqadmin consumerConnection -n $NS -g {flags['-g']}")
+                line = line.replace("$CLIENT_ID", re.search(r"\S+@\S+", members)[0])
             check_effect(real, name, flags, real.paste(line))
         except AssertionError as error:
             failures[line] = str(error)[:400]
