@@ -2,18 +2,21 @@
 
 import shlex
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from engine.conf.acl import parse_acl
+from engine.conf.acl_lint import with_replaced
 from engine.protocol.errors import Malformed, MqError
-from playground.history.edits import as_conf_set, edited_files, write_line
+from playground.history.edits import as_conf_set, edited_files, read_small, write_line
 from playground.history.journal import Gap, Journal, JournalEntry
+from playground.history.secrets import has_secret
 from playground.language.catalogue import Call, Journalled
 from playground.language.parser import HIDDEN
 from playground.session.session import Session
 from playground.text.problems import Problem
 
 
-def secret_of(call: Call) -> str | None:
+def _secret_of(call: Call) -> str | None:
     secrets = [call.arguments.get(param.name) for param in call.command.params if param.kind and param.kind.secret]
     secrets += [value for key, value in call.arguments.get("settings", {}).items() if key.lower() == "secretkey"]
     return next(filter(None, secrets), None)
@@ -21,8 +24,20 @@ def secret_of(call: Call) -> str | None:
 
 def line_of(call: Call) -> str:
     """As it was typed, secret and all."""
-    secret = secret_of(call)
+    secret = _secret_of(call)
     return (call.text.replace(HIDDEN, shlex.quote(secret)) if secret else call.text).encode("utf-8", "replace").decode()
+
+
+def _as_edit(session: Session, call: Call) -> list[str]:
+    """An `acl replace` on a secret's line is kept as the file that it makes: only there can the secret be found."""
+    if call.command.name == "acl replace":
+        path, line = session.cluster.acl.path, call.arguments["line"]
+        with suppress(Malformed, UnicodeError):
+            after = with_replaced(before := read_small(path), line, call.arguments["old"], call.arguments["new"])
+            parse_acl(after)
+            if has_secret(before, line) or has_secret(after, line):
+                return [write_line(path.relative_to(session.home.path).as_posix(), after), "conf reload"]
+    return []
 
 
 class Recorder:
@@ -33,11 +48,11 @@ class Recorder:
         self.session = session
         self._journal = journal
         self._checkpoint = checkpoint
-        self._performed: list[Call] = []  # the command that is running, and those that it is made of
+        self._performed: list[list[str]] = []  # the lines of the running command, and of each that it is made of
         self._noted: dict[str, bytes] = {}  # edits that are in the journal, but that the cluster has not taken up
 
     def performing(self, call: Call) -> None:
-        self._performed.append(call)
+        self._performed.append(_as_edit(self.session, call) or [line_of(call)])
 
     def forget_command(self) -> None:
         """What it did has been taken back."""
@@ -70,6 +85,9 @@ class Recorder:
             self.note_edits()
             checkpoint = self._checkpoint(())
         before, events = self._side_effects(), session.cluster.events.last_number
+        label = call.text.partition(" --text")[0] if command.changes else ""
+        if _as_edit(session, call):
+            label = f"{command.name} {call.arguments['line']} {HIDDEN} {HIDDEN}"
         gap: Gap | None = None
         effective = True
         try:
@@ -83,9 +101,9 @@ class Recorder:
             gap = None if command.journalled is Journalled.AS_TIME else "interrupted"
             raise
         finally:
-            now, label = session.cluster.clock.now, call.text.partition(" --text")[0] if command.changes else ""
-            calls = {Journalled.AS_TYPED: [call], Journalled.AS_PARTS: self._performed[1:]}.get(command.journalled, [])
-            lines = tuple(map(line_of, calls))
+            now, whole, parts = session.cluster.clock.now, self._performed[:1], self._performed[1:]
+            kept = {Journalled.AS_TYPED: whole, Journalled.AS_PARTS: parts}.get(command.journalled, [])
+            lines = tuple(line for part in kept for line in part)
             if self._journal() is not journal:  # the command started the playground afresh
                 self._journal().add(JournalEntry(self._journal().header.clock, now, lines[:1], gap=gap))
             elif self._performed and effective and (command.changes or self._side_effects() != before):

@@ -7,6 +7,7 @@ import pytest
 
 from playground.cli.sessions import LISTENERS
 from playground.history import journal
+from playground.history.secrets import StandIns
 from playground.history.timeline import Timeline
 from playground.language.script import parse_script
 from playground.session.session import Session
@@ -158,6 +159,43 @@ def test_secrets_stay_out_of_the_timeline_and_the_script(play, tmp_path):
     assert "top secret" not in script + str(play("timeline")) and "wrong-guess" not in script
     assert replayed(script, tmp_path / "replay") == outcome(play)
     assert play("undo\nsend T --from good")["statuses"] == {"SEND_OK": 1}
+
+
+@pytest.mark.parametrize(
+    "edit", ["Xq7first Xq7second", "first second", "'secretKey: Xq7first' 'secretKey: \"Xq7second\"  # new'"]
+)
+def test_a_secret_that_acl_replace_changes_stays_out_too(play, tmp_path, edit):
+    play("acl set alice-key --secret Xq7first --default-topic SUB\nbroker add broker-a aclEnable=true")
+    lines = play.cluster.acl.data.decode().splitlines()
+    secret, grant = (next(n for n, line in enumerate(lines, 1) if word in line) for word in ("Xq7", "SUB"))
+    play(f"""
+        acl replace {secret} {edit}
+        acl replace {grant} SUB PUB
+        advance 6s
+        producer add good accessKey=alice-key secretKey=Xq7second
+        producer add bad accessKey=alice-key secretKey=Xq7first
+        send T --from bad
+    """)
+    assert play("send T --from good")["statuses"] == {"SEND_OK": 1}
+    script = play("export")["script"]
+    assert not [part for part in ("Xq7", "first", "second") if part in script + str(play("timeline"))]
+    assert f"acl replace {grant} SUB PUB" in script and replayed(script, tmp_path / "replay") == outcome(play)
+
+
+def test_an_older_journal_has_its_acl_replace_masked():
+    lines, stand_ins = ["acl set alice-key --secret Xq7first", "acl replace 3 Xq7first Xq7second"], StandIns()
+    for line in lines:
+        stand_ins.learn_command(line)
+    assert list(map(stand_ins.command, lines)) == [
+        "acl set alice-key --secret secret-1",
+        "acl replace 3 secret-1 secret-2",
+    ]
+
+
+def test_a_secret_that_is_also_a_name_changes_only_where_it_is_a_secret(play, tmp_path):
+    play("acl set alice-key --secret DefaultCluster\nbroker add a\ntopic create T -c DefaultCluster\nsend T")
+    script = play("export")["script"]
+    assert "--secret secret-1" in script and replayed(script, tmp_path / "replay") == outcome(play)
 
 
 def test_undo_and_redo(play):
