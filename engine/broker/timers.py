@@ -245,7 +245,10 @@ class TimerWheel:
             again = record.moved(timer.topic, timer.queue_id, **stamps)
             del again.properties["REAL_TOPIC"], again.properties["REAL_QID"]
         # One that has become too large is dropped, and holds up no other (TimerMessageStore.doPut).
-        return broker.writer.put_due(record, again) in (Response.SUCCESS, Response.MESSAGE_ILLEGAL)
+        code = broker.writer.put_due(record, again)
+        if code == Response.MESSAGE_ILLEGAL and not is_cancelled:
+            broker.watch.timer_dropped(timer.topic, record)
+        return code in (Response.SUCCESS, Response.MESSAGE_ILLEGAL)
 
     # The checkpoint
 

@@ -240,6 +240,18 @@ class DeliveryWatch:
             cursor.expired_to, cursor.served = first_left, max(cursor.served, first_left)
             self.broker.emit(MessagesMissed(self.broker.name, group, topic, MissCause.EXPIRED, count))
 
+    def timer_dropped(self, topic: str, record: Record) -> None:
+        broker, limit = self.broker, self.broker.conf.max_message_size
+        accounts = self.deliveries.topics[topic].groups if topic in self.deliveries.topics else {}
+        groups = [
+            group
+            for group, account in accounts.items()
+            if not account.members or any(_takes(one, record) for one in account.members.values())
+        ]
+        exceeded = str(limit) if len(record.body) > limit else ""
+        for group in groups or [""]:
+            broker.emit(MessagesMissed(broker.name, group, topic, MissCause.TIMER_DROPPED, 1, setting=exceeded))
+
     def _all_cursors(self) -> Iterator[tuple[str, str, int, QueueCursor]]:
         conf = self.broker.conf
         for topic, of_topic in self.deliveries.topics.items() if self.broker.role.is_master else ():

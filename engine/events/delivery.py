@@ -21,6 +21,7 @@ class MissCause(StrEnum):
     EXPIRED = auto()
     CUT_OFF = auto()  # the broker came back without them
     TOPIC_DELETED = auto()
+    TIMER_DROPPED = auto()  # the store refused a timer message when its time came
 
 
 class Skipped(Struct, frozen=True):
@@ -37,17 +38,18 @@ _GONE = {
     MissCause.EXPIRED: BadOutcome.EXPIRED,
     MissCause.CUT_OFF: BadOutcome.LOST,
     MissCause.TOPIC_DELETED: BadOutcome.LOST,
+    MissCause.TIMER_DROPPED: BadOutcome.LOST,
 }
 
 
 class MessagesMissed(Trouble, frozen=True):
     node: str
-    group: str
+    group: str  # empty for a timer message that no group was waiting for
     topic: str
     cause: MissCause
     messages: int
     consumer: str = ""  # the member that passed them
-    setting: str = ""  # its consumeFromWhere, or the subscription that decided
+    setting: str = ""  # its consumeFromWhere, the subscription that decided, or the maxMessageSize that was exceeded
 
     @property
     def level(self) -> Level:

@@ -16,6 +16,7 @@ from engine.events.controller import (
     SyncStateChanged,
     SyncStateStuck,
 )
+from engine.events.delivery import MessagesMissed
 from engine.events.failover import AcknowledgedLost, ElectionFailed, LeaderElected, QuorumMissed
 from engine.events.nodes import PowerLost
 from engine.events.proxy import ProxyConfChanged, ProxyRefused
@@ -157,6 +158,8 @@ def wording_key(area: str, event: Event) -> str | None:
             variants.insert(0, "replayed")
         case DuplicateDelivered(ignored=True):
             variants.insert(0, "ignored")
+        case MessagesMissed(group="") if area == "events":
+            variants = ["no_group"]
         case SegmentsDeleted() if event.unconsumed:
             variants.insert(0, "unconsumed")
         case PullFailed(code=Response.SUBSCRIPTION_NOT_EXIST):

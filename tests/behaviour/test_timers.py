@@ -116,6 +116,23 @@ def test_a_time_given_as_a_level_is_pointed_to_timers_where_they_exist(play, ver
 def test_one_that_has_become_too_large_is_dropped_and_holds_up_no_other(five):
     five("send T --timer 5s --size 2000\nsend T --timer 10s --size 10\nconf set a maxMessageSize=1000")
     assert received_after(five, "7s", "5s") == [0, 1] and five("show broker a")["delayed"] == 0
+    assert "lowered to 1000" in five.causes() and "a dropped a timer message of T, so g will never" in five.text
+
+
+@pytest.mark.parametrize(("tag", "groups"), [("paid", ["g", "picky"]), ("other", ["g"])])
+def test_a_dropped_one_is_lost_to_the_groups_that_wanted_it(five, tag, groups):
+    five(f"consumer add p -g picky -t T --tags paid\nsend T --timer 5s --size 2000 --tag {tag}")
+    five("conf set a maxMessageSize=1000\nadvance 7s")
+    lost = [entry.event for entry in five.cluster.events.decisions() if entry.event.bad_outcome == "lost"]
+    assert sorted(event.group for event in lost) == groups
+
+
+def test_a_dropped_one_is_reported_without_any_group_and_a_recalled_one_is_not(five):
+    five("topic create U -b a\nsend U --timer 5s --size 2000 --key k\nmessage recall k\nsend U --timer 10s --size 2000")
+    five("conf set a maxMessageSize=1000\nadvance 7s\nwhy")
+    assert "dropped" not in five.text
+    five("advance 5s\nwhy")
+    assert "a dropped a timer message of U\n" in five.text
 
 
 @pytest.mark.parametrize(("topic", "queue"), [("x" * 300, 0), ("T", 2**31), ("T", "9" * 5000)], ids=range(3))

@@ -165,6 +165,8 @@ def missed(event: MessagesMissed, why: ExplanationBuilder) -> None:
         for earlier in why.earlier():
             if isinstance(deletion := earlier.event, SegmentsDeleted) and deletion.node == event.node:
                 return why.because_of(earlier, f"deletion.{deletion.cause}", **words_of(deletion))
+    elif event.cause is MissCause.TIMER_DROPPED:
+        why.because("missed.too_large" if event.setting else "missed.unstorable")
     elif event.cause in (MissCause.CUT_OFF, MissCause.OFFSET_AHEAD):
         for earlier in why.earlier():
             match cut := earlier.event:
@@ -187,7 +189,7 @@ def after_missed(event: MessagesMissed, why: ExplanationBuilder) -> None:
     elif event.cause is MissCause.CUT_OFF:
         if why.broker and not why.broker.is_elected and why.broker.conf.says("flushDiskType") != "SYNC_FLUSH":
             why.offer(common.set_conf(why.broker, "flushDiskType", "SYNC_FLUSH", restart=True))
-    elif not why.consult(["mixed_subscriptions"], event.group):
+    elif event.cause is not MissCause.TIMER_DROPPED and not why.consult(["mixed_subscriptions"], event.group):
         why.offer(skipped.go_back(why.snapshot, event.group))
 
 
