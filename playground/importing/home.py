@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from engine.client.settings import ConsumerSettings, ConsumerSpec
 from engine.conf.acl import FILE_NAME as ACL_FILE
 from engine.conf.proxy import FILE_NAME as PROXY_FILE
@@ -19,7 +21,7 @@ from engine.inspect.files.search import OFFSETS, SourceFile
 from engine.inspect.files.stores import RealStore
 from engine.protocol.names import is_legal_name
 from engine.snapshot.lag import GroupState, group_lag
-from engine.snapshot.views import Snapshot
+from engine.snapshot.views import BrokerView, Snapshot
 from engine.store.files import write_atomically
 from engine.store.sparse import copy_sparse, extents
 from playground.doctor.model import Finding
@@ -65,7 +67,7 @@ async def build_home(path: Path, deployment: Deployment, progress: Progress) -> 
     except HomeError as error:
         raise home_problem(error) from None
     try:
-        changes = await _fill(home.incoming, deployment, progress)
+        changes = await _fill(home.incoming, _leaving_name_for_controller(deployment), progress)
         home.replace_with_incoming()
     except BaseException:
         shutil.rmtree(home.incoming, ignore_errors=True)
@@ -77,6 +79,29 @@ async def build_home(path: Path, deployment: Deployment, progress: Progress) -> 
         raise
     home.release()
     return changes
+
+
+def _leaving_name_for_controller(deployment: Deployment) -> Deployment:
+    """A home's controller has a fixed name. A broker that has it too gets another, and keeps its brokerName."""
+    snapshot = deployment.snapshot
+    names = [broker.name for broker in snapshot.brokers]
+    old = next((name for name in names if name.lower() == CONTROLLER), None)
+    if old is None or not _controlled(snapshot):
+        return deployment
+
+    def renamed(name: str) -> str:
+        return node_name(old, names) if name == old else name
+
+    return Deployment(
+        replace(snapshot, brokers=tuple(replace(broker, name=renamed(broker.name)) for broker in snapshot.brokers)),
+        [replace(finding, about=tuple(map(renamed, finding.about))) for finding in deployment.findings],
+        {renamed(name): store for name, store in deployment.stores.items()},
+        deployment.acls,
+    )
+
+
+def _controlled(snapshot: Snapshot) -> list[BrokerView]:
+    return [broker for broker in snapshot.brokers if broker.conf.is_on("enableControllerMode")]
 
 
 async def _fill(folder: Path, deployment: Deployment, progress: Progress) -> dict[str, list[str]]:
@@ -110,7 +135,7 @@ async def _fill(folder: Path, deployment: Deployment, progress: Progress) -> dic
         plan.rocketmq = versions.pop()
     plan.name_servers, plan.brokers = remapping.name_servers, remapping.brokers
     changes[""] = [*_acl(folder, deployment), *_proxy(folder, snapshot, plan), *_consumers(snapshot, plan)]
-    if controlled := [broker for broker in snapshot.brokers if broker.conf.is_on("enableControllerMode")]:
+    if controlled := _controlled(snapshot):
         changes[""] += add_controller(folder, controlled, plan, snapshot.controllers)
     if backlog and backlog.left_out:
         changes[""].append(t("importing.backlog_cut", count=backlog.left_out, most=MOST, longest=backlog.longest))

@@ -172,3 +172,12 @@ def test_a_broker_may_have_a_name_that_the_playground_uses(real, home, capsys, n
     mqplay(capsys, "import", real, "--home", home)
     with Play(home) as play:
         assert [label.partition(":")[0] for label in play("send T")["sent"]] == [name]
+
+
+@pytest.mark.parametrize("name", ["controller", "Controller"])
+def test_a_broker_under_a_controller_may_have_the_controllers_name(real, home, capsys, name):
+    write(real, {"broker.conf": f"brokerName={name}\nenableControllerMode=true\ncontrollerAddr=192.0.2.1:9878\n"})
+    _, out = mqplay(capsys, "import", real, "--home", home, "--rocketmq", "5.3")
+    with Play(home) as play:
+        assert play(f"advance 10s\nshow replicas {name}")["master"] == f"{name}-2" and f"conf/{name}-2.conf" in out
+        assert [label.partition(":")[0] for label in play("send T")["sent"]] == [name]
