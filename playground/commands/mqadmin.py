@@ -13,6 +13,7 @@ from playground.text.problems import Problem
 from playground.text.words import t
 
 Subcommand = Callable[..., Steps[Result]]
+Warnings = Callable[[Session, Mapping[str, Any]], list[str]]
 
 BROKER = opt("-b --brokerAddr", kinds.BROKER, name="address")
 CLUSTER = opt("-c --clusterName", kinds.CLUSTER, name="cluster")
@@ -32,8 +33,13 @@ def _controller_address(session: Session, word: str) -> str:
     return addresses.get(word, word)
 
 
-def subcommand(name: str, *params: Param, **traits: Any) -> Callable[[Subcommand], Subcommand]:
-    """Declares a generator that runs on the admin client. `-n` is added, and `-b` and `-a` may be names."""
+def subcommand(
+    name: str, *params: Param, warnings: Warnings = lambda *_: [], **traits: Any
+) -> Callable[[Subcommand], Subcommand]:
+    """Declares a generator that runs on the admin client. `-n` is added, and `-b` and `-a` may be names.
+
+    `warnings` are the playground's own lines. They are shown below RocketMQ's, and are not part of `output`.
+    """
 
     def declare(steps: Subcommand) -> Subcommand:
         async def run(session: Session, namesrv: str | None, **arguments: Any) -> Result:
@@ -47,9 +53,10 @@ def subcommand(name: str, *params: Param, **traits: Any) -> Callable[[Subcommand
                 chosen = [addresses.get(word, word) for word in namesrv.split(";")]
                 admin.name_servers = lambda: chosen
             try:
-                return await session.backend.as_admin(steps(admin, **arguments))
+                result = await session.backend.as_admin(steps(admin, **arguments))
             finally:
                 admin.name_servers = usual
+            return Result(result.data, "\n".join([result.text, *warnings(session, arguments)]))
 
         check = _one_target if BROKER in params and CLUSTER in params else traits.pop("check", None)
         traits.update(check=check, needs=Needs.REQUESTS, in_labs=True)

@@ -1,6 +1,8 @@
 """mqadmin's subcommands for topics."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from engine.client.admin import Admin
 from engine.protocol import fastjson, headers
@@ -21,8 +23,17 @@ from playground.commands.mqadmin import (
     stamp,
     subcommand,
 )
+from playground.commands.verbs.send_versions import ignored_attributes
 from playground.language import kinds
 from playground.language.catalogue import REQUIRED, Kind, Result, opt, switch
+from playground.session.session import Session
+
+
+def _ignored(session: Session, arguments: Mapping[str, Any]) -> list[str]:
+    address, cluster, attributes = (arguments[name] for name in ("address", "cluster", "attributes"))
+    brokers = [broker for broker in session.snapshot().brokers if broker.is_up] if attributes else []
+    targets = [it.name for it in brokers if it.address == address or (it.cluster == cluster and it.is_master)]
+    return ignored_attributes(session, arguments["topic"], attributes, targets)
 
 
 @subcommand(
@@ -39,6 +50,7 @@ from playground.language.catalogue import REQUIRED, Kind, Result, opt, switch
     opt(
         "-a --attributes", Kind("+KEY=VALUE", str, lambda _: [f"+message.type={name}" for name in kinds.MESSAGE_TYPES])
     ),
+    warnings=_ignored,
 )
 def update_topic(
     admin: Admin,

@@ -28,6 +28,13 @@ def test_a_type_that_a_broker_ignores(play):
     assert "old ignored the attributes of F" in play.text and "new ignored" not in play.text
 
 
+@pytest.mark.parametrize(("target", "warnings"), [("-c DefaultCluster", 1), ("-b old", 1), ("-b new", 0)])
+def test_mqadmin_warns_of_ignored_attributes_too_but_not_in_its_own_output(play, target, warnings):
+    result = play(f"{MIXED}\nmqadmin updateTopic -t F {target} -a +message.type=FIFO")
+    assert play.text.count("ignored") == play.text.count("old ignored the attributes of F") == warnings
+    assert "ignored" not in result["output"]
+
+
 def test_a_refused_recall_has_its_cause_and_its_fix(play):
     play(f"{MIXED}\nsend Orders --timer 1m --key k --queue new:0")
     assert play.refused("message recall k").code == 16
