@@ -107,7 +107,8 @@ async def journey(browser: Browser, snapshot: Snapshot, events: EventLog, place:
             consumed.append((passed.time, passed.rank, step))
     if not sent:  # traffic is remembered only for a while, and an outside client's clock may be ahead
         time = min(first.born_timestamp, records[0].store_timestamp)
-        sent.append(JourneyStep(time, "sent", t("journey.sent.forgotten")))
+        text = t("journey.sent.forgotten" if snapshot.source == "playground" else "journey.sent.unrecorded")
+        sent.append(JourneyStep(time, "sent", text))
     timeline = [*((step.time or 0, -1.0, step) for step in sent), *consumed]
     timeline += [
         (record.store_timestamp, 2 * record.reconsume_times, _stored(at, record, broker))

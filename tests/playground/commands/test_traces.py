@@ -96,3 +96,11 @@ async def test_an_attached_cluster_has_the_same_journey_and_causes_no_warning(tm
             steps = (await run(session, "message trace ID1"))["steps"]
         assert [step["kind"] for step in steps[:3]] == ["sent", "stored", "ok"]
         assert [event for event in live.events(RequestRefused) if event.level > Level.INFO] == []
+
+
+async def test_an_attached_cluster_does_not_blame_a_messages_age_for_what_it_cannot_know(tmp_path):
+    async with served(tmp_path, "broker add a\nsend T --key k") as live, attached([live.address("ns1")]) as session:
+        await session.backend.read_topic("T")
+        (found,) = (await run(session, "message find -t T"))["messages"]
+        sent, *_ = (await run(session, f"message trace {found['id']}"))["steps"]
+    assert sent["text"] == "Sent; a broker does not record how the producer chose the queue"
