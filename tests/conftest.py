@@ -13,6 +13,7 @@ def english(monkeypatch):
 @pytest.fixture(autouse=True)
 def nobodys_settings(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("MQPLAY_CONFIG", str(tmp_path_factory.getbasetemp() / "no-settings"))
+    monkeypatch.setenv("COLORTERM", "truecolor")
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ class Mqplay(App[None]):
         self.drafts = Drafts(session.home.path if session.offers(Needs.FILES) else None, self._notice)
         self.greetings: list[tuple[str, str]] = []  # for the feed, once there is one
         self.keymap: dict[str, str] = {}  # by action id
-        self.theme_files = shipped_themes()
+        self.theme_files = {name: it.for_terminal(self.console.color_system) for name, it in shipped_themes().items()}
         self.ink = Ink(self.theme_files["dark"])
         built_in = list(self.available_themes)
         for name, theme in self.theme_files.items():

@@ -42,7 +42,7 @@ class Appearance:
         self._stamps, problems = preferences.stamps(), []
         for path in preferences.theme_files():
             try:
-                self._register(path.stem, read_theme(path))
+                self._register(path.stem, read_theme(path).for_terminal(self.app.console.color_system))
             except Problem as problem:
                 problems.append(str(problem))
         try:

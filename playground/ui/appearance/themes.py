@@ -1,5 +1,7 @@
 """Themes are TOML files. Each gives Textual its colours, and the hand-drawn widgets their ink."""
 
+import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,6 +14,17 @@ from playground.ui.appearance.preferences import read_toml, unusable
 
 THEMES = Path(__file__).parents[3] / "themes"
 Color = Annotated[str, msgspec.Meta(pattern="^#[0-9a-fA-F]{6}$")]
+CUBE_LEVELS, GREY_LEVELS = (0, 95, 135, 175, 215, 255), range(8, 239, 10)  # of a terminal's 256 colours
+
+
+def _nearest_of_256(color: str) -> str:
+    def nearest(levels: Iterable[int], value: float) -> int:
+        return min(levels, key=lambda level: abs(level - value))
+
+    red, green, blue = rgb = bytes.fromhex(color[1:])
+    brightness = 0.3 * red + 0.59 * green + 0.11 * blue
+    in_cube, grey = [nearest(CUBE_LEVELS, value) for value in rgb], [nearest(GREY_LEVELS, brightness)] * 3
+    return "#" + bytes(min(in_cube, grey, key=lambda candidate: math.dist(candidate, rgb))).hex()
 
 
 class Colors(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,6 +46,13 @@ class ThemeFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     dark: bool
     colors: Colors
     owners: Annotated[tuple[Color, ...], msgspec.Meta(min_length=1)]
+
+    def for_terminal(self, color_system: str | None) -> "ThemeFile":
+        """With 256 colours, each becomes the nearest of those. Left to itself, Rich makes dark blue-greys black."""
+        if color_system != "256":
+            return self
+        colors = Colors(*map(_nearest_of_256, msgspec.structs.astuple(self.colors)))
+        return msgspec.structs.replace(self, colors=colors, owners=tuple(map(_nearest_of_256, self.owners)))
 
     def for_textual(self, name: str) -> Theme:
         c = self.colors

@@ -2,6 +2,7 @@ import itertools
 import math
 
 import pytest
+from rich.color import ColorSystem
 from textual.color import Color
 
 from playground.ui.appearance import preferences
@@ -53,6 +54,17 @@ def test_good_lagging_and_failed_stay_apart_for_each_kind_of_colour_blindness(ey
 
     c = shipped_themes()["colour-blind"].colors
     assert min(math.dist(*pair) for pair in itertools.combinations(map(seen, (c.success, c.warning, c.error)), 2)) > 25
+
+
+async def test_with_256_colours_the_backgrounds_of_every_theme_stay_apart(tmp_path, config, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm-256color")
+    monkeypatch.delenv("COLORTERM")
+    (config / "themes" / "mine.toml").write_text('format = 1\nextends = "dark"\n')
+    async with at_the_screen(tmp_path / "home") as person:
+        for name in (*shipped_themes(), "mine"):
+            person.app.appearance.use_theme(name)
+            papers = [person.app.ink[paper].color for paper in ("background", "surface", "selection", "border")]
+            assert len({paper.downgrade(ColorSystem.EIGHT_BIT).number for paper in papers}) == 4, name
 
 
 def background(person):
