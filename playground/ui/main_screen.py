@@ -201,8 +201,8 @@ class MainScreen(Screen[None]):
             self._explain(data.get("about") or outcome.call.arguments["about"])
         elif command.words == ("fix",):
             self.feed.say(lines[0], "result")
-        elif command.words[0] == "conf" and self.feed.ends_with_event:
-            return  # each changed key is an event of its own
+        elif command.words[0] in ("conf", "link") and self.feed.ends_with_event:
+            return  # each changed key or link is an event of its own
         elif len(lines) > (LINES_IN_FEED if command.changes else 1):
             from playground.ui.dialogs.output import Output
 

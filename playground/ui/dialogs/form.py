@@ -34,12 +34,33 @@ def _label(param: Param) -> str:
     return param.flags[-1] if param.flags else param.name
 
 
+def _default(param: Param) -> str:
+    """As it would be typed, in brackets. Empty if there is none."""
+    if param.required or param.default in (None, ""):
+        return ""
+    return f" ({str(param.default).lower() if isinstance(param.default, bool) else param.default})"
+
+
 class Tick(Checkbox):
     """Textual's box is hard to see. It always holds an X, and only its colour changes."""
 
     def render(self) -> Content:
         label = shorten(self.label.plain, self.size.width - len("[x] ")) if self.name else self.label.plain
         return Content.assemble(("[", "$muted"), ("✓" if self.value else " ", "bold $success"), ("] ", "$muted"), label)
+
+
+class Field(Input):
+    """While it is empty it says what it is for. That is cut to fit, and the default value stays in view."""
+
+    def __init__(
+        self, value: str, meaning: str, options: list[str], default: str = "", *, secret: bool = False
+    ) -> None:
+        suggester = SuggestFromList(options, case_sensitive=False)
+        super().__init__(value, meaning + default, suggester=suggester, password=secret, compact=True)
+        self.meaning, self.default = meaning, default
+
+    def on_resize(self) -> None:
+        self.placeholder = fit(self.meaning, self.size.width - cell_len(self.default)).rstrip() + self.default
 
 
 class PickButton(Lines):
@@ -95,13 +116,8 @@ class Form(Dialog):
         rows = [self._field(param, values.get(param.name, "")) for param in self.command.params]
         if settings := self.command.settings:
             self.options["settings"] = [f"{key}=" for key in settings.keys]
-            entry = Input(
-                values.get("settings", ""),
-                self.command.describe("settings"),
-                suggester=SuggestFromList(self.options["settings"], case_sensitive=False),
-                compact=True,
-                select_on_focus=False,
-            )
+            entry = Field(values.get("settings", ""), self.command.describe("settings"), self.options["settings"])
+            entry.select_on_focus = False
             self.fields["settings"] = [entry]
             rows.append(self._row("settings", SETTINGS_LABEL, settings.required, entry))
         title = f"{self.command.name} · {self.command.summary}"
@@ -131,9 +147,8 @@ class Form(Dialog):
         elif param.many and options and param.kind.placeholder in TICKED_FROM_A_LIST:
             entries = [Tick(Content(option), option == value, name=option, compact=True) for option in options]
         else:
-            default = "" if param.required or param.default is None else f" ({str(param.default).lower()})"
-            self.options[param.name], suggester = options, SuggestFromList(options, case_sensitive=False)
-            entries = [Input(value, meaning + default, suggester=suggester, password=param.kind.secret, compact=True)]
+            self.options[param.name] = options
+            entries = [Field(value, meaning, options, _default(param), secret=param.kind.secret)]
         self.fields[param.name] = entries
         entry: Widget = entries[0]
         if len(entries) > 1:
@@ -167,14 +182,10 @@ class Form(Dialog):
         self.set_focus(entry)
 
     def on_mount(self) -> None:
-        """Starts at the first thing that the caller has not already decided."""
-        open_fields = [
-            entry
-            for name, entries in self.fields.items()
-            if name not in self.given or name == "settings"
-            for entry in entries
-        ]
-        self.set_focus(next(iter(open_fields), None))
+        """Starts at the first thing that the caller has not decided, or at a value that is there to be changed."""
+        names = [name for name in ("settings", "value") if name in self.given]
+        names += [name for name in self.fields if name not in self.given]
+        self.set_focus(self.fields[names[0]][0] if names else None)
 
     def _values(self, name: str, many: bool) -> list[str]:
         values = []
@@ -190,10 +201,13 @@ class Form(Dialog):
         for param in self.command.params:
             values = self._values(param.name, param.many)
             if param.required and not values:
-                raise Problem(t("ui.fill_in", field=self.command.describe(param.name) or param.name))
+                raise Problem(t("ui.fill_in", field=_label(param)))
             for value in values:
                 words += [*param.flags[:1], *([value] if param.kind else [])]
-        return shlex.join(words + (self._values("settings", True) if self.command.settings else []))
+        settings = self._values("settings", True) if self.command.settings else []
+        if self.command.settings and self.command.settings.required and not settings:
+            raise Problem(t("ui.fill_in", field=SETTINGS_LABEL))
+        return shlex.join(words + settings)
 
     def _status_rows(self, width: int) -> list[Row]:
         focused = self._focused_field

@@ -47,6 +47,8 @@ def prefill(command: CommandSpec, snapshot: Snapshot, selection: Selection) -> d
         "consumer add": {"name": _fresh("c", taken), "group": group_for(selection.topic, snapshot, selection.group)},
         "send": {"sender": next((p.name for p in snapshot.producers if p.spec and p.state is NodeState.RUNNING), None)},
         "topic create": {"topic": None, "clusters": cluster},
+        "mqadmin cloneGroupOffset": {"destination": None},
+        "mqadmin producerConnection": {"group": None},
         "advance": {"span": "30s"},
     }
     values |= suggestions.get(command.name, {})

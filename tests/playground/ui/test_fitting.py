@@ -110,3 +110,43 @@ async def test_a_real_cluster_has_no_room_taken_by_what_only_a_playground_knows(
         assert re.search("waitTimeMillsInSendQueue +900 +200", person.sees) and "modelled" not in person.sees
         await person.press("3")
         assert "enter bytes" not in person.sees
+
+
+async def test_a_form_cuts_what_a_field_is_for_and_keeps_its_default_as_it_is_typed(tmp_path):
+    async with at_the_screen(tmp_path, "broker add broker-a", size=SMALL) as person:
+        for command, shown in (
+            ("mqadmin updateTopic", r"--order +Mark as an order topic .*… \(false\)"),
+            ("mqadmin electMaster", r"(?s)Cluster \(DefaultCluster\).*Still to fill in: --brokerId "),
+            ("save", r"in the list of saves +│"),
+            ("proxy set", "Still to fill in: key=value"),
+        ):
+            person.app.main.action_form(command)
+            await person.settle()
+            assert re.search(shown, person.sees), person.sees
+            await person.press("escape")
+
+
+async def test_changing_a_real_brokers_setting_starts_at_its_value(tmp_path):
+    async with (
+        served(tmp_path, "broker add broker-a") as live,
+        attached([live.address("ns1")], writes=True) as session,
+        showing(session, tab="config", size=SMALL) as person,
+    ):
+        await person.until(lambda: "aclEnable" in person.sees)
+        await person.press("tab", "enter", "7")
+        assert "-v 7 " in flowing(person)
+
+
+async def test_a_cut_link_is_told_once_and_its_menu_names_both_ends(tmp_path):
+    async with at_the_screen(tmp_path, "broker add broker-a", size=SMALL) as person:
+        await person.run("link cut ns1 broker-a")
+        assert person.sees.count("is cut") == 1
+        await person.click("≠", times=2)
+        assert "─ broker-a–ns1 ─" in person.sees
+
+
+async def test_the_checkpoint_is_shown_without_its_padding(tmp_path):
+    async with at_the_screen(tmp_path, TOPIC + "send T\nbroker restart broker-a") as person:
+        await person.press("4")
+        await person.click("checkpoint")
+        assert "0000  00 00 01 94" in person.sees and "0020" not in person.sees and "The rest is zeros." in person.sees

@@ -121,7 +121,7 @@ class Nodes(ItemListing):
         from playground.ui.dialogs.menu import Choice, Menu, node_choices
 
         kind, name, more = self.key
-        choices = (
-            [Choice(join("link", "heal", name, more))] if kind == "link" else node_choices(kind, name, NodeState(more))
-        )
-        self.app.push_screen(Menu(name, choices))
+        if kind == "link":
+            self.app.push_screen(Menu(f"{name}–{more}", [Choice(join("link", "heal", name, more))]))
+        else:
+            self.app.push_screen(Menu(name, node_choices(kind, name, NodeState(more))))

@@ -16,7 +16,7 @@ from playground.ui.widgets.spans import Row, compact, paragraph, shorten
 from playground.ui.widgets.table import Column, TableLayout
 
 ENTRY_SIZE = 20
-MOST_SHOWN = 64 << 10
+MOST_SHOWN, MOST_IN_HEX = 64 << 10, 1024
 REREAD_EVERY = 0.5
 
 
@@ -169,6 +169,9 @@ class FileText(Page):
     def _rows(self, width: int) -> list[Row]:
         about = [*paragraph(("", ""), self.about, "muted", width), []] if self.about else []
         if b"\0" in self.data:
-            return about + hex_rows(self.data[:1024], width)
+            used = (len(self.data.rstrip(b"\0")) // 16 + 1) * 16  # in whole rows
+            if used < min(len(self.data), MOST_IN_HEX) and len(self.data) < MOST_SHOWN:
+                return [*about, *hex_rows(self.data[:used], width), [], [(t("ui.store.zeros"), "muted")]]
+            return about + hex_rows(self.data[:MOST_IN_HEX], width)
         lines = self.data.decode("utf-8", "replace").expandtabs(2).splitlines()
         return about + [row for line in lines for row in paragraph(("", ""), line, "", width)]
