@@ -66,6 +66,9 @@ def measure():
     yield busy_hour()
     for work, line in LINES.items():
         yield long_script(work, line)
+    group = ["broker add broker-a", "topic create T -b broker-a", *(f"consumer add c{n} -g G -t T" for n in range(150))]
+    seconds = in_turn(partial(cpu_of_script, group))
+    yield Figure("150 `consumer add` lines, all in one group", with_baseline("{:.2f} s of CPU".format, seconds))
     costs = list(map(cost_of_large_home, CHECKOUTS))
     yield Figure(
         f"Open, send and close a home with {TOPICS:,} topics on each of {BROKERS} brokers",

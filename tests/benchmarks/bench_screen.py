@@ -92,6 +92,7 @@ def starter_costs(checkout, folder):
         terminal.press(" ")
         paused = share_of_a_core(terminal)
         terminal.press(" ")
+        terminal.wait_for("▶ 1×")  # with no wait, the first release stays paused
         for producer in ("p1", "pay"):
             run_command(terminal, f"producer stop {producer}")
         idle = share_of_a_core(terminal)

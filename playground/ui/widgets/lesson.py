@@ -197,9 +197,9 @@ class LessonPanel(View):
             self.call_after_refresh(self.text.focus)
 
     def show(self, snapshot: Snapshot) -> None:
-        play, side, width = self.app.labs.play, self.screen.query_one("#side"), self.screen.size.width
-        if play is None and self.app.running_call is not None:
-            return  # one cluster is giving way to another
+        if (play := self.app.labs.play) is None and (self._play is None or self.app.running_call is not None):
+            return  # there is no lesson, or one cluster is giving way to another
+        side, width = self.screen.query_one("#side"), self.screen.size.width
         moved = play is not None and (play is not self._play or play.attempt.done != self._step)
         hints = sum(play.attempt.hints.values()) if play else 0
         if play is not None and moved:
