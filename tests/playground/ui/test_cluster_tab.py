@@ -117,3 +117,10 @@ async def test_timers_that_would_read_alike_are_listed_once(tmp_path):
     async with at_the_screen(tmp_path, "broker add broker-a\nsend T --delay 1\nsend T --delay 2") as person:
         assert [timer.label for timer in person.app.snapshot.timers].count("delay") == 2
         assert person.sees.count("delay ends") == 2  # at the top, and in the panel
+
+
+async def test_a_finding_about_a_broker_does_not_mark_the_topic_that_has_its_name(tmp_path):
+    async with at_the_screen(tmp_path, "broker add broker-a\ntopic create T -b broker-a -r 1 -w 2") as person:
+        await person.press("y")
+        assert "│⚠ T " in person.sees
+        assert "│  broker-a " in person.sees

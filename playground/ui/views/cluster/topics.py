@@ -68,7 +68,8 @@ class TopicPanel(Listing):
         if not topic:
             hint: Row = [(f"{t('ui.system')} ", "muted"), (self.app.key_for("system_topics"), "primary")]
             return [("─ ", "muted"), *clickable(hint, partial(self.app.perform, "system_topics")), (" ─", "muted")]
-        findings = self.app.session.monitor.findings  # worst first
+        is_a_broker = topic in snapshot.serving  # each has a topic of its own name, and findings mean the broker
+        findings = [] if is_a_broker else self.app.session.monitor.findings  # worst first
         severity = next((f.severity for f in findings if f.severity != "info" and topic in f.about), None)
         mark = SEVERITY_MARKS[severity] if severity else ("▸" if index == self.cursor else " ", "primary")
         name = topic, "muted" if queues.is_system(topic, snapshot) else ""
