@@ -1,7 +1,13 @@
+import signal
+
 import pytest
 
 from playground.text import words
 from tests.support import Play
+
+# A script's background job ignores Ctrl-C, and so would the programs that tests start and then interrupt.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
