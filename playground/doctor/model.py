@@ -66,6 +66,9 @@ class Lazy(Sequence[T]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and self._items == tuple(other)
 
+    def __repr__(self) -> str:
+        return repr(self._items)
+
 
 class Explanation(Struct, frozen=True):
     title: str
