@@ -8,7 +8,7 @@ from engine.protocol.bodies import DelayOffsets
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import success
 from engine.protocol.errors import Refusal
-from engine.protocol.names import RETRY_PREFIX, SCHEDULE_TOPIC, java_int
+from engine.protocol.names import HALF_TOPIC, RETRY_PREFIX, SCHEDULE_TOPIC, java_int
 from engine.protocol.record import Record
 from engine.runtime.timer import Timer
 
@@ -51,7 +51,7 @@ class Delays:
         level = min(asked, len(broker.store.delays))
         if level <= 0:
             return record
-        if not record.topic.startswith(RETRY_PREFIX):
+        if not record.topic.startswith(RETRY_PREFIX) and record.topic != HALF_TOPIC:
             levels = broker.configuration
             is_edited = levels.reported.get("messageDelayLevel") != levels.in_force.get("messageDelayLevel")
             delay = broker.store.delay_of(level)
@@ -85,7 +85,8 @@ class Delays:
             if now < due <= now + (delay or LOOK_PERIOD):
                 return self._set_alarm(queue_id, due)
             parked = broker.store.message(SCHEDULE_TOPIC, queue_id, offset)
-            if parked and (real := parked.unparked()) and broker.writer.put_due(parked, real) != Response.SUCCESS:
+            real = parked.unparked() if parked and not parked.has_lost_its_topic else None
+            if parked and real and broker.writer.put_due(parked, real) != Response.SUCCESS:
                 if broker.disk.stall:
                     return broker.disk.recovered.watch(lambda _: self._set_alarm(queue_id, broker.clock.now))
                 return self._set_alarm(queue_id, now + RETRY_WHEN_REFUSED)

@@ -16,7 +16,7 @@ from engine.protocol.bodies import GroupConfig, TopicConfig
 from engine.protocol.codes import FAQ, SEND_REQUESTS, Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Malformed, Refusal
-from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX, TIMER_TOPIC, UNSENDABLE_TOPICS, WRITE
+from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX, TIMER_TOPIC, UNSENDABLE_TOPICS, WRITE, java_int
 from engine.protocol.reasons import Reason
 from engine.protocol.recall import handle_of
 from engine.protocol.record import Record, join_properties, pack_host, split_properties, unpack_batch
@@ -68,7 +68,7 @@ class Sends:
             broker.writer.put([record := self._reroute(record, send)])
             ids = record.offset_id
         if "TRAN_MSG" in properties:
-            broker.transactions.prepared(record)
+            broker.transactions.prepared(record, send.topic)
         handle = handle_of(record, conf.broker_name) if record.topic == TIMER_TOPIC else None
         own_id = properties.get("UNIQ_KEY") if stamps else None
         response = success(
@@ -116,14 +116,18 @@ class Sends:
                 # On 4.9 it keeps the delay that the client asked for: asyncSendMessage undoes the reset to 0.
                 properties = record.properties | ({"DELAY": "-1"} if rules.buries_orderly_retries else {})
                 record = replace(self._as_dead_letter(record, group.group_name, limit), properties=properties)
-        if record.properties.get("TRAN_MSG", "").lower() == "true":
-            return self.broker.transactions.as_half(record)
-        stored = self.park_timer(record) if self.park_timer else record
-        if stored is record and "DELAY" in record.properties:
-            stored = self.broker.delays.park(record)
+        is_half = record.properties.get("TRAN_MSG", "").lower() == "true"
+        if is_half and rules.tells_retries_from_halves and record.reconsume_times > 0:
+            is_half = (java_int(record.properties.get("DELAY", "")) or 0) <= 0
+        stored = self.park(self.broker.transactions.as_half(record) if is_half else record)
         if stored is record and not rules.stamps_sends:
             record.properties.pop("WAIT", None)
         return stored
+
+    def park(self, record: Record) -> Record:
+        """The record to store: itself, unless it asks for a timer or a delay (HookUtils.handleScheduleMessage)."""
+        stored = self.park_timer(record) if self.park_timer else record
+        return self.broker.delays.park(record) if stored is record and "DELAY" in record.properties else stored
 
     def _group(self, name: str) -> GroupConfig:
         if (group := self.broker.groups.find(name)) is None:

@@ -21,7 +21,7 @@ from engine.protocol.admin import TimerCount, TimerMetrics
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Malformed, Refusal
-from engine.protocol.names import TIMER_TOPIC, WRITE, is_system_topic, java_int, java_long
+from engine.protocol.names import HALF_TOPIC, TIMER_TOPIC, WRITE, is_system_topic, java_int, java_long
 from engine.protocol.properties import TIMER_UNITS
 from engine.protocol.reasons import Reason
 from engine.protocol.recall import RecallHandle
@@ -81,7 +81,8 @@ class TimerWheel:
         if name is None or SLOT in properties or record.topic == TIMER_TOPIC:
             return record
         if (level := java_int(properties.get("DELAY", "")) or 0) > 0:
-            broker.emit(TimerOverridden(broker.name, record.topic, name, level))
+            if record.topic != HALF_TOPIC:
+                broker.emit(TimerOverridden(broker.name, record.topic, name, level))
             record.properties = {key: value for key, value in properties.items() if key not in TIMER_UNITS}
             return record
         if not conf.timer_wheel_enable:
@@ -243,7 +244,6 @@ class TimerWheel:
             return True
         else:
             again = record.moved(timer.topic, timer.queue_id, **stamps)
-            del again.properties["REAL_TOPIC"], again.properties["REAL_QID"]
         # One that has become too large is dropped, and holds up no other (TimerMessageStore.doPut).
         code = broker.writer.put_due(record, again)
         if code == Response.MESSAGE_ILLEGAL and not is_cancelled:

@@ -4,6 +4,9 @@ A half message waits in RMQ_SYS_TRANS_HALF_TOPIC. Commit copies it to its real t
 both note its offset in RMQ_SYS_TRANS_OP_HALF_TOPIC. The checker asks a producer about each half with no
 such note, and puts a copy at the back of the queue to be looked at next time. A half that is too young holds up
 those behind it, unless it names its own immunity time: then it is copied too, and that counts as a check.
+
+A half with a delay or a timer is parked like any other message. That overwrites its REAL_TOPIC with the topic of
+halves, so nothing can ever deliver it.
 """
 
 from typing import TYPE_CHECKING
@@ -12,7 +15,7 @@ from msgspec.structs import replace
 
 from engine.broker import refusals
 from engine.conf.retention import HOUR
-from engine.events.sending import DecidedLate, TransactionState, TransactionStep
+from engine.events.sending import DecidedLate, HalfParked, TransactionState, TransactionStep
 from engine.protocol import headers
 from engine.protocol import record as codec
 from engine.protocol.codes import Request, Response
@@ -87,13 +90,16 @@ class Transactions:
             half.properties["__transactionId__"] = own_id
         return half
 
-    def prepared(self, record: Record) -> None:
+    def prepared(self, record: Record, topic: str) -> None:
         if record.topic == HALF_TOPIC:
             self._report(record, TransactionState.PREPARED)
+        elif record.has_lost_its_topic:
+            self.broker.emit(HalfParked(self.broker.name, topic, record.topic))
 
     def _report(self, half: Record, step: TransactionState) -> None:
         topic, group = half.properties.get("REAL_TOPIC", ""), half.properties.get("PGROUP", "")
-        self.broker.emit(TransactionStep(self.broker.name, topic, half.msg_id, step, _checks(half), group))
+        if not half.has_lost_its_topic:
+            self.broker.emit(TransactionStep(self.broker.name, topic, half.msg_id, step, _checks(half), group))
 
     def on_end(self, channel: Channel, request: Command) -> Command | None:
         broker, header = self.broker, request.header_as(headers.EndTransaction)
@@ -102,7 +108,7 @@ class Transactions:
         if header.commit_or_rollback not in (COMMIT, ROLLBACK):
             return None
         half = broker.store.log.record_at(header.commit_log_offset)
-        if half is None or half.topic != HALF_TOPIC or (real := half.unparked()) is None:
+        if half is None or (real := half.unparked()) is None or HALF_TOPIC not in (half.topic, real.topic):
             raise Refusal(Response.SYSTEM_ERROR, "Find prepared transaction message failed")
         if broker.rules.rejects_late_decisions and not header.from_transaction_check and self._has_lost_immunity(half):
             raise Refusal(Response.ILLEGAL_OPERATION, "")
@@ -114,14 +120,17 @@ class Transactions:
             broker.writer.admit(0)
         if header.commit_or_rollback == COMMIT:
             real.sys_flag, real.prepared_offset = real.sys_flag | COMMIT, half.physical_offset
-            broker.writer.put([broker.delays.park(real) if "DELAY" in real.properties else real])
+            broker.writer.put([broker.sends.park(real)])
         note = broker.writer.own_record(OP_TOPIC, str(half.queue_offset).encode(), TAGS="d", WAIT="true")
+        note.queue_id = half.queue_id
         broker.writer.put([note])
-        self.ended[half.queue_offset] = note.queue_offset
+        if note.queue_id == 0:  # the checker reads no other
+            self.ended[half.queue_offset] = note.queue_offset
         self._report(
             half, TransactionState.COMMITTED if header.commit_or_rollback == COMMIT else TransactionState.ROLLED_BACK
         )
-        if not header.from_transaction_check and half.queue_offset < self._progress(HALF_TOPIC):
+        is_late = not header.from_transaction_check and half.queue_offset < self._progress(HALF_TOPIC)
+        if is_late and not half.has_lost_its_topic:
             self._report_late(half, real.topic, header)
         return success()
 

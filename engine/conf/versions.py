@@ -59,6 +59,7 @@ class Rules(NamedTuple):
     slave_rejects_requests: bool = False  # as if it were busy: sends, and pulls unless slaveReadEnable
     fails_on_large_batch: bool = False  # with code 1, where 4.9 refuses it with 13
     rejects_late_decisions: bool = False  # of a transaction whose own immunity time has passed
+    tells_retries_from_halves: bool = False  # an old client leaves TRAN_MSG on a retry that it sends itself
 
 
 class RouteRules(NamedTuple):
@@ -168,6 +169,7 @@ PROFILES = {
             slave_rejects_requests=True,
             fails_on_large_batch=True,
             rejects_late_decisions=True,
+            tells_retries_from_halves=True,
         ),
         route_rules=RouteRules(
             scan_period=5000,

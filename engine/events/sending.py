@@ -96,6 +96,15 @@ class DelayDropped(Trouble, frozen=True):
     topic: str
 
 
+class HalfParked(Trouble, frozen=True):
+    """A transactional message had a delay or a timer. It will never be delivered, even if it is committed."""
+
+    BAD_OUTCOME: ClassVar[BadOutcome] = BadOutcome.UNINTENDED
+    node: str
+    topic: str
+    parked_in: str
+
+
 class MessageDelayed(Note, frozen=True):
     node: str
     topic: str

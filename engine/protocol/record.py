@@ -17,7 +17,7 @@ from functools import lru_cache
 import msgspec
 
 from engine.protocol.errors import Malformed
-from engine.protocol.names import java_int
+from engine.protocol.names import HALF_TOPIC, java_int
 
 MAGIC = 0xDAA320A7
 BLANK_MAGIC = 0xCBD43194
@@ -103,6 +103,11 @@ class Record(msgspec.Struct, gc=False):
         """A delayed or half message, addressed to where it was meant to go."""
         topic, queue_id = self.properties.get("REAL_TOPIC"), java_int(self.properties.get("REAL_QID", ""))
         return self.moved(topic, queue_id) if topic and queue_id is not None and queue_id >= 0 else None
+
+    @property
+    def has_lost_its_topic(self) -> bool:
+        """A half message that was parked for a delay or a timer."""
+        return self.properties.get("REAL_TOPIC") == HALF_TOPIC
 
     def plain_body(self) -> bytes:
         """The body as it was sent. One in LZ4 or Zstandard, or a damaged one, comes back as stored."""

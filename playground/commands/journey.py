@@ -6,6 +6,7 @@ from typing import NamedTuple
 from engine.broker.filters import filter_for
 from engine.conf.keys import parse_delay_levels
 from engine.events.consuming import MessageConsumed, OffsetsReset
+from engine.events.delivery import MessagesMissed, MissCause
 from engine.events.external import ExternalTraffic
 from engine.events.sending import MessageSent, TransactionState, TransactionStep
 from engine.protocol import names
@@ -125,7 +126,28 @@ async def journey(browser: Browser, snapshot: Snapshot, events: EventLog, place:
     for _, record, broker in copies:
         if not queues.is_system(record.topic, snapshot) and not record.topic.startswith(names.DLQ_PREFIX):
             steps += _groups(snapshot, broker, record, history, [copy for _, copy, on in copies if on is broker])
+    if first.has_lost_its_topic:
+        steps.append(JourneyStep(None, "dropped", t("journey.lost_its_topic")))
+    elif copies and _timer_was_dropped(events, *copies[-1][1:]):
+        steps.append(JourneyStep(None, "dropped", t("journey.timer_dropped")))
     return steps
+
+
+def _timer_wait(record: Record, broker: BrokerView) -> int:
+    slot, step = record.properties.get("TIMER_OUT_MS", ""), int(broker.conf.in_force.get("timerPrecisionMs", 1000))
+    return max(int(slot) + step - record.store_timestamp, 0) if slot.isdecimal() and len(slot) < 19 else 0
+
+
+def _timer_was_dropped(events: EventLog, last: Record, broker: BrokerView) -> bool:
+    """Its last copy is still in the wheel, and the broker has dropped a timer of its topic since it was due."""
+    if last.topic != names.TIMER_TOPIC or "TIMER_DEL_UNIQKEY" in last.properties:
+        return False
+    return any(
+        isinstance(event := entry.event, MessagesMissed)
+        and (event.cause, event.topic) == (MissCause.TIMER_DROPPED, last.properties.get("REAL_TOPIC"))
+        and entry.time >= last.store_timestamp + _timer_wait(last, broker)
+        for entry in events.decisions()
+    )
 
 
 def _in_order(step: TracedStep, copies: list[Record]) -> int:
@@ -168,12 +190,7 @@ def _stored(place: Place, record: Record, broker: BrokerView) -> JourneyStep:
         levels = parse_delay_levels(broker.conf.in_force.get("messageDelayLevel", "")) or [0]
         delay = levels[min(record.queue_id, len(levels) - 1)]
     elif topic == names.TIMER_TOPIC:
-        kind, slot = (
-            "recalled" if "TIMER_DEL_UNIQKEY" in record.properties else "timer",
-            record.properties.get("TIMER_OUT_MS", ""),
-        )
-        step = int(broker.conf.in_force.get("timerPrecisionMs", 1000))
-        delay = max(int(slot) + step - record.store_timestamp, 0) if slot.isdecimal() and len(slot) < 19 else 0
+        kind, delay = "recalled" if "TIMER_DEL_UNIQKEY" in record.properties else "timer", _timer_wait(record, broker)
     elif topic == names.HALF_TOPIC:
         kind = "checked" if "TRANSACTION_CHECK_TIMES" in record.properties else "half"
     elif topic == names.GIVEN_UP_TOPIC:

@@ -119,6 +119,18 @@ def test_one_that_has_become_too_large_is_dropped_and_holds_up_no_other(five):
     assert "lowered to 1000" in five.causes() and "a dropped a timer message of T, so g will never" in five.text
 
 
+def test_the_trace_of_a_dropped_one_says_so(five):
+    ids = [five(f"send T --timer {span} --size 2000")["ids"][0] for span in ("5s", "1m")]
+    five("conf set a maxMessageSize=1000\nadvance 7s")
+    assert [five(f"message trace {one}") and "Dropped" in five.text for one in ids] == [True, False]
+
+
+def test_a_delivered_one_keeps_the_properties_that_it_waited_with(five):
+    five("send T --timer 1s\nadvance 3s")
+    properties = five.cluster.hosts["a"].store.message("T", 0, 0).properties
+    assert (properties["REAL_TOPIC"], properties["REAL_QID"]) == ("T", "0")
+
+
 @pytest.mark.parametrize(("tag", "groups"), [("paid", ["g", "picky"]), ("other", ["g"])])
 def test_a_dropped_one_is_lost_to_the_groups_that_wanted_it(five, tag, groups):
     five(f"consumer add p -g picky -t T --tags paid\nsend T --timer 5s --size 2000 --tag {tag}")

@@ -72,7 +72,6 @@ class Tally:
             "ids": self.ids,
             **({"recallHandles": self.handles} if self.handles else {}),
         }
-        lines += [t("results.recall_with", handle=handle) for handle in self.handles[-1:]]
         return Result(data, "\n".join(lines))
 
 
@@ -174,10 +173,12 @@ async def send(
     finally:
         tally.abandoned = True
     result = tally.result()
+    notes = ignored_timers(session, producer.name, topic, given, {queue.broker_name for queue in tally.sent})
     if transaction and tally.sent:
-        return Result(result.data, f"{result.text}\n{t(f'results.transaction.{transaction}')}")
-    ignored = ignored_timers(session, producer.name, topic, given, {queue.broker_name for queue in tally.sent})
-    return Result(result.data, "\n".join([result.text, *ignored]))
+        notes.insert(0, t(f"results.transaction.{'timed' if tally.handles else transaction}"))
+    elif tally.handles:
+        notes.insert(0, t("results.recall_with", handle=tally.handles[-1]))
+    return Result(result.data, "\n".join([result.text, *notes]))
 
 
 @command(

@@ -17,9 +17,9 @@ import (
 )
 
 type order struct {
-	Command, Namesrv, Name, Group, Topic, Tag, Tags string
-	Topics                                          []string
-	Count                                           int
+	Command, Namesrv, Name, Group, Topic, Tag, Tags, Transaction string
+	Topics                                                       []string
+	Count, Delay                                                 int
 }
 
 type member struct {
@@ -33,6 +33,7 @@ type result = map[string]any
 
 var (
 	sender  rocketmq.Producer
+	teller  rocketmq.TransactionProducer
 	members = map[string]*member{}
 )
 
@@ -40,7 +41,43 @@ func label(queue *primitive.MessageQueue) string {
 	return fmt.Sprintf("%s:%d", queue.BrokerName, queue.QueueId)
 }
 
+type committer struct{}
+
+func (committer) ExecuteLocalTransaction(*primitive.Message) primitive.LocalTransactionState {
+	return primitive.CommitMessageState
+}
+
+func (committer) CheckLocalTransaction(*primitive.MessageExt) primitive.LocalTransactionState {
+	return primitive.CommitMessageState
+}
+
+func commit(o order) (result, error) {
+	if teller == nil {
+		made, err := rocketmq.NewTransactionProducer(committer{}, producer.WithNameServer([]string{o.Namesrv}),
+			producer.WithGroupName("tellers"), producer.WithInstanceName("teller"))
+		if err != nil {
+			return nil, err
+		}
+		teller = made
+		if err := teller.Start(); err != nil {
+			return nil, err
+		}
+	}
+	message := primitive.NewMessage(o.Topic, []byte("paid"))
+	if o.Delay > 0 {
+		message.WithDelayTimeLevel(o.Delay)
+	}
+	answer, err := teller.SendMessageInTransaction(context.Background(), message)
+	if err != nil {
+		return nil, err
+	}
+	return result{"sent": map[string]int{label(answer.MessageQueue): 1}}, nil
+}
+
 func send(o order) (result, error) {
+	if o.Transaction == "commit" {
+		return commit(o)
+	}
 	if sender == nil {
 		made, err := rocketmq.NewProducer(producer.WithNameServer([]string{o.Namesrv}), producer.WithGroupName("gophers"))
 		if err != nil {

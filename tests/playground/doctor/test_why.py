@@ -138,6 +138,7 @@ EVENTFUL_IN_5 = """
     advance 1s
     send P --key bad
     send P --timer 1m --key timed
+    send P --timer 1h --transaction commit
     message recall timed
     send P --timer 1m --delay 1
     send P --property TIMER_DELIVER_MS=1

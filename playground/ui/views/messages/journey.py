@@ -14,7 +14,7 @@ _MARKS: dict[str, Span] = {
     "sent": ("▸", "primary"),
     "passed": ("·", "muted"),  # an offset alone does not say that it was consumed
     **dict.fromkeys(("ok", "replied", "copied", "ignored"), ("✓", "success")),
-    **dict.fromkeys(("failed", "dead", "given_up", "unreachable", "rolled_back"), ("✗", "error")),
+    **dict.fromkeys(("failed", "dead", "dropped", "given_up", "unreachable", "rolled_back"), ("✗", "error")),
     **dict.fromkeys(("duplicate", "filtered", "skipped", "not_copied"), ("!", "warning")),
     **dict.fromkeys(
         ("delayed", "timer", "retry_waits", "half", "checked", "waiting", "unflushed", "consuming", "more"),
