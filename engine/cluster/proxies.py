@@ -121,6 +121,8 @@ class Proxies(NodeRegistry[ProxyPlan, "Proxy"]):
         for proxy in self.nodes.values():
             kept = {key: value for key, value in proxy.conf.values().items() if key in READ_AT_START}
             proxy.conf = msgspec.convert(after | kept, ProxyConf)
+        for name in list(self.failures):  # as for a broker, a change to the file brings another try
+            self.start(name)
         for key in [key for key in after if after[key] != before[key]]:
             self._emit(ProxyConfChanged(key, as_text(before[key]), as_text(after[key]), self.effect_of(key)))
 

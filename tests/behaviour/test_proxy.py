@@ -148,6 +148,19 @@ def test_a_damaged_file_stops_only_a_start(play, text):
     assert play.codes("send T --from p") == []
 
 
+@pytest.mark.parametrize("text", ["{", '{"grpcServerPort": 0}', '{"rocketMQClusterName": "Nope"}'])
+def test_one_that_failed_to_start_tries_again_when_its_file_is_mended(play, text):
+    play(READY + "proxy add off\nproxy stop off")
+    good = file_of(play).read_text()
+    file_of(play).write_text(text)
+    play.refused("proxy restart px")
+    file_of(play).write_text(good)
+    play.reload()
+    play("advance 1s")
+    assert [play(f"show proxy {name}")["state"] for name in ("px", "off")] == ["running", "stopped"]
+    assert play.codes("send T --from p") == []
+
+
 @pytest.mark.parametrize(
     "fault", ["advance 1s", "proxy freeze px", "link delay px broker-a 900ms", "link delay p px 1s"]
 )
