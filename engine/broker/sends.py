@@ -170,7 +170,7 @@ class Sends:
             broker.writer.put([self._as_dead_letter(again, header.group, limit)])
             return self._once_replicated(channel, request, success(), False)
         again.properties["DELAY"] = str(header.delay_level or FIRST_RETRY_LEVEL + failed.reconsume_times)
-        parked = broker.delays.park(again)
+        parked = self.park(again)
         broker.writer.put([parked])
         level, now = parked.queue_id + 1, broker.clock.now
         tries, delay = again.reconsume_times, broker.store.delay_of(level)

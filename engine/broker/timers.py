@@ -21,7 +21,7 @@ from engine.protocol.admin import TimerCount, TimerMetrics
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Malformed, Refusal
-from engine.protocol.names import HALF_TOPIC, TIMER_TOPIC, WRITE, is_system_topic, java_int, java_long
+from engine.protocol.names import HALF_TOPIC, RETRY_PREFIX, TIMER_TOPIC, WRITE, is_system_topic, java_int, java_long
 from engine.protocol.properties import TIMER_UNITS
 from engine.protocol.reasons import Reason
 from engine.protocol.recall import RecallHandle
@@ -78,12 +78,14 @@ class TimerWheel:
         """The record to store: itself, unless it asks for a time to come. Raises Refusal."""
         broker, conf, properties = self.broker, self.broker.conf, record.properties
         name = next(filter(properties.__contains__, TIMER_UNITS), None)
-        if name is None or SLOT in properties or record.topic == TIMER_TOPIC:
+        if name is None or record.topic == TIMER_TOPIC:
             return record
         if (level := java_int(properties.get("DELAY", "")) or 0) > 0:
-            if record.topic != HALF_TOPIC:
+            if record.topic != HALF_TOPIC and not record.topic.startswith(RETRY_PREFIX):
                 broker.emit(TimerOverridden(broker.name, record.topic, name, level))
             record.properties = {key: value for key, value in properties.items() if key not in TIMER_UNITS}
+            return record
+        if SLOT in properties:  # it has been through the wheel
             return record
         if not conf.timer_wheel_enable:
             message = "accurate timer message is not enabled, timerWheelEnable is false"

@@ -2,6 +2,8 @@
 
 import pytest
 
+from engine.events.timers import TimerOverridden
+
 READY = """
     begin --rocketmq 5.3
     broker add a recallMessageEnable=true
@@ -129,6 +131,13 @@ def test_a_delivered_one_keeps_the_properties_that_it_waited_with(five):
     five("send T --timer 1s\nadvance 3s")
     properties = five.cluster.hosts["a"].store.message("T", 0, 0).properties
     assert (properties["REAL_TOPIC"], properties["REAL_QID"]) == ("T", "0")
+
+
+def test_a_retry_loses_its_timer_and_that_is_no_surprise(five):
+    five("consumer set c --fail-key bad\nsend T --timer 1s --key bad\nadvance 15s")
+    retry = five.cluster.hosts["a"].store.message("%RETRY%g", 0, 0)
+    assert "TIMER_OUT_MS" in retry.properties and "TIMER_DELAY_MS" not in retry.properties
+    assert not five.events(TimerOverridden)
 
 
 @pytest.mark.parametrize(("tag", "groups"), [("paid", ["g", "picky"]), ("other", ["g"])])
