@@ -114,6 +114,11 @@ def test_an_entry_that_is_no_address_is_reported_and_skipped(play):
     assert (play.codes("send T"), play.rules()) == ([], ["misread_line"])
 
 
-@pytest.mark.parametrize("address", ["9877", ":9877", "127.0.0.1:0", "127.0.0.1:99999", "a;b:9877", "a b:9877"])
-def test_a_name_server_needs_a_host_and_a_port(play, address):
+@pytest.mark.parametrize("address", ["9877", "127.0.0.1:0", "127.0.0.1:99999", "a;b:9877", "a b:9877"])
+def test_a_name_server_needs_one_address_with_a_valid_port(play, address):
     assert "is not an address" in play.refused(f"namesrv add ns2 --address '{address}'").message
+
+
+def test_a_name_server_may_have_only_a_port(play):
+    play("namesrv add ns2 --address :9877\nbroker add a\nsend T")
+    assert list(play("show route T --namesrv ns2")) == ["a"]

@@ -29,7 +29,7 @@ from playground.text.words import listed, t
 with on_first_use():
     from playground.commands.verbs import controllers
 
-_ADDRESS = re.compile(r"[^\s;,]+:([0-9]{1,5})")
+_ADDRESS = re.compile(r"[^\s;,]*:([0-9]{1,5})")
 BROKER_SETTINGS = Settings(tuple(KEYS))
 CONTROLLER_KEYS = tuple(key for key in DEFAULTS if key not in KEYS)
 
