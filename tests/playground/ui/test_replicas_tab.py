@@ -95,7 +95,7 @@ async def test_what_a_real_cluster_does_not_tell_is_not_made_up(tmp_path, monkey
         showing(session, tab="replicas", size=(80, 24)) as person,
     ):
         await person.until(lambda: person.sees.count(" B ") + person.sees.count("KiB") == 3)
-        assert "master" in person.line_with("★") and "does not tell" in person.sees
+        assert "master" in person.line_with("★") and "does not see" in person.sees
         assert not [text for text in ("in sync", "· term", "┃", "x kill", ". step") if text in person.sees]
         await person.press("x")
         assert "not available" in person.sees

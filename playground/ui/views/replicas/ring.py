@@ -9,7 +9,7 @@ from engine.runtime.process import NodeState
 from engine.snapshot.rounds import Stage
 from playground.ui.views.replicas.scene import Flights, Party, Scene, epoch_ink
 from playground.ui.views.replicas.traffic import ANSWER, LOST, REQUEST
-from playground.ui.widgets.spans import Row, Span, shorten
+from playground.ui.widgets.spans import Row, Span, brief_name
 
 MOST_PARTIES = 6
 RADIUS = 8
@@ -71,7 +71,7 @@ def _node(canvas: Canvas, party: Party, centre: complex) -> None:
         elif step % 6 == 0:
             canvas.dot(rim, "muted")
     canvas.write(centre - 4j, party.mark)
-    canvas.write(centre, (shorten(party.short, RADIUS - 1), "bold" if is_running else "muted"))
+    canvas.write(centre, (brief_name(party.short, RADIUS - 1), "bold" if is_running else "muted"))
     canvas.write(centre + 4j, (str(party.epoch or ""), f"bold {epoch_ink(party.epoch)}"))
 
 
