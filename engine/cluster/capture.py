@@ -34,6 +34,7 @@ from engine.protocol.errors import MqError
 from engine.protocol.names import HALF_TOPIC, SCHEDULE_TOPIC, TEMPLATE_TOPIC, TIMER_TOPIC, TRANSACTION_GROUP
 from engine.runtime.network import canonical
 from engine.snapshot import views
+from engine.snapshot.tables import TableView
 from engine.store.files import StartError
 
 
@@ -238,9 +239,7 @@ class SnapshotBuilder:
             template_from=template_from,
             stored_template=tables.topics.content.topic_config_table.get(TEMPLATE_TOPIC),
             tables={
-                table.path.name: views.TableView(
-                    f"store/{host.name}/config/{table.path.name}", table.data, table.problem
-                )
+                table.path.name: TableView(f"store/{host.name}/config/{table.path.name}", table.data, table.problem)
                 for table in tables.all
             },
             store=self._store(host),

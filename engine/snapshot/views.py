@@ -3,11 +3,9 @@
 A single value that the source cannot see is None. A broker's tables are then empty, and named in its `unknown`.
 """
 
-import re
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
@@ -25,10 +23,8 @@ from engine.events.nodes import StartFailed
 from engine.events.settings import Effect
 from engine.events.storage import ReplicaState
 from engine.events.topics import TemplateSource
-from engine.protocol import fastjson
 from engine.protocol.bodies import GroupConfig, MessageQueue, Route, Subscription, TopicConfig
 from engine.protocol.codes import Version
-from engine.protocol.errors import Malformed
 from engine.protocol.names import MASTER_ID
 from engine.runtime.network import Link
 from engine.runtime.process import NodeState
@@ -38,8 +34,7 @@ from engine.snapshot.disk import StallView
 from engine.snapshot.pop import PopView
 from engine.snapshot.progress import Failures, GroupProgress, ListenerView
 from engine.snapshot.proxies import DeployedProxy, ProxyFileView, ProxyView
-
-FEW_ENTRIES = 4
+from engine.snapshot.tables import TableView
 
 
 class Bounds(NamedTuple):
@@ -91,52 +86,6 @@ class ConfView(Struct, frozen=True):
     @property
     def waits_for_flush(self) -> bool:
         return self.in_force.get("flushDiskType") == "SYNC_FLUSH" and not self.is_on("enableDLegerCommitLog")
-
-
-class TableView(Struct, frozen=True, dict=True):
-    file: str
-    data: bytes
-    problem: str = ""  # why its .bak was read instead
-
-    @cached_property
-    def _entries(self) -> dict[bytes, tuple[int, int]]:
-        """Position and line of each key that holds an object, which tells a topic called "order" from that field."""
-        entries, at, line = {}, 0, 1
-        for found in re.finditer(rb'"([^"]{1,300})"\s*:\s*\{', self.data):
-            at, line = found.start(), line + self.data.count(b"\n", at, found.start())
-            entries[found[1]] = at, line
-        return entries
-
-    @cached_property
-    def _asked_for(self) -> set[str]:
-        return set()
-
-    def _place(self, entry: str) -> tuple[int, int]:
-        """A table is new after each change, and then asked for one entry. An index pays only for many."""
-        self._asked_for.add(entry)
-        name = entry.encode("utf-8", "replace")
-        if len(self._asked_for) <= FEW_ENTRIES and self.data.count(key := b'"%s":{' % name) == 1:
-            at = self.data.find(key)
-            return at, 1 + self.data.count(b"\n", 0, at)
-        return self._entries.get(name, (0, 0))
-
-    def line_of(self, entry: str, field: str = "") -> int | None:
-        """The line of an entry or of one of its fields, such as ("TBW102", "perm")."""
-        at, line = self._place(entry)
-        end = self.data.find(f'"{field}"'.encode(), at) if field else at
-        return line + self.data.count(b"\n", at, end) if line and end >= 0 else None
-
-    @cached_property
-    def _table(self) -> Mapping[str, Any]:
-        with suppress(Malformed):
-            if isinstance(plain := fastjson.loads(self.data), dict):
-                return plain.get("topicConfigTable") or plain.get("subscriptionGroupTable") or {}
-        return {}
-
-    def entry(self, name: str) -> Mapping[str, Any]:
-        """A topic or a group as written, with the fields that mqplay does not know."""
-        entry = self._table.get(name) if isinstance(self._table, dict) else None
-        return entry if isinstance(entry, dict) else {}
 
 
 class Expiry(NamedTuple):

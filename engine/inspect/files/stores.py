@@ -16,7 +16,8 @@ from engine.conf.settings import BrokerConf
 from engine.inspect.files.search import DELAYS, GROUPS, OFFSETS, TOPICS, StoreFiles, is_segment
 from engine.protocol.bodies import DelayOffsets, GroupOffsets, Groups, TopicConfig, Topics
 from engine.protocol.names import INHERIT, MAX_QUEUES, TEMPLATE_TOPIC
-from engine.snapshot.views import Bounds, Expiry, StoreView, TableView, Unreadable
+from engine.snapshot.tables import TableView
+from engine.snapshot.views import Bounds, Expiry, StoreView, Unreadable
 from engine.store.commitlog import CommitLog
 from engine.store.consumequeue import BLANK_SIZE, ENTRY, ConsumeQueue
 from engine.store.epochs import read_epochs, read_identity
