@@ -8,7 +8,7 @@ from engine.protocol.bodies import DelayOffsets
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import success
 from engine.protocol.errors import Refusal
-from engine.protocol.names import HALF_TOPIC, RETRY_PREFIX, SCHEDULE_TOPIC, java_int
+from engine.protocol.names import SCHEDULE_TOPIC, java_int
 from engine.protocol.record import Record
 from engine.runtime.timer import Timer
 
@@ -51,7 +51,7 @@ class Delays:
         level = min(asked, len(broker.store.delays))
         if level <= 0:
             return record
-        if not record.topic.startswith(RETRY_PREFIX) and record.topic != HALF_TOPIC:
+        if not record.is_retry_or_half:
             levels = broker.configuration
             is_edited = levels.reported.get("messageDelayLevel") != levels.in_force.get("messageDelayLevel")
             delay = broker.store.delay_of(level)

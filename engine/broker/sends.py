@@ -16,7 +16,7 @@ from engine.protocol.bodies import GroupConfig, TopicConfig
 from engine.protocol.codes import FAQ, SEND_REQUESTS, Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Malformed, Refusal
-from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX, TIMER_TOPIC, UNSENDABLE_TOPICS, WRITE, java_int
+from engine.protocol.names import DLQ_PREFIX, RETRY_PREFIX, TIMER_TOPIC, UNSENDABLE_TOPICS, WRITE
 from engine.protocol.reasons import Reason
 from engine.protocol.recall import handle_of
 from engine.protocol.record import Record, join_properties, pack_host, split_properties, unpack_batch
@@ -116,9 +116,8 @@ class Sends:
                 # On 4.9 it keeps the delay that the client asked for: asyncSendMessage undoes the reset to 0.
                 properties = record.properties | ({"DELAY": "-1"} if rules.buries_orderly_retries else {})
                 record = replace(self._as_dead_letter(record, group.group_name, limit), properties=properties)
-        is_half = record.properties.get("TRAN_MSG", "").lower() == "true"
-        if is_half and rules.tells_retries_from_halves and record.reconsume_times > 0:
-            is_half = (java_int(record.properties.get("DELAY", "")) or 0) <= 0
+        is_retry = rules.tells_retries_from_halves and record.reconsume_times > 0 and record.delay_level > 0
+        is_half = record.properties.get("TRAN_MSG", "").lower() == "true" and not is_retry
         stored = self.park(self.broker.transactions.as_half(record) if is_half else record)
         if stored is record and not rules.stamps_sends:
             record.properties.pop("WAIT", None)

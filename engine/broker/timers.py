@@ -21,7 +21,7 @@ from engine.protocol.admin import TimerCount, TimerMetrics
 from engine.protocol.codes import Request, Response
 from engine.protocol.command import Command, success
 from engine.protocol.errors import Malformed, Refusal
-from engine.protocol.names import HALF_TOPIC, RETRY_PREFIX, TIMER_TOPIC, WRITE, is_system_topic, java_int, java_long
+from engine.protocol.names import TIMER_TOPIC, WRITE, is_system_topic, java_int, java_long
 from engine.protocol.properties import TIMER_UNITS
 from engine.protocol.reasons import Reason
 from engine.protocol.recall import RecallHandle
@@ -80,8 +80,8 @@ class TimerWheel:
         name = next(filter(properties.__contains__, TIMER_UNITS), None)
         if name is None or record.topic == TIMER_TOPIC:
             return record
-        if (level := java_int(properties.get("DELAY", "")) or 0) > 0:
-            if record.topic != HALF_TOPIC and not record.topic.startswith(RETRY_PREFIX):
+        if (level := record.delay_level) > 0:
+            if not record.is_retry_or_half:
                 broker.emit(TimerOverridden(broker.name, record.topic, name, level))
             record.properties = {key: value for key, value in properties.items() if key not in TIMER_UNITS}
             return record

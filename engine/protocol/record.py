@@ -17,7 +17,7 @@ from functools import lru_cache
 import msgspec
 
 from engine.protocol.errors import Malformed
-from engine.protocol.names import HALF_TOPIC, java_int
+from engine.protocol.names import HALF_TOPIC, RETRY_PREFIX, java_int
 
 MAGIC = 0xDAA320A7
 BLANK_MAGIC = 0xCBD43194
@@ -93,6 +93,14 @@ class Record(msgspec.Struct, gc=False):
     @property
     def keys(self) -> list[str]:
         return list(filter(None, self.properties.get("KEYS", "").split(" ")))
+
+    @property
+    def delay_level(self) -> int:
+        return java_int(self.properties.get("DELAY", "")) or 0
+
+    @property
+    def is_retry_or_half(self) -> bool:
+        return self.topic == HALF_TOPIC or self.topic.startswith(RETRY_PREFIX)
 
     def moved(self, topic: str, queue_id: int, **properties: str) -> "Record":
         """A copy for another queue: the commitlog never changes a record, it appends a new one."""

@@ -142,10 +142,11 @@ def _timer_was_dropped(events: EventLog, last: Record, broker: BrokerView) -> bo
     """Its last copy is still in the wheel, and the broker has dropped a timer of its topic since it was due."""
     if last.topic != names.TIMER_TOPIC or "TIMER_DEL_UNIQKEY" in last.properties:
         return False
+    due = last.store_timestamp + _timer_wait(last, broker)
     return any(
         isinstance(event := entry.event, MessagesMissed)
         and (event.cause, event.topic) == (MissCause.TIMER_DROPPED, last.properties.get("REAL_TOPIC"))
-        and entry.time >= last.store_timestamp + _timer_wait(last, broker)
+        and entry.time >= due
         for entry in events.decisions()
     )
 
