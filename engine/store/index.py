@@ -6,7 +6,8 @@ It holds nothing of its own: when it is missing, damaged or out of step, it is b
 
 import asyncio
 import sqlite3
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -67,6 +68,16 @@ class Index:
         """Turns to a store that was opened anew or cut short, and checks against it before going on."""
         self.store, self._unchecked = store, True
 
+    @asynccontextmanager
+    async def _in_use(self) -> AsyncIterator[None]:
+        """Work that is cancelled may leave half a check or half a batch, so the next work connects anew."""
+        async with self._lock:
+            try:
+                yield
+            except asyncio.CancelledError:
+                self._unchecked = True
+                raise
+
     async def close(self) -> None:
         async with self._lock:
             self._closed = True
@@ -74,7 +85,7 @@ class Index:
 
     async def catch_up(self, batches: int | None = None) -> bool:
         """Indexes what is new, or only so many batches of it. Returns whether it is level with the log."""
-        async with self._lock:
+        async with self._in_use():
             if self._closed or (self._db is None and not self.store.log.end):
                 return True
             with self.store.files.postponing(self.path):
@@ -140,7 +151,7 @@ class Index:
             await self._follow(None)
             return await (await self._connect()).execute_fetchall(sql, values)
 
-        async with self._lock:
+        async with self._in_use():
             return () if self._closed else await self._rebuilding_on_error(fetch)
 
     async def _rebuilding_on_error(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -156,6 +167,9 @@ class Index:
             raise OSError(f"{self.path.name}: {error}") from None
 
     async def _connect(self) -> "aiosqlite.Connection":
+        if self._unchecked:
+            self._unchecked = False
+            await self._disconnect()
         if self._db is not None:
             return self._db
         import aiosqlite  # not needed for the first frame
@@ -185,9 +199,6 @@ class Index:
             self.path.with_name(self.path.name + suffix).unlink(missing_ok=True)
 
     async def _follow(self, batches: int | None) -> bool:
-        if self._unchecked:
-            self._unchecked = False
-            await self._disconnect()
         log = self.store.log
         db = await self._connect()
         if self._end > log.end:
