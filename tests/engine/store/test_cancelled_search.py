@@ -1,4 +1,4 @@
-"""A search is cancelled when the next one is typed, and so is the indexing when mqplay is told to end."""
+"""Work on an index is cancelled when mqplay is told to end, and the cluster then goes on to use that index."""
 
 import asyncio
 import itertools
